@@ -1,0 +1,1 @@
+"""Multi-cluster placement for Kubernetes fleets."""

@@ -1,0 +1,1 @@
+"""Reads one member cluster. Never writes to it."""

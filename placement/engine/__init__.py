@@ -1,0 +1,1 @@
+"""Decides placements from a fleet snapshot. Pure: no I/O and no clock."""

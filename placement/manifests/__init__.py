@@ -1,0 +1,1 @@
+"""Files in, objects out; workloads plus policies become bindings."""

@@ -1,0 +1,1 @@
+"""Karmada's objects and the plain values that every other layer shares."""

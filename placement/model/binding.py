@@ -1,0 +1,321 @@
+"""The ResourceBinding and ClusterResourceBinding objects."""
+
+from collections.abc import Mapping
+from functools import cached_property, lru_cache
+from hashlib import blake2b
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import field_validator, model_validator
+
+from placement.model.base import (
+    Count,
+    DnsLabel,
+    Flag,
+    Int32,
+    Int64,
+    Labels,
+    Model,
+    RequiredWord,
+    Text,
+    Time,
+    Value,
+    Word,
+    shared,
+)
+from placement.model.extensions import BindingExtensions, BindingStatusExtensions
+from placement.model.inventory import Node, Workload
+from placement.model.meta import Condition, Key, ObjectMeta, find_condition, require_unique
+from placement.model.placement import ClusterAffinity, Failover, Placement, PurgeMode, Strategy
+from placement.model.quantity import PODS, Amounts, ResourceList, amounts
+from placement.model.selectors import NodeSelector
+from placement.model.taints import Toleration, repels
+
+SCHEDULED = "Scheduled"
+
+
+class ObjectReference(Model):
+    """The resource that is being placed."""
+
+    api_version: RequiredWord
+    kind: RequiredWord
+    namespace: Word = ""
+    name: RequiredWord
+    uid: Word = ""
+    resource_version: Word = ""
+
+
+class NodeClaim(Value):
+    """Which nodes a replica may run on."""
+
+    hard_node_affinity: NodeSelector | None = None
+    node_selector: Labels = {}
+    tolerations: tuple[Toleration, ...] = ()
+
+    def admits(self, node: Node) -> bool:
+        return (
+            self.node_selector.items() <= node.labels.items()
+            and not any(repels(taint, self.tolerations) for taint in node.taints)
+            and (self.hard_node_affinity is None or self.hard_node_affinity.matches(node.name, node.labels))
+        )
+
+
+class ReplicaRequirements(Value):
+    """What one replica needs."""
+
+    node_claim: NodeClaim = NodeClaim()
+    resource_request: ResourceList = {}
+    namespace: Word = ""
+    priority_class_name: Word = ""
+
+    @cached_property
+    def request(self) -> Amounts:
+        """The amounts above zero, and one of `pods`."""
+        return {name: units for name, units in amounts(self.resource_request).items() if units} | {PODS: 1}
+
+
+class Component(Model):
+    """A part of a workload with its own pod template."""
+
+    name: Word
+    replicas: Count
+    replica_requirements: ReplicaRequirements | None = None
+
+
+class TargetCluster(Model):
+    """A chosen cluster and its replicas."""
+
+    name: RequiredWord
+    replicas: Count = 0
+    components: tuple[dict[str, Any], ...] = ()
+
+
+class GracefulEvictionTask(Model):
+    """A former target that still runs the workload while its replacement starts."""
+
+    from_cluster: RequiredWord
+    purge_mode: PurgeMode | None = None
+    replicas: Count | None = None
+    reason: Word = ""
+    message: Text = ""
+    producer: Word = ""
+    grace_period_seconds: Count | None = None
+    suppress_deletion: Flag | None = None
+    preserved_label_state: dict[str, str] = {}
+    creation_timestamp: Time | None = None
+    clusters_before_failover: tuple[Word, ...] = ()
+
+
+class BindingSnapshot(Model):
+    """The targets of a binding that depends on this one."""
+
+    namespace: Word = ""
+    name: Word
+    clusters: tuple[TargetCluster, ...] = ()
+
+
+class SuspendedClusters(Model):
+    """Concerns delivery. Kept and not used."""
+
+    cluster_names: tuple[Word, ...] = ()
+
+
+class Suspension(Model):
+    """With `scheduling`, the binding is not decided and its targets stay. The rest concerns delivery."""
+
+    scheduling: Flag | None = None
+    dispatching: Flag | None = None
+    dispatching_on_clusters: SuspendedClusters | None = None
+
+
+class SchedulePriority(Model):
+    """Higher priorities are decided first."""
+
+    priority: Int32 = 0
+
+
+class WorkloadAffinityGroups(Model):
+    """Bindings of a namespace run together with their affinity group, and apart from their anti-affinity group."""
+
+    affinity_group: Word = ""
+    anti_affinity_group: Word = ""
+
+
+_ANYWHERE = Placement()
+_NO_REQUIREMENTS = ReplicaRequirements()
+
+
+class BindingSpec(Model):
+    """What to place and by which rules. After creation the engine owns `clusters` and `gracefulEvictionTasks`."""
+
+    resource: ObjectReference
+    propagate_deps: Flag | None = None
+    replica_requirements: Annotated[ReplicaRequirements, shared()] | None = None
+    replicas: Count | None = None
+    components: tuple[Component, ...] = ()
+    clusters: tuple[Annotated[TargetCluster, shared(65536)], ...] = ()
+    placement: Annotated[Placement, shared()] | None = None
+    graceful_eviction_tasks: tuple[GracefulEvictionTask, ...] = ()
+    required_by: tuple[BindingSnapshot, ...] = ()
+    scheduler_name: Word = ""
+    failover: Failover | None = None
+    conflict_resolution: Literal["Abort", "Overwrite"] | None = None
+    reschedule_triggered_at: Time | None = None
+    suspension: Suspension | None = None
+    preserve_resources_on_deletion: Flag | None = None
+    schedule_priority: SchedulePriority | None = None
+    workload_affinity_groups: WorkloadAffinityGroups | None = None
+    extensions: Annotated[BindingExtensions, shared()] = BindingExtensions()
+
+    @field_validator("components")
+    @classmethod
+    def _at_most_one(cls, components: tuple[Component, ...]) -> tuple[Component, ...]:
+        if len(components) > 1:
+            raise ValueError("more than one component is not supported; give each its own binding")
+        return components
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        require_unique([target.name for target in self.clusters], "cluster")
+        if self.graceful_eviction_tasks:
+            require_unique([task.from_cluster for task in self.graceful_eviction_tasks], "fromCluster")
+        if self.components and self.replicas and self.replicas != self.components[0].replicas:
+            raise ValueError("replicas and components[0].replicas differ; give one of them")
+        if self.extensions.replica_limits and self.rules.strategy is Strategy.DUPLICATED:
+            raise ValueError("extensions.replicaLimits needs Divided replicas; Duplicated gives each cluster all")
+        if self.extensions.fail_back and not self.rules.cluster_affinities:
+            raise ValueError("extensions.failBack needs the fallback groups of placement.clusterAffinities")
+        return self
+
+    @property
+    def rules(self) -> Placement:
+        """The placement in force. A dependency with none of its own follows the bindings that require it."""
+        if self.placement is not None:
+            return self.placement
+        if not self.required_by:
+            return _ANYWHERE
+        names = sorted({target.name for binding in self.required_by for target in binding.clusters})
+        return Placement(cluster_affinity=ClusterAffinity(cluster_names=tuple(names) or ("",)))
+
+    @property
+    def replica_count(self) -> int:
+        return self.components[0].replicas if self.components else self.replicas or 0
+
+    @property
+    def requirements(self) -> ReplicaRequirements:
+        own = self.components[0].replica_requirements if self.components else None
+        return own or self.replica_requirements or _NO_REQUIREMENTS
+
+    @property
+    def is_workload(self) -> bool:
+        """Whether it has replicas, even 0 of them. Otherwise it is a plain resource."""
+        return self.replicas is not None or self.replica_requirements is not None or bool(self.components)
+
+    @property
+    def priority(self) -> int:
+        return self.schedule_priority.priority if self.schedule_priority else 0
+
+    @property
+    def suspended(self) -> bool:
+        return bool(self.suspension and self.suspension.scheduling)
+
+    @property
+    def held(self) -> dict[str, int]:
+        """The replicas of each target."""
+        return {target.name: target.replicas for target in self.clusters}
+
+    @property
+    def placement_digest(self) -> str:
+        """Changes when the placement is edited."""
+        return _digest(self.rules, self.extensions.replica_limits, self.extensions.cluster_preferences)
+
+    @property
+    def eligibility_digest(self) -> str:
+        """Equal for bindings that any change to a cluster concerns in the same way."""
+        resource = self.resource
+        return _digest(self.rules, self.extensions, resource.api_version, resource.kind, self.scheduler_name)
+
+    def with_targets(self, targets: Mapping[str, int]) -> Self:
+        counted = self.is_workload
+        return self.replace(clusters=tuple(_target(name, targets[name], counted) for name in sorted(targets)))
+
+
+@lru_cache(maxsize=65536)
+def _target(name: str, replicas: int, counted: bool) -> TargetCluster:
+    return TargetCluster(name=name, replicas=replicas) if counted else TargetCluster(name=name)
+
+
+@lru_cache(maxsize=8192)
+def _digest(*parts: Value | tuple[Value, ...] | str) -> str:
+    def content(part: Value | tuple[Value, ...] | str) -> bytes:
+        if isinstance(part, tuple):
+            return b"".join(map(content, part))
+        return part.encode() if isinstance(part, str) else part.fingerprint
+
+    return blake2b(b"\0".join(map(content, parts)), digest_size=8).hexdigest()
+
+
+class BindingStatus(Model):
+    """The outcome of the last decision."""
+
+    scheduler_observed_generation: Int64 = 0
+    scheduler_observing_affinity_name: Word = ""
+    last_scheduled_time: Time | None = None
+    conditions: tuple[Condition, ...] = ()
+    aggregated_status: tuple[dict[str, Any], ...] = ()
+    extensions: BindingStatusExtensions = BindingStatusExtensions()
+
+
+class Binding(Model):
+    """A resource, the rules for placing it, and the result."""
+
+    api_version: Literal["work.karmada.io/v1alpha2"]
+    kind: Literal["ResourceBinding", "ClusterResourceBinding"]
+    metadata: ObjectMeta
+    spec: BindingSpec
+    status: BindingStatus = BindingStatus()
+
+    @property
+    def key(self) -> Key:
+        return Key(self.metadata.namespace, self.metadata.name)
+
+    @property
+    def workload(self) -> Workload:
+        """The owner of its pods in a member cluster."""
+        resource = self.spec.resource
+        namespace = resource.namespace or self.spec.requirements.namespace or self.metadata.namespace
+        return Workload(namespace, resource.name, resource.api_version.rpartition("/")[0], resource.kind)
+
+    @property
+    def fresh(self) -> bool:
+        """Whether a reschedule was asked for since the last decision."""
+        asked, last = self.spec.reschedule_triggered_at, self.status.last_scheduled_time
+        return asked is not None and last is not None and asked > last
+
+    def condition(self, kind: str) -> Condition | None:
+        return find_condition(self.status.conditions, kind)
+
+
+class NamespacedMeta(ObjectMeta):
+    """Standard Kubernetes metadata."""
+
+    namespace: DnsLabel
+
+
+class ClusterScopedMeta(ObjectMeta):
+    """Standard Kubernetes metadata, with no namespace."""
+
+    namespace: Literal[""] = ""
+
+
+class ResourceBinding(Binding):
+    """A namespaced resource, the rules for placing it, and the result."""
+
+    kind: Literal["ResourceBinding"]
+    metadata: NamespacedMeta
+
+
+class ClusterResourceBinding(Binding):
+    """A cluster-scoped resource, the rules for placing it, and the result."""
+
+    kind: Literal["ClusterResourceBinding"]
+    metadata: ClusterScopedMeta

@@ -1,0 +1,208 @@
+"""The Cluster object."""
+
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import Field, model_validator
+
+from placement.model.base import (
+    Count,
+    DnsLabel,
+    Flag,
+    Labels,
+    Model,
+    RequiredWord,
+    Text,
+    Time,
+    Value,
+    Word,
+    shared,
+)
+from placement.model.inventory import Inventory
+from placement.model.meta import Condition, Key, ObjectMeta, find_condition, require_unique
+from placement.model.quantity import ResourceList
+from placement.model.taints import NOT_READY, UNREACHABLE, Taint
+
+READY = "Ready"
+COMPLETE_API_ENABLEMENTS = "CompleteAPIEnablements"
+CAPACITY_CURRENT = "CapacityCurrent"
+STORAGE_CURRENT = "StorageCurrent"
+BAD_CREDENTIALS = "BadCredentials"
+"""The reason of a false `Ready` that blocks new placement and never evicts."""
+
+
+class SecretReference(Model):
+    """Where Karmada keeps a credential. Kept and not used."""
+
+    namespace: Word = ""
+    name: Word = ""
+
+
+class NodePool(Model):
+    """Nodes that an autoscaler may add. An observed node belongs to the pool when it has all of `labels`."""
+
+    name: RequiredWord
+    allocatable: ResourceList
+    max_nodes: Annotated[Count, Field(le=15000)]
+    labels: Labels = {}
+    taints: tuple[Taint, ...] = ()
+
+
+class ClusterSpecExtensions(Model):
+    """Fields that Karmada does not have."""
+
+    node_pools: Annotated[tuple[NodePool, ...], Field(max_length=100)] = ()
+    maintenance: Literal["None", "Cordoned", "Draining"] | None = None
+
+
+class ClusterSpec(Model):
+    """What the user says of a cluster."""
+
+    id: Word = ""
+    sync_mode: Literal["Push", "Pull"] = "Push"
+    api_endpoint: Text = ""
+    secret_ref: SecretReference | None = None
+    impersonator_secret_ref: SecretReference | None = None
+    insecure_skip_tls_verification: Flag | None = Field(None, alias="insecureSkipTLSVerification")
+    proxy_url: Text = Field("", alias="proxyURL")
+    proxy_header: dict[str, str] = {}
+    provider: Word = ""
+    region: Word = ""
+    zone: Word = ""
+    zones: tuple[Word, ...] = ()
+    taints: tuple[Taint, ...] = ()
+    resource_models: tuple[dict[str, Any], ...] = ()
+    extensions: ClusterSpecExtensions = ClusterSpecExtensions()
+
+    @model_validator(mode="after")
+    def _taints_can_be_honoured(self) -> Self:
+        require_unique((f"{taint.key}:{taint.effect}" for taint in self.taints), "taint")
+        if any(taint.effect == "PreferNoSchedule" for taint in self.taints):
+            raise ValueError("a cluster's taints must be NoSchedule or NoExecute, not PreferNoSchedule")
+        return self
+
+
+class APIResource(Value):
+    """One kind that a cluster serves."""
+
+    name: Word = ""
+    kind: RequiredWord
+
+
+class APIEnablement(Value):
+    """The kinds that a cluster serves in one API version."""
+
+    group_version: RequiredWord
+    resources: tuple[APIResource, ...] = ()
+
+
+class NodeSummary(Model):
+    """How many nodes there are, and how many are Ready."""
+
+    total_num: Count = 0
+    ready_num: Count = 0
+
+
+class ResourceSummary(Model):
+    """Cluster totals: what usable nodes offer, what their pods request, and what unbound pods request."""
+
+    allocatable: ResourceList = {}
+    allocating: ResourceList = {}
+    allocated: ResourceList = {}
+    allocatable_modelings: tuple[dict[str, Any], ...] = ()
+
+
+class ClusterStatusExtensions(Model):
+    """Fields that Karmada does not have."""
+
+    joined: Flag = False
+    provider: Word = ""
+    region: Word = ""
+    zones: tuple[Word, ...] = ()
+    inventory: Inventory | None = None
+
+
+class ClusterStatus(Model):
+    """What the collector found or, for a declared cluster, what the user gave."""
+
+    kubernetes_version: Word = ""
+    api_enablements: tuple[Annotated[APIEnablement, shared()], ...] = ()
+    conditions: tuple[Condition, ...] = ()
+    node_summary: NodeSummary | None = None
+    resource_summary: ResourceSummary | None = None
+    remedy_actions: tuple[Word, ...] = ()
+    extensions: ClusterStatusExtensions = ClusterStatusExtensions()
+
+    @model_validator(mode="after")
+    def _entries_are_unique(self) -> Self:
+        require_unique((condition.type for condition in self.conditions), "condition")
+        if inventory := self.extensions.inventory:
+            require_unique((node.name for node in inventory.nodes), "node")
+        return self
+
+
+class ClusterMeta(ObjectMeta):
+    """Standard Kubernetes metadata. A cluster has no namespace."""
+
+    name: DnsLabel
+    namespace: Literal[""] = ""
+
+
+class Cluster(Model):
+    """A member of the fleet: joined (the collector owns its status) or declared."""
+
+    api_version: Literal["cluster.karmada.io/v1alpha1"]
+    kind: Literal["Cluster"]
+    metadata: ClusterMeta
+    spec: ClusterSpec = ClusterSpec()
+    status: ClusterStatus = ClusterStatus()
+
+    @property
+    def name(self) -> str:
+        return self.metadata.name
+
+    @property
+    def key(self) -> Key:
+        return Key("", self.metadata.name)
+
+    @property
+    def joined(self) -> bool:
+        return self.status.extensions.joined
+
+    @property
+    def provider(self) -> str:
+        return self.spec.provider or self.status.extensions.provider
+
+    @property
+    def region(self) -> str:
+        return self.spec.region or self.status.extensions.region
+
+    @property
+    def zones(self) -> tuple[str, ...]:
+        return self.spec.zones or ((self.spec.zone,) if self.spec.zone else self.status.extensions.zones)
+
+    @property
+    def maintenance(self) -> str:
+        """`Cordoned`, `Draining`, or empty."""
+        state = self.spec.extensions.maintenance
+        return "" if state is None or state == "None" else state
+
+    def condition(self, kind: str) -> Condition | None:
+        return find_condition(self.status.conditions, kind)
+
+    @property
+    def readiness_taint(self) -> str:
+        """The key of the taint that stands for not being ready, or empty when it is ready."""
+        ready = self.condition(READY)
+        if ready is None:
+            return UNREACHABLE if self.joined else ""
+        return {"True": "", "False": NOT_READY, "Unknown": UNREACHABLE}[ready.status]
+
+    @property
+    def ready(self) -> bool:
+        return not self.readiness_taint
+
+    @property
+    def ready_since(self) -> Time | None:
+        """When it last turned ready or unready, where that is known."""
+        ready = self.condition(READY)
+        return ready.last_transition_time if ready else None

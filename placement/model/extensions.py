@@ -1,0 +1,109 @@
+"""A binding's fields that Karmada does not have."""
+
+from typing import Annotated, Literal, Self
+
+from pydantic import Field, model_validator
+
+from placement.model.base import Count, Flag, LabelKey, Model, Name, Time, Value, Word
+from placement.model.inventory import AccessMode, VolumeMode
+from placement.model.meta import require_unique
+from placement.model.placement import ClusterAffinity
+from placement.model.quantity import Quantity
+from placement.model.selectors import LabelSelector
+
+
+class ReplicaLimit(Value):
+    """Bounds on the replicas of each cluster that matches."""
+
+    target_cluster: ClusterAffinity = ClusterAffinity()
+    min_replicas: Count = 0
+    max_replicas: Count | None = None
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        if self.max_replicas is not None and self.max_replicas < self.min_replicas:
+            raise ValueError(f"maxReplicas {self.max_replicas} is less than minReplicas {self.min_replicas}")
+        return self
+
+
+class NumericLabel(Value):
+    """A cluster label that holds a number, and which end of its range is best."""
+
+    key: LabelKey
+    prefer: Literal["Lowest", "Highest"] = "Lowest"
+
+
+class ClusterPreference(Value):
+    """Adds up to `weight` to a cluster's score."""
+
+    weight: Annotated[Count, Field(ge=1, le=100)]
+    label_selector: LabelSelector | None = None
+    numeric_label: NumericLabel | None = None
+
+    @model_validator(mode="after")
+    def _has_one_test(self) -> Self:
+        if (self.label_selector is None) == (self.numeric_label is None):
+            raise ValueError("give exactly one of labelSelector and numericLabel")
+        return self
+
+
+class VolumeClaim(Value):
+    """A claim that the workload mounts. With `perReplica`, a template whose claims are `<name>-<ordinal>`.
+
+    No `storageClassName` means the cluster's default class, and an empty one means no class. With no `size` the claim
+    must already be bound.
+    """
+
+    name: Name
+    size: Quantity | None = None
+    storage_class_name: Word | None = None
+    access_modes: tuple[AccessMode, ...] = ("ReadWriteOnce",)
+    volume_mode: VolumeMode = "Filesystem"
+    per_replica: Flag = False
+
+
+class FailBack(Value):
+    """Return to an earlier fallback group once it has been able to hold the workload for this long."""
+
+    after_seconds: Count = 300
+
+
+class BindingExtensions(Value):
+    """Fields that Karmada does not have."""
+
+    replica_limits: tuple[ReplicaLimit, ...] = ()
+    cluster_preferences: tuple[ClusterPreference, ...] = ()
+    volume_claims: Annotated[tuple[VolumeClaim, ...], Field(max_length=64)] = ()
+    allow_leaving_data: Flag = False
+    preemption_policy: Literal["Never", "PreemptLowerPriority"] = "Never"
+    fail_back: FailBack | None = None
+    autoscaled: Flag = False
+
+    @model_validator(mode="after")
+    def _claims_are_unique(self) -> Self:
+        require_unique((claim.name for claim in self.volume_claims), "volume claim")
+        return self
+
+
+class Backoff(Model):
+    """A cluster where the workload failed takes no more of it until this time."""
+
+    cluster: Word
+    failures: Count
+    until: Time
+
+
+class Nomination(Model):
+    """Room that preemption freed is kept for the binding on these clusters until this time."""
+
+    clusters: tuple[Word, ...]
+    until: Time
+
+
+class BindingStatusExtensions(Model):
+    """Fields that Karmada does not have."""
+
+    scheduled_placement: Word = ""
+    adopted_generation: Count = 0
+    backoffs: tuple[Backoff, ...] = ()
+    nomination: Nomination | None = None

@@ -1,0 +1,150 @@
+"""What is inside a cluster: nodes, quotas, storage, and the pods of each workload.
+
+These are dataclasses because the collector and the store make them by the hundred thousand. Pydantic validates them
+only where a declared cluster gives them in a document.
+"""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Annotated, Literal, NamedTuple
+
+from pydantic import with_config
+
+from placement.model.base import CONFIG, Flag, Labels, RequiredWord, Word, shared
+from placement.model.quantity import Amounts, ParsedBytes, ParsedResources
+from placement.model.selectors import LabelSelector, NodeSelector, Requirement
+from placement.model.taints import Taint
+
+AccessMode = Literal["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"]
+VolumeMode = Literal["Filesystem", "Block"]
+
+
+@with_config(CONFIG)
+@dataclass(frozen=True, slots=True)
+class Node:
+    """`requested` is the sum over its bound and nominated pods, with their number under `pods`."""
+
+    name: RequiredWord
+    allocatable: Annotated[ParsedResources, shared()]
+    requested: ParsedResources = field(default_factory=dict)
+    labels: Annotated[Labels, shared()] = field(default_factory=dict)
+    taints: tuple[Taint, ...] = ()
+    ready: Flag = True
+    cordoned: Flag = False
+
+    @property
+    def usable(self) -> bool:
+        return self.ready and not self.cordoned
+
+
+@with_config(CONFIG)
+@dataclass(frozen=True, slots=True)
+class Quota:
+    """A ResourceQuota. Resources have the names of pod requests (`cpu`, not `requests.cpu`), or `limits.` before them.
+
+    Each of `scopes` has a scope's name as its key, such as `PriorityClass`.
+    """
+
+    namespace: RequiredWord
+    name: RequiredWord
+    hard: ParsedResources
+    used: ParsedResources = field(default_factory=dict)
+    scopes: tuple[Requirement, ...] = ()
+
+
+@with_config(CONFIG)
+@dataclass(frozen=True, slots=True)
+class StorageCapacity:
+    """A CSIStorageCapacity: what a class can still provision for the nodes of one topology segment."""
+
+    capacity: ParsedBytes
+    maximum_volume_size: ParsedBytes | None = None
+    node_topology: LabelSelector | None = None
+
+
+@with_config(CONFIG)
+@dataclass(frozen=True, slots=True)
+class StorageClass:
+    """`capacities` is None where the driver publishes none, which sets no limit."""
+
+    name: RequiredWord
+    default: Flag = False
+    provisions: Flag = True
+    allowed_topologies: NodeSelector | None = None
+    capacities: tuple[StorageCapacity, ...] | None = None
+
+
+@with_config(CONFIG)
+@dataclass(frozen=True, slots=True)
+class Volume:
+    """A PersistentVolume that is still available. `reserved_for` is the `namespace/name` of a claim it is kept for."""
+
+    name: RequiredWord
+    size: ParsedBytes
+    storage_class_name: Word = ""
+    access_modes: tuple[AccessMode, ...] = ("ReadWriteOnce",)
+    volume_mode: VolumeMode = "Filesystem"
+    node_affinity: NodeSelector | None = None
+    reserved_for: Word = ""
+
+
+@with_config(CONFIG)
+@dataclass(frozen=True, slots=True)
+class BoundClaim:
+    """A PersistentVolumeClaim that has its volume, with that volume's node affinity."""
+
+    namespace: RequiredWord
+    name: RequiredWord
+    node_affinity: NodeSelector | None = None
+
+
+@with_config(CONFIG)
+@dataclass(frozen=True, slots=True)
+class Storage:
+    """A cluster's classes, available volumes and bound claims."""
+
+    classes: tuple[StorageClass, ...] = ()
+    volumes: tuple[Volume, ...] = ()
+    bound_claims: tuple[BoundClaim, ...] = ()
+
+
+@with_config(CONFIG)
+@dataclass(frozen=True, slots=True)
+class Inventory:
+    """With no nodes the cluster's summary stands in for them. `storage` is None when it is not known."""
+
+    nodes: tuple[Node, ...] = ()
+    quotas: tuple[Quota, ...] = ()
+    storage: Storage | None = None
+
+
+class Workload(NamedTuple):
+    """Names the owner of some pods in a member cluster. The group is empty for the core API."""
+
+    namespace: str
+    name: str
+    group: str
+    kind: str
+
+
+@dataclass(frozen=True, slots=True)
+class Usage:
+    """One workload's unfinished pods in one cluster."""
+
+    requested: Amounts = field(default_factory=dict)
+    """The sum over bound and nominated pods, with their number under `pods`."""
+    nodes: Mapping[str, int] = field(default_factory=dict)
+    """How many of those pods each node has."""
+    replicas: int = 0
+    """Pods that are not terminating, bound or not."""
+    ready: int = 0
+    """Of `replicas`, those that are Ready."""
+    pending: int = 0
+    """Of `replicas`, those in phase Pending."""
+    unbound: int = 0
+    """Of `replicas`, those with no node and no nomination."""
+    finished: bool = False
+    """It is a Job that has completed or failed."""
+    pending_since: datetime | None = None
+    """Kept by the store: since when every listing has had a pending pod."""

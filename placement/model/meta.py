@@ -1,0 +1,102 @@
+"""What all objects have in common: metadata, conditions and a key."""
+
+from collections.abc import Iterable
+from datetime import datetime
+from typing import Any, Literal, NamedTuple
+
+from placement.model.base import Flag, Int64, LabelKey, Labels, Model, Name, RequiredWord, Text, Time, Word
+
+
+class Key(NamedTuple):
+    """Names an object of one kind. The namespace is empty for a cluster-scoped one."""
+
+    namespace: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.namespace}/{self.name}" if self.namespace else self.name
+
+
+class OwnerReference(Model):
+    """The object that this one belongs to."""
+
+    api_version: Word
+    kind: Word
+    name: Word
+    uid: Word
+    controller: Flag | None = None
+    block_owner_deletion: Flag | None = None
+
+
+class ObjectMeta(Model):
+    """Standard Kubernetes metadata."""
+
+    name: Name
+    generate_name: Word = ""
+    namespace: Word = ""
+    self_link: Text = ""
+    uid: Word = ""
+    resource_version: Word = ""
+    generation: Int64 = 0
+    creation_timestamp: Time | None = None
+    deletion_timestamp: Time | None = None
+    deletion_grace_period_seconds: Int64 | None = None
+    labels: Labels = {}
+    annotations: dict[LabelKey, str] = {}
+    owner_references: tuple[OwnerReference, ...] = ()
+    finalizers: tuple[Word, ...] = ()
+    managed_fields: tuple[dict[str, Any], ...] = ()
+
+
+class Condition(Model):
+    """One aspect of an object's state."""
+
+    type: RequiredWord
+    status: Literal["True", "False", "Unknown"]
+    observed_generation: Int64 = 0
+    last_transition_time: Time | None = None
+    reason: Word = ""
+    message: Text = ""
+
+
+def find_condition(conditions: Iterable[Condition], kind: str) -> Condition | None:
+    for condition in conditions:
+        if condition.type == kind:
+            return condition
+    return None
+
+
+def with_condition(
+    conditions: tuple[Condition, ...],
+    kind: str,
+    holds: bool,
+    reason: str,
+    message: str,
+    now: datetime,
+    generation: int = 0,
+) -> tuple[Condition, ...]:
+    """Set one condition. Its transition time moves only when its status does."""
+    old = find_condition(conditions, kind)
+    status = str(holds)
+    fields = {
+        "type": kind,
+        "status": status,
+        "lastTransitionTime": (old and old.status == status and old.last_transition_time) or now.replace(microsecond=0),
+        "reason": reason,
+        "message": message.replace("\0", "")[:32768],
+    }
+    new = Condition.model_validate(fields | {"observedGeneration": generation} if generation else fields)
+    return tuple(new if each is old else each for each in conditions) if old else (*conditions, new)
+
+
+def without_condition(conditions: tuple[Condition, ...], kind: str) -> tuple[Condition, ...]:
+    return tuple(condition for condition in conditions if condition.type != kind)
+
+
+def require_unique(names: Iterable[str], what: str) -> None:
+    """For validators: raise ValueError at the first name that repeats."""
+    seen = set()
+    for name in names:
+        if name in seen:
+            raise ValueError(f"{what} {name!r} is listed twice")
+        seen.add(name)

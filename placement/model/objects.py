@@ -1,0 +1,133 @@
+"""Turns documents into validated objects, or into problems that name the field and the way out."""
+
+import dataclasses
+import difflib
+from collections.abc import Iterator, Sequence
+from typing import Any, TypeVar, get_args, get_type_hints
+
+import orjson
+from pydantic import BaseModel, ValidationError
+from pydantic.alias_generators import to_camel
+from pydantic_core import ErrorDetails
+
+from placement.model.base import NO_NUL
+from placement.model.binding import Binding, ClusterResourceBinding, ResourceBinding
+from placement.model.cluster import Cluster
+from placement.model.errors import InputError, Problem
+
+Object = Cluster | Binding
+
+KINDS: dict[str, type[Cluster] | type[Binding]] = {
+    "Cluster": Cluster,
+    "ResourceBinding": ResourceBinding,
+    "ClusterResourceBinding": ClusterResourceBinding,
+}
+API_VERSIONS: dict[str, str] = {
+    kind: get_args(model.model_fields["api_version"].annotation)[0] for kind, model in KINDS.items()
+}
+
+M = TypeVar("M", bound=BaseModel)
+Path = tuple[str | int, ...]
+
+_PLAIN_WORDS = {
+    "missing": "required field is missing",
+    "string_type": "must be text; put it in quotes",
+    "int_type": "must be a whole number, without quotes",
+    "bool_type": "must be true or false, without quotes",
+    "tuple_type": "must be a list",
+    "dict_type": "must be a mapping",
+    "model_type": "must be a mapping",
+    "dataclass_type": "must be a mapping",
+}
+_UNKNOWN_FIELD = ("extra_forbidden", "unexpected_keyword_argument")
+
+
+class InvalidObjectError(InputError):
+    """A document does not fit its model. `paths` holds each problem's field as keys and indexes."""
+
+    def __init__(self, found: Sequence[tuple[Path, str]]) -> None:
+        super().__init__(Problem(message, format_path(path)) for path, message in found)
+        self.paths = tuple(path for path, _ in found)
+
+
+def format_path(path: Path) -> str:
+    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+
+
+def parse_object(document: Any, namespace: str = "default") -> Object:
+    """Validate a user's document. A ResourceBinding that names no namespace gets this one."""
+    if not isinstance(document, dict):
+        raise InvalidObjectError([((), "must be a mapping with apiVersion, kind and metadata")])
+    kind = document.get("kind")
+    if not isinstance(kind, str) or kind not in KINDS:
+        raise InvalidObjectError([(("kind",), f"must be one of {', '.join(KINDS)}")])
+    metadata = document.get("metadata")
+    if kind == "ResourceBinding" and isinstance(metadata, dict) and not metadata.get("namespace"):
+        document = {**document, "metadata": {**metadata, "namespace": namespace}}
+    return validate(Cluster, document) if kind == "Cluster" else validate(_binding_model(kind), document)
+
+
+def decode_cluster(stored: str | bytes) -> Cluster:
+    return Cluster.model_validate(orjson.loads(stored))
+
+
+def decode_binding(stored: str | bytes) -> Binding:
+    document = orjson.loads(stored)
+    return _binding_model(document["kind"]).model_validate(document)
+
+
+def _binding_model(kind: str) -> type[Binding]:
+    return ResourceBinding if kind == "ResourceBinding" else ClusterResourceBinding
+
+
+def validate(model: type[M], document: Any) -> M:
+    """Validate a user's document against any model. As in Kubernetes, a null stands for an absent field."""
+    try:
+        return model.model_validate(document, by_name=False)
+    except ValidationError:
+        pass  # Nulls are rare, so only a failure pays for the walk that drops them.
+    try:
+        return model.model_validate(_without_nulls(document), by_name=False)
+    except ValidationError as error:
+        raise InvalidObjectError(list(dict.fromkeys(_explained(model, error.errors())))) from None
+
+
+def _without_nulls(value: Any) -> Any:
+    if isinstance(value, dict):
+        return {key: _without_nulls(item) for key, item in value.items() if item is not None}
+    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+
+
+def _explained(model: type[BaseModel], errors: list[ErrorDetails]) -> Iterator[tuple[Path, str]]:
+    for error in errors:
+        # Pydantic adds steps of its own, such as "[key]" and the branches of a union.
+        path = tuple(part for part in error["loc"] if isinstance(part, int) or not part.endswith("]"))
+        kind = error["type"]
+        if kind in _UNKNOWN_FIELD:
+            nearest = difflib.get_close_matches(str(path[-1])[:100], _fields_at(model, path[:-1]), n=1)
+            yield path, f"unknown field; did you mean {nearest[0]}?" if nearest else "unknown field"
+        elif kind == "string_pattern_mismatch" and error["ctx"]["pattern"] == NO_NUL:
+            yield path, "must not hold a NUL character"
+        elif kind == "literal_error" and error["ctx"]["expected"] == "''":
+            if path[-1] == "namespace":
+                yield path, "this kind is cluster-scoped; remove the namespace"
+        else:
+            message = error["msg"].removeprefix("Value error, ").replace("Input should", "must").replace("'', ", "")
+            yield path, _PLAIN_WORDS.get(kind, message)
+
+
+def _fields_at(model: type, path: Path) -> list[str]:
+    fields = _fields(model)
+    for part in path:
+        if isinstance(part, str) and part in fields:
+            fields = _fields(fields[part])
+    return list(fields)
+
+
+def _fields(annotation: Any) -> dict[str, Any]:
+    """The document names and types of the fields of the model that an annotation holds."""
+    if isinstance(annotation, type) and issubclass(annotation, BaseModel):
+        return {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
+    if dataclasses.is_dataclass(annotation):
+        return {to_camel(name): hint for name, hint in get_type_hints(annotation).items()}
+    return next(filter(None, map(_fields, get_args(annotation))), {})

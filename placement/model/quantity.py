@@ -1,0 +1,102 @@
+"""Kubernetes quantities in exact integers: CPU in thousandths, all else in whole units, rounded up."""
+
+import math
+import re
+from collections.abc import Mapping
+from fractions import Fraction
+from functools import lru_cache
+from typing import Annotated, Any
+
+from pydantic import BeforeValidator, GetPydanticSchema, PlainSerializer, WithJsonSchema
+from pydantic_core import core_schema
+
+from placement.model.base import LabelKey
+
+MAX_AMOUNT = 2**60
+"""Larger amounts count as this, so that sums of a few stay inside 64 bits."""
+
+CPU, PODS = "cpu", "pods"
+
+Amounts = Mapping[str, int]
+"""Resource name to its amount in integer units."""
+
+_BINARY = {suffix: 1024**power for power, suffix in enumerate(("Ki", "Mi", "Gi", "Ti", "Pi", "Ei"), 1)}
+_DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
+_QUANTITY = re.compile(
+    r"([+-]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30}))(?:[eE]([+-]?[0-9]{1,2})|([KMGTPE]i|[numkMGTPE]?))"
+)
+
+
+@lru_cache(maxsize=65536)
+def parse_quantity(text: str) -> Fraction:
+    """The exact value. Raises ValueError for a negative one, or for what an API server would refuse."""
+    found = _QUANTITY.fullmatch(text)
+    if not found:
+        raise ValueError(f"{text[:40]!r} is not a quantity; write it like 2, 500m, 1.5Gi or 4G")
+    number, exponent, suffix = found.groups()
+    scale = _BINARY.get(suffix) or Fraction(10) ** (int(exponent) if exponent else _DECIMAL[suffix])
+    value = Fraction(number) * scale
+    if value < 0:
+        raise ValueError(f"{text!r} is negative")
+    return value
+
+
+@lru_cache(maxsize=65536)
+def amount(resource: str, text: str) -> int:
+    return min(math.ceil(parse_quantity(text) * (1000 if resource == CPU else 1)), MAX_AMOUNT)
+
+
+def amounts(quantities: Mapping[str, str]) -> dict[str, int]:
+    return {resource: amount(resource, text) for resource, text in quantities.items()}
+
+
+def quantity(resource: str, units: int) -> str:
+    """An amount as the shortest exact quantity."""
+    if resource == CPU:
+        return f"{units}m" if units % 1000 else str(units // 1000)
+    if units and ("memory" in resource or "storage" in resource or resource.startswith("hugepages-")):
+        for suffix, size in reversed(_BINARY.items()):
+            if units % size == 0:
+                return f"{units // size}{suffix}"
+    return str(units)
+
+
+def quantities(units: Amounts) -> dict[str, str]:
+    return {resource: quantity(resource, value) for resource, value in sorted(units.items())}
+
+
+def times(units: Amounts, count: int) -> dict[str, int]:
+    return {resource: value * count for resource, value in units.items()} if count else {}
+
+
+def excess(units: Amounts, over: Amounts) -> dict[str, int]:
+    """By how much `units` exceeds `over`, for the resources where it does."""
+    return {resource: rest for resource, value in units.items() if (rest := value - over.get(resource, 0)) > 0}
+
+
+def _as_text(value: Any) -> str:
+    if isinstance(value, bool) or not isinstance(value, str | int | float):
+        raise ValueError("must be a quantity such as 2, 500m or 1.5Gi")
+    text = value.strip() if isinstance(value, str) else repr(value)
+    parse_quantity(text)
+    return text
+
+
+Quantity = Annotated[str, BeforeValidator(_as_text)]
+ResourceList = dict[LabelKey, Quantity]
+"""Quantities, kept as they were typed."""
+
+ParsedResources = Annotated[
+    Amounts,
+    GetPydanticSchema(lambda _, build: core_schema.no_info_after_validator_function(amounts, build(ResourceList))),
+    PlainSerializer(quantities),
+    WithJsonSchema({"type": "object", "additionalProperties": {"type": "string"}}),
+]
+"""Quantities in a document, amounts in code."""
+
+ParsedBytes = Annotated[
+    int,
+    BeforeValidator(lambda value: amount("storage", _as_text(value))),
+    PlainSerializer(lambda units: quantity("storage", units)),
+    WithJsonSchema({"type": "string"}),
+]

@@ -1,0 +1,126 @@
+"""Label and node selectors, by the Kubernetes rules."""
+
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Literal, Self
+
+from pydantic import ValidationError, model_validator
+
+from placement.model.base import LabelKey, Labels, Value, Word, check_label_value
+from placement.model.errors import InputError
+
+_INTEGER = re.compile(r"[+-]?[0-9]{1,19}").fullmatch
+
+
+class Requirement(Value):
+    """One test of one label."""
+
+    key: LabelKey
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
+    values: tuple[Word, ...] = ()
+
+    @model_validator(mode="after")
+    def _values_suit_operator(self) -> Self:
+        if self.operator in ("In", "NotIn") and not self.values:
+            raise ValueError(f"operator {self.operator} needs at least one entry in values")
+        if self.operator in ("Exists", "DoesNotExist") and self.values:
+            raise ValueError(f"operator {self.operator} takes no values")
+        if self.operator in ("Gt", "Lt") and not (len(self.values) == 1 and _INTEGER(self.values[0])):
+            raise ValueError(f"operator {self.operator} needs exactly one whole number in values")
+        return self
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        value = labels.get(self.key)
+        if value is None:
+            return self.operator in ("NotIn", "DoesNotExist")
+        match self.operator:
+            case "In":
+                return value in self.values
+            case "NotIn":
+                return value not in self.values
+            case "Gt":
+                return bool(_INTEGER(value)) and int(value) > int(self.values[0])
+            case "Lt":
+                return bool(_INTEGER(value)) and int(value) < int(self.values[0])
+        return self.operator == "Exists"
+
+
+class LabelRequirement(Requirement):
+    """One test of one label; a label selector cannot compare numbers."""
+
+    operator: Literal["In", "NotIn", "Exists", "DoesNotExist"]
+
+
+class LabelSelector(Value):
+    """Matches what has all of the labels and meets all of the expressions. An empty one matches everything."""
+
+    match_labels: Labels = {}
+    match_expressions: tuple[LabelRequirement, ...] = ()
+
+    @cached_property
+    def requirements(self) -> tuple[LabelRequirement, ...]:
+        equal = (LabelRequirement(key=key, operator="In", values=(value,)) for key, value in self.match_labels.items())
+        return (*equal, *self.match_expressions)
+
+    def matches(self, labels: Mapping[str, str]) -> bool:
+        return all(requirement.matches(labels) for requirement in self.requirements)
+
+
+class NodeSelectorTerm(Value):
+    """Matches a node that meets all of its tests. An empty one matches no node."""
+
+    match_expressions: tuple[Requirement, ...] = ()
+    match_fields: tuple[Requirement, ...] = ()
+
+    def matches(self, name: str, labels: Mapping[str, str]) -> bool:
+        return (
+            bool(self.match_expressions or self.match_fields)
+            and all(test.matches(labels) for test in self.match_expressions)
+            and all(test.matches({"metadata.name": name}) for test in self.match_fields)
+        )
+
+
+class NodeSelector(Value):
+    """Matches a node that any of its terms matches."""
+
+    node_selector_terms: tuple[NodeSelectorTerm, ...]
+
+    def matches(self, name: str, labels: Mapping[str, str]) -> bool:
+        return any(term.matches(name, labels) for term in self.node_selector_terms)
+
+
+_CLAUSE = re.compile(
+    r"\s*+(?:!\s*+(?P<absent>[^\s,=!()]++)|(?P<key>[^\s,=!()]++)"
+    r"(?:\s*+(?P<sign>==|=|!=)\s*+(?P<value>[^\s,=!()]*+)|\s++(?P<word>in|notin)\s*+\((?P<values>[^()]*+)\))?)"
+    r"\s*+(?:,(?!\s*$)|$)"
+)
+
+
+def parse_label_selector(text: str) -> LabelSelector:
+    """Read kubectl's form, such as `env=prod,tier in (gold, silver),!legacy`."""
+    tests, position = [], 0
+    try:
+        while text[position:].strip():
+            clause = _CLAUSE.match(text, position)
+            if not clause:
+                raise ValueError(f"cannot read {text[position:][:40]!r}")
+            tests.append(_requirement(clause))
+            position = clause.end()
+    except ValueError as error:
+        cause = error.errors()[0]["msg"].removeprefix("Value error, ") if isinstance(error, ValidationError) else error
+        raise InputError(f"label selector: {cause}; write it like env=prod,tier in (gold,silver)") from None
+    return LabelSelector(match_expressions=tuple(tests))
+
+
+def _requirement(clause: re.Match[str]) -> LabelRequirement:
+    if clause["absent"]:
+        return LabelRequirement(key=clause["absent"], operator="DoesNotExist")
+    if not (clause["sign"] or clause["word"]):
+        return LabelRequirement(key=clause["key"], operator="Exists")
+    values = clause["value" if clause["sign"] else "values"].split(",")
+    return LabelRequirement(
+        key=clause["key"],
+        operator="NotIn" if clause["sign"] == "!=" or clause["word"] == "notin" else "In",
+        values=tuple(check_label_value(value.strip()) for value in values),
+    )

@@ -1,0 +1,53 @@
+"""Taints and tolerations, by the Kubernetes rules."""
+
+from collections.abc import Iterable
+from typing import Literal, Self
+
+from pydantic import model_validator
+
+from placement.model.base import Int64, LabelKey, Time, Value, Word
+
+NOT_READY = "cluster.karmada.io/not-ready"
+UNREACHABLE = "cluster.karmada.io/unreachable"
+
+
+class Taint(Value):
+    """Repels whatever does not tolerate it."""
+
+    key: LabelKey
+    value: Word = ""
+    effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+    time_added: Time | None = None
+
+    def __str__(self) -> str:
+        return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
+
+
+class Toleration(Value):
+    """Accepts the taints that it matches, for ever or for `tolerationSeconds`."""
+
+    key: Word = ""
+    operator: Literal["", "Equal", "Exists"] = "Equal"
+    value: Word = ""
+    effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
+    toleration_seconds: Int64 | None = None
+
+    @model_validator(mode="after")
+    def _fields_suit_operator(self) -> Self:
+        if self.operator == "Exists" and self.value:
+            raise ValueError("operator Exists takes no value")
+        if self.operator != "Exists" and not self.key:
+            raise ValueError("a toleration with no key needs operator Exists")
+        return self
+
+    def tolerates(self, taint: Taint) -> bool:
+        return (
+            self.effect in ("", taint.effect)
+            and self.key in ("", taint.key)
+            and (self.operator == "Exists" or self.value == taint.value)
+        )
+
+
+def repels(taint: Taint, tolerations: Iterable[Toleration]) -> bool:
+    """Whether the taint keeps new work away from one with these tolerations."""
+    return taint.effect != "PreferNoSchedule" and not any(each.tolerates(taint) for each in tolerations)

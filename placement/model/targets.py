@@ -1,0 +1,85 @@
+"""A binding's targets as the store keeps them, and the arithmetic of their reservations."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from datetime import datetime
+from typing import Literal, NamedTuple
+
+from placement.model.binding import Binding, ReplicaRequirements
+from placement.model.extensions import VolumeClaim
+from placement.model.inventory import Usage
+from placement.model.meta import Key
+from placement.model.quantity import Amounts, excess, times
+
+TargetState = Literal["Active", "Draining", "Nominated"]
+"""Active is in `spec.clusters`, Draining in `gracefulEvictionTasks`, and Nominated is room kept for a preemptor."""
+
+NOTHING: Amounts = {}
+
+
+class Footprint(NamedTuple):
+    """What one replica of a binding takes up in a cluster."""
+
+    namespace: str
+    requirements: ReplicaRequirements
+    claims: tuple[VolumeClaim, ...] = ()
+
+    @classmethod
+    def of(cls, binding: Binding) -> "Footprint":
+        return cls(binding.workload.namespace, binding.spec.requirements, binding.spec.extensions.volume_claims)
+
+
+class Target(NamedTuple):
+    """One binding on one cluster."""
+
+    replicas: int
+    state: TargetState = "Active"
+    reserved: Amounts = NOTHING
+    """What it should use and the cluster's figures do not show yet."""
+    assumed: Amounts = NOTHING
+    """What is taken to be in the cluster's figures already, though no traced pod shows it."""
+    grown_at: datetime | None = None
+    """When its reservation last grew."""
+    waited: float = 0
+    """Seconds of successful collections for which the reservation has stood."""
+    not_observed: bool = False
+    """Its reservation ran out before its pods showed up."""
+    finished: bool = False
+    """Its Job has ended."""
+    nominated: int = 0
+    """Replicas beyond `replicas` for which preemption has freed room."""
+
+    def reserving(self, request: Amounts, usage: Usage | None) -> "Target":
+        """With its reservation set to what it should use, less what its pods use or are assumed to."""
+        wanted = NOTHING if self.finished else times(request, self.replicas + self.nominated)
+        seen = usage.requested if usage else NOTHING
+        assumed = {name: min(units, wanted[name]) for name, units in self.assumed.items() if name in wanted}
+        if not excess(assumed, seen):
+            return self._replace(reserved=excess(wanted, seen), assumed=NOTHING, not_observed=False)
+        counted = {name: max(assumed.get(name, 0), seen.get(name, 0)) for name in wanted}
+        return self._replace(reserved=excess(wanted, counted), assumed=assumed)
+
+    def released(self, request: Amounts) -> "Target":
+        """With no reservation for its replicas: from now on the cluster's figures are taken to include them."""
+        return self._replace(reserved=times(request, self.nominated), assumed=times(request, self.replicas), waited=0)
+
+
+@dataclass(frozen=True, slots=True)
+class BindingState:
+    """A binding with what is known of it beyond its document. Both maps are keyed by cluster."""
+
+    binding: Binding
+    targets: Mapping[str, Target] = field(default_factory=dict)
+    usage: Mapping[str, Usage] = field(default_factory=dict)
+
+    @classmethod
+    def as_given(cls, binding: Binding) -> "BindingState":
+        """A binding seen for the first time. The targets that it lists count as already running."""
+        spec = binding.spec
+        listed = {task.from_cluster: Target(task.replicas or 0, "Draining") for task in spec.graceful_eviction_tasks}
+        listed |= {target.name: Target(target.replicas) for target in spec.clusters}
+        return cls(binding, {name: target.released(spec.requirements.request) for name, target in listed.items()})
+
+    @property
+    def key(self) -> Key:
+        return self.binding.key

@@ -1,0 +1,1 @@
+"""Tables, views and transactions, on SQLite and PostgreSQL."""

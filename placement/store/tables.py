@@ -1,0 +1,313 @@
+"""The tables. A `document` is the whole object as JSON; the other columns repeat what admins filter or join on."""
+
+from datetime import UTC, datetime
+
+from sqlalchemy import (
+    BigInteger,
+    Boolean,
+    CheckConstraint,
+    Column,
+    DateTime,
+    Dialect,
+    Double,
+    ForeignKey,
+    Index,
+    Integer,
+    MetaData,
+    Table,
+    Text,
+    TypeDecorator,
+    UniqueConstraint,
+)
+
+
+class UtcTime(TypeDecorator[datetime]):
+    """An aware time on both databases."""
+
+    impl = DateTime(timezone=True)
+    cache_ok = True
+
+    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and value.astimezone(UTC)
+
+    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
+        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+
+
+Id = BigInteger().with_variant(Integer, "sqlite")
+
+metadata = MetaData(
+    naming_convention={
+        "pk": "pk_%(table_name)s",
+        "fk": "fk_%(table_name)s_%(column_0_N_name)s",
+        "uq": "uq_%(table_name)s_%(column_0_N_name)s",
+        "ix": "ix_%(table_name)s_%(column_0_N_name)s",
+        "ck": "ck_%(table_name)s_%(constraint_name)s",
+    }
+)
+
+
+def _cluster() -> Column[str]:
+    return Column("cluster", Text, ForeignKey("clusters.name", ondelete="CASCADE"), primary_key=True)
+
+
+def _binding() -> Column[int]:
+    return Column("binding_id", Id, ForeignKey("bindings.id", ondelete="CASCADE"), primary_key=True)
+
+
+# One row. Every writer locks it first and holds it to commit, so revision order is commit order.
+revisions = Table(
+    "revisions",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("latest", BigInteger, nullable=False),
+    Column("pruned", BigInteger, nullable=False),  # The log is whole after this revision.
+    CheckConstraint("id = 1", name="one_row"),
+)
+
+revision_log = Table(
+    "revision_log",
+    metadata,
+    Column("revision", Id, primary_key=True, autoincrement=False),
+    Column("at", UtcTime, nullable=False),
+    Column("event", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("namespace", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("document", Text, nullable=False),
+    Column("old_labels", Text),  # Only where the write changed them: a watch by label needs both sides.
+    CheckConstraint("event IN ('ADDED', 'MODIFIED', 'DELETED')", name="event"),
+)
+
+clusters = Table(
+    "clusters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("generation", BigInteger, nullable=False),
+    Column("actor", Text, nullable=False),  # Who last edited its labels or spec.
+    Column("joined", Boolean, nullable=False),
+    Column("ready", Boolean, nullable=False),
+    Column("maintenance", Text, nullable=False),
+    Column("provider", Text, nullable=False),
+    Column("region", Text, nullable=False),
+    Column("api_endpoint", Text, nullable=False),
+    Column("kubernetes_version", Text, nullable=False),
+    Column("document", Text, nullable=False),
+)
+
+# The collector's own state for each joined cluster. Writing it takes no revision.
+members = Table(
+    "members",
+    metadata,
+    _cluster(),
+    Column("uid", Text, unique=True),  # Of the kube-system namespace.
+    Column("kubeconfig", Text, nullable=False),
+    Column("context", Text, nullable=False),
+    Column("probed_at", UtcTime),
+    Column("probe_ok", Boolean),  # The last probe alone, before any threshold.
+    Column("differs_since", UtcTime),  # Since when probes have disagreed with the Ready condition.
+    Column("listed_at", UtcTime),  # The last attempt to list nodes and pods.
+    Column("measured_at", UtcTime),  # The last listing that succeeded.
+    Column("holder", Text),
+    Column("held_until", UtcTime),
+)
+
+cluster_labels = Table(
+    "cluster_labels",
+    metadata,
+    _cluster(),
+    Column("key", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+conditions = Table(
+    "conditions",
+    metadata,
+    _cluster(),
+    Column("type", Text, primary_key=True),
+    Column("status", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("since", UtcTime),
+)
+
+api_enablements = Table(
+    "api_enablements",
+    metadata,
+    _cluster(),
+    Column("group_version", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("resource", Text, nullable=False),
+)
+
+# The cluster's resourceSummary, in integer units.
+capacities = Table(
+    "capacities",
+    metadata,
+    _cluster(),
+    Column("resource", Text, primary_key=True),
+    Column("allocatable", BigInteger, nullable=False),
+    Column("allocated", BigInteger, nullable=False),
+    Column("allocating", BigInteger, nullable=False),
+)
+
+nodes = Table(
+    "nodes",
+    metadata,
+    _cluster(),
+    Column("name", Text, primary_key=True),
+    Column("ready", Boolean, nullable=False),
+    Column("cordoned", Boolean, nullable=False),
+    Column("labels", Text, nullable=False),
+    Column("taints", Text, nullable=False),
+    Column("allocatable", Text, nullable=False),  # JSON: resource to integer units.
+    Column("requested", Text, nullable=False),
+)
+
+# A joined cluster's quotas and storage, as the JSON of an Inventory with no nodes.
+inventories = Table("inventories", metadata, _cluster(), Column("document", Text, nullable=False))
+
+workloads = Table(
+    "workloads",
+    metadata,
+    _cluster(),
+    Column("namespace", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("api_group", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Column("replicas", Integer, nullable=False),
+    Column("ready", Integer, nullable=False),
+    Column("pending", Integer, nullable=False),
+    Column("unbound", Integer, nullable=False),
+    Column("finished", Boolean, nullable=False),
+    Column("pending_since", UtcTime),
+    Column("requested", Text, nullable=False),
+    Column("nodes", Text, nullable=False),
+    Index(None, "name", "namespace"),
+)
+
+bindings = Table(
+    "bindings",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("namespace", Text, nullable=False),  # Empty for a ClusterResourceBinding.
+    Column("name", Text, nullable=False),
+    Column("revision", BigInteger, nullable=False),
+    Column("generation", BigInteger, nullable=False),
+    Column("api_version", Text, nullable=False),  # This and the next four are of spec.resource.
+    Column("api_group", Text, nullable=False),
+    Column("kind", Text, nullable=False),
+    Column("workload_namespace", Text, nullable=False),
+    Column("workload_name", Text, nullable=False),
+    Column("replicas", Integer),  # Null for a plain resource.
+    Column("priority", Integer, nullable=False),
+    Column("affinity_group", Text),
+    Column("anti_affinity_group", Text),
+    Column("eligibility", Text, nullable=False, index=True),  # BindingSpec.eligibility_digest.
+    Column("footprint", Text, nullable=False),  # JSON: what one replica takes up.
+    Column("reason", Text),  # This and the next two are of the Scheduled condition; null until it is decided.
+    Column("message", Text),
+    Column("since", UtcTime),
+    Column("waits_for", Text, index=True),  # The kind of change that is worth a retry.
+    Column("extends", Boolean, nullable=False, server_default="0"),  # It would take a cluster that newly qualifies.
+    Column("review_at", UtcTime, index=True),  # When one of its timers is due.
+    Column("document", Text, nullable=False),
+    UniqueConstraint("namespace", "name"),
+    CheckConstraint("waits_for IN ('capacity', 'eligibility')", name="waits_for"),
+)
+
+binding_labels = Table(
+    "binding_labels",
+    metadata,
+    _binding(),
+    Column("key", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+# No key points at clusters: a target outlives its cluster until it has somewhere else to go.
+targets = Table(
+    "targets",
+    metadata,
+    _binding(),
+    Column("cluster", Text, primary_key=True, index=True),
+    Column("replicas", Integer, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("reserved", Text),  # JSON: resource to integer units. Null for nothing, as is `assumed`.
+    Column("assumed", Text),
+    Column("grown_at", UtcTime),
+    Column("waited", Double, nullable=False),
+    Column("not_observed", Boolean, nullable=False),
+    Column("finished", Boolean, nullable=False),
+    Column("nominated", Integer, nullable=False),
+    CheckConstraint("state IN ('Active', 'Draining', 'Nominated')", name="state"),
+    CheckConstraint("replicas >= 0 AND nominated >= 0", name="replicas"),
+    sqlite_with_rowid=False,
+)
+
+queue = Table(
+    "queue",
+    metadata,
+    _binding(),
+    Column("priority", Integer, nullable=False),
+    Column("position", BigInteger, nullable=False),  # The binding's revision when it was queued: oldest first.
+    Column("requests", Integer, nullable=False),  # Raised when it is queued again, so that no request is lost.
+    Column("queued_at", UtcTime, nullable=False),
+    Column("cause", Text, nullable=False),
+    Column("actor", Text, nullable=False),
+)
+Index("ix_queue_order", queue.c.priority.desc(), queue.c.position)
+
+# No key points at bindings: history outlives them.
+history = Table(
+    "history",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("namespace", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("decided_at", UtcTime, nullable=False),
+    Column("cause", Text, nullable=False),
+    Column("actor", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("targets_before", Text, nullable=False),  # JSON: cluster to replicas.
+    Column("targets_after", Text, nullable=False),
+    Index(None, "namespace", "name", "id"),
+)
+
+# Each cluster as it was when the scheduler last queued the bindings that its changes concern.
+followed_clusters = Table(
+    "followed_clusters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("document", Text, nullable=False),
+)
+
+leases = Table(
+    "leases",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("holder", Text, nullable=False),
+    Column("renewed_at", UtcTime, nullable=False),
+    Column("held_until", UtcTime, nullable=False),
+)
+
+# Times that count towards no toleration: no scheduler ran, or most of the fleet was unready.
+blind_spells = Table(
+    "blind_spells",
+    metadata,
+    Column("began", UtcTime, primary_key=True),
+    Column("ended", UtcTime, nullable=False),
+)
+
+tokens = Table(
+    "tokens",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("digest", Text, nullable=False, unique=True),
+    Column("role", Text, nullable=False),
+    Column("namespaces", Text),  # JSON list; null for all.
+    Column("created_at", UtcTime, nullable=False),
+    Column("revoked_at", UtcTime),
+    CheckConstraint("role IN ('reader', 'writer', 'admin')", name="role"),
+)
