@@ -1,0 +1,118 @@
+"""Fixtures for all tests. The product is imported inside them, so a fault in one layer fails only its own tests."""
+
+import os
+
+import pytest
+
+from tests.support import commands, programs
+from tests.support.clock import Clock
+
+
+@pytest.fixture(scope="session", autouse=True)
+def _own_settings(tmp_path_factory):
+    """No test sees the developer's settings or default database."""
+    with pytest.MonkeyPatch.context() as patch:
+        for name in [name for name in os.environ if name.startswith("PLACEMENT_")]:
+            patch.delenv(name)
+        patch.setenv("XDG_STATE_HOME", str(tmp_path_factory.mktemp("state")))
+        yield
+
+
+@pytest.fixture(scope="session")
+def program():
+    return programs.program
+
+
+@pytest.fixture(scope="session")
+def eventually():
+    return programs.eventually
+
+
+@pytest.fixture(scope="session")
+def run_cli():
+    return commands.run_cli
+
+
+@pytest.fixture
+def clock():
+    return Clock()
+
+
+@pytest.fixture
+def settings():
+    from placement.settings import Settings
+
+    return Settings()
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    """Shared by all tests. One that stops it need not start it again."""
+    from tests.support.postgres import Postgres
+
+    server = Postgres()
+    server.start()
+    yield server
+    server.close()
+
+
+@pytest.fixture
+def postgres_url(postgres):
+    url = postgres.create_database()
+    yield url
+    postgres.drop_database(url)
+
+
+@pytest.fixture
+def sqlite_url(tmp_path):
+    return f"sqlite:///{tmp_path / 'placement.db'}"
+
+
+@pytest.fixture(params=["sqlite", "postgresql"])
+def database_url(request):
+    return request.getfixturevalue("sqlite_url" if request.param == "sqlite" else "postgres_url")
+
+
+@pytest.fixture
+def store(database_url, clock):
+    from placement.store.database import Store
+
+    with Store.open(database_url, clock=clock) as opened:
+        yield opened
+
+
+@pytest.fixture(scope="session")
+def kube_fleet(tmp_path_factory):
+    from tests.support.kube import Fleet
+
+    fleet = Fleet(tmp_path_factory.mktemp("members"))
+    yield fleet
+    fleet.close()
+
+
+@pytest.fixture
+def members(kube_fleet):
+    """`members(2)` gives two real kube-apiservers, ready and empty."""
+    return kube_fleet.take
+
+
+@pytest.fixture
+def member(members):
+    return members(1)[0]
+
+
+@pytest.fixture
+def daemon(tmp_path):
+    """`daemon(*args, env={...})` starts `placement serve` and, unless `wait=False`, waits until it listens."""
+    started = []
+
+    def start(*args, env=None, port=0, wait=True):
+        started.append(commands.Daemon(*args, log=tmp_path / f"daemon-{len(started)}.log", env=env, port=port))
+        if wait:
+            started[-1].wait_until(started[-1].listening)
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.kill()
+        print(f"--- {each.log.name}\n{each.output()[-8000:]}")  # Pytest shows this when the test has failed.
