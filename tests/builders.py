@@ -1,0 +1,101 @@
+"""Short ways to build objects. Keyword arguments that are not named here go into `spec`, in camelCase."""
+
+from placement.model.objects import parse_object
+
+DUPLICATED = {"replicaSchedulingType": "Duplicated"}
+EQUAL = {"replicaSchedulingType": "Divided", "replicaDivisionPreference": "Weighted"}
+DYNAMIC = {**EQUAL, "weightPreference": {"dynamicWeight": "AvailableReplicas"}}
+AGGREGATED = {"replicaSchedulingType": "Divided", "replicaDivisionPreference": "Aggregated"}
+
+
+def weights(**by_cluster):
+    rules = [{"targetCluster": {"clusterNames": [name]}, "weight": weight} for name, weight in by_cluster.items()]
+    return {**EQUAL, "weightPreference": {"staticWeightList": rules}}
+
+
+def spread(by="cluster", least=1, most=0):
+    field = "spreadByField" if by in ("cluster", "region", "zone", "provider") else "spreadByLabel"
+    return {field: by, "minGroups": least, **({"maxGroups": most} if most else {})}
+
+
+def groups(*clusters):
+    """Fallback groups g0, g1, ... from strings of one-letter cluster names."""
+    return [{"affinityName": f"g{index}", "clusterNames": list(names)} for index, names in enumerate(clusters)]
+
+
+def node(name, cpu, used=0, **fields):
+    return {"name": name, "allocatable": {"cpu": cpu, "pods": 110}, "requested": {"cpu": used}, **fields}
+
+
+def cluster(
+    name,
+    cpu=None,
+    used=0,
+    *,
+    labels=None,
+    apis=("apps/v1/Deployment", "v1/ConfigMap"),
+    complete=True,
+    ready=True,
+    inventory=None,
+    status=None,
+    **spec,
+):
+    """A declared cluster. With no `cpu` it has no capacity figures; `complete=None` leaves that condition out."""
+    conditions = {"Ready": ready, "CompleteAPIEnablements": complete}
+    served = {}
+    for api in apis:
+        version, _, kind = api.rpartition("/")
+        served.setdefault(version, []).append({"name": f"{kind.lower()}s", "kind": kind})
+    summary = None if cpu is None else {"allocatable": {"cpu": cpu}, "allocated": {"cpu": used}}
+    return parse_object(
+        {
+            "apiVersion": "cluster.karmada.io/v1alpha1",
+            "kind": "Cluster",
+            "metadata": {"name": name, "labels": labels},
+            "spec": spec,
+            "status": {
+                "apiEnablements": [{"groupVersion": version, "resources": kinds} for version, kinds in served.items()],
+                "conditions": [{"type": k, "status": str(v)} for k, v in conditions.items() if v is not None],
+                "resourceSummary": summary,
+                "extensions": inventory and {"inventory": inventory},
+                **(status or {}),
+            },
+        }
+    )
+
+
+def binding(
+    name,
+    replicas=None,
+    cpu=None,
+    strategy=None,
+    *,
+    namespace="default",
+    api=None,
+    on=None,
+    match=None,
+    priority=None,
+    placement=None,
+    status=None,
+    **spec,
+):
+    """A Deployment's binding, or a ConfigMap's with no `replicas`. `on` gives its targets, `match` its label test."""
+    version, _, kind = (api or ("v1/ConfigMap" if replicas is None else "apps/v1/Deployment")).rpartition("/")
+    affinity = match and {"labelSelector": {"matchLabels": match}}
+    return parse_object(
+        {
+            "apiVersion": "work.karmada.io/v1alpha2",
+            "kind": "ResourceBinding",
+            "metadata": {"name": name, "namespace": namespace},
+            "spec": {
+                "resource": {"apiVersion": version, "kind": kind, "namespace": namespace, "name": name},
+                "replicas": replicas,
+                "replicaRequirements": None if cpu is None else {"resourceRequest": {"cpu": cpu}},
+                "clusters": on and [{"name": target, "replicas": count} for target, count in on.items()],
+                "schedulePriority": None if priority is None else {"priority": priority},
+                "placement": {"replicaScheduling": strategy, "clusterAffinity": affinity, **(placement or {})},
+                **spec,
+            },
+            "status": status,
+        }
+    )
