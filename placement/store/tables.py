@@ -1,6 +1,7 @@
 """The tables. A `document` is the whole object as JSON; the other columns repeat what admins filter or join on."""
 
 from datetime import UTC, datetime
+from functools import lru_cache
 
 from sqlalchemy import (
     BigInteger,
@@ -15,10 +16,16 @@ from sqlalchemy import (
     Integer,
     MetaData,
     Table,
-    Text,
     TypeDecorator,
     UniqueConstraint,
+    text,
+    types,
 )
+
+
+@lru_cache(maxsize=4096)  # The rows of one transaction share a time, and then share one object.
+def _in_utc(moment: datetime) -> datetime:
+    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
 
 
 class UtcTime(TypeDecorator[datetime]):
@@ -31,10 +38,12 @@ class UtcTime(TypeDecorator[datetime]):
         return value and value.astimezone(UTC)
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and (value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC))
+        return value and _in_utc(value)
 
 
 Id = BigInteger().with_variant(Integer, "sqlite")
+# Byte order, which is SQLite's and Python's, whatever locale the PostgreSQL database was made with.
+Text = types.Text().with_variant(types.Text(collation="C"), "postgresql")
 
 metadata = MetaData(
     naming_convention={
@@ -94,6 +103,15 @@ clusters = Table(
     Column("api_endpoint", Text, nullable=False),
     Column("kubernetes_version", Text, nullable=False),
     Column("document", Text, nullable=False),
+)
+
+# Who deleted each cluster, for the history of the bindings that then move.
+deleted_clusters = Table(
+    "deleted_clusters",
+    metadata,
+    Column("name", Text, primary_key=True),
+    Column("actor", Text, nullable=False),
+    Column("deleted_at", UtcTime, nullable=False),
 )
 
 # The collector's own state for each joined cluster. Writing it takes no revision.
@@ -216,6 +234,8 @@ bindings = Table(
     UniqueConstraint("namespace", "name"),
     CheckConstraint("waits_for IN ('capacity', 'eligibility')", name="waits_for"),
 )
+_WAITING = text("reason IS NULL OR reason <> 'Success'")
+Index("ix_bindings_waiting", bindings.c.namespace, bindings.c.name, sqlite_where=_WAITING, postgresql_where=_WAITING)
 
 binding_labels = Table(
     "binding_labels",
@@ -265,7 +285,7 @@ history = Table(
     Column("id", Id, primary_key=True),
     Column("namespace", Text, nullable=False),
     Column("name", Text, nullable=False),
-    Column("decided_at", UtcTime, nullable=False),
+    Column("decided_at", UtcTime, nullable=False, index=True),
     Column("cause", Text, nullable=False),
     Column("actor", Text, nullable=False),
     Column("reason", Text, nullable=False),

@@ -1,0 +1,160 @@
+"""Opens a database and hands out transactions."""
+
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Self
+
+from sqlalchemy import Connection, exc, make_url
+
+from placement.model.errors import InputError, PlacementError, UnavailableError
+from placement.store import schema
+from placement.store.dialects import LOCK_WAIT_SECONDS, Dialect
+from placement.store.news import News
+from placement.store.transaction import Transaction
+
+__all__ = ["Store", "Transaction", "upgrade"]
+
+Clock = Callable[[], datetime]
+
+_URL_FORMS = "write sqlite:////path/to/file.db or postgresql://user:password@host:5432/name"
+
+
+class Store:
+    """Safe to share between threads. A database that cannot be used just now raises UnavailableError."""
+
+    def __init__(self, dialect: Dialect, clock: Clock | None) -> None:
+        self._dialect = dialect
+        self._clock = clock
+        self._news = News(dialect, self._latest)
+        # Threads queue here and not in the database. SQLite would make them poll, and on PostgreSQL each waiter of a
+        # frozen process would get the lock in turn and have to be cut off.
+        self._turn = threading.Lock()
+        self._writer: int | None = None
+
+    @classmethod
+    def open(cls, url: str, *, clock: Clock | None = None) -> Self:
+        """An empty database gets its schema. `clock` stands in for the database's own."""
+        dialect = _dialect(url)
+        try:
+            _prepare(dialect, asked=False)
+        except BaseException:
+            dialect.engine.dispose()
+            raise
+        return cls(dialect, clock)
+
+    @property
+    def place(self) -> str:
+        """Names the database, with no credential."""
+        return self._dialect.place
+
+    def close(self) -> None:
+        self._news.close()
+        self._dialect.engine.dispose()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    @contextmanager
+    def read(self) -> Iterator[Transaction]:
+        """One consistent snapshot. It blocks no writer."""
+        with _connected(self._dialect) as connection:
+            revision, now = self._dialect.begin_read(connection)
+            yield Transaction(self._dialect, connection, revision, self._now(now), writes=False)
+
+    @contextmanager
+    def write(self, *, dry_run: bool = False) -> Iterator[Transaction]:
+        """Holds the revision lock until it commits, so it sees every earlier write and no other runs beside it.
+
+        An exception, or `dry_run`, rolls it back.
+        """
+        with self._my_turn(), _connected(self._dialect) as connection:
+            revision, now = self._dialect.begin_write(connection)
+            tx = Transaction(self._dialect, connection, revision, self._now(now), writes=True)
+            yield tx
+            if dry_run:
+                return
+            if tx.revision != revision:
+                self._dialect.set_revision(connection, tx.revision)
+            connection.commit()
+        self._news.announce(tx.revision)
+
+    def wait(self, after: int, timeout: float) -> int:
+        """The latest known revision, as soon as it exceeds `after` or the time is up. An outage only makes it wait."""
+        return self._news.wait(after, timeout)
+
+    def tidy(self) -> None:
+        with _connected(self._dialect) as connection:
+            self._dialect.tidy(connection)
+
+    def _now(self, database_time: datetime) -> datetime:
+        return self._clock() if self._clock else database_time
+
+    def _latest(self) -> int:
+        with _connected(self._dialect) as connection:
+            return int(connection.exec_driver_sql("SELECT latest FROM revisions").scalar_one())
+
+    @contextmanager
+    def _my_turn(self) -> Iterator[None]:
+        if self._writer == threading.get_ident():
+            raise RuntimeError("Store.write cannot be nested; pass the transaction on")
+        if not self._turn.acquire(timeout=LOCK_WAIT_SECONDS):
+            raise UnavailableError(f"database {self.place} is unavailable: another write is taking too long")
+        try:
+            self._writer = threading.get_ident()
+            yield
+        finally:
+            self._writer = None
+            self._turn.release()
+
+
+def upgrade(url: str) -> schema.Upgrade:
+    """Bring the schema up to date, as `placement db upgrade` does."""
+    dialect = _dialect(url)
+    try:
+        return _prepare(dialect, asked=True)
+    finally:
+        dialect.engine.dispose()
+
+
+def _dialect(text: str) -> Dialect:
+    # No message repeats the URL or the parser's own error: either may hold the password.
+    try:
+        url = make_url(text.strip())
+        if url.drivername in ("sqlite", "sqlite+pysqlite"):
+            from placement.store.sqlite import SQLite
+
+            return SQLite(url)
+        if url.get_backend_name() in ("postgresql", "postgres"):
+            from placement.store.postgresql import PostgreSQL  # Only its users pay for importing the driver.
+
+            return PostgreSQL(url)
+    except (exc.ArgumentError, ValueError):
+        raise InputError(f"database URL: cannot read it; {_URL_FORMS}") from None
+    raise InputError(f"database URL: only SQLite and PostgreSQL are supported; {_URL_FORMS}")
+
+
+def _prepare(dialect: Dialect, *, asked: bool) -> schema.Upgrade:
+    try:
+        with _connected(dialect) as connection:
+            return schema.prepare(dialect, connection, asked=asked)
+    except exc.DBAPIError as error:
+        raise PlacementError(f"database {dialect.place}: {dialect.describe(error.orig or error)}") from None
+
+
+@contextmanager
+def _connected(dialect: Dialect) -> Iterator[Connection]:
+    """Whatever was not committed is rolled back at the end."""
+    try:
+        with dialect.engine.connect() as connection:
+            yield connection
+    except exc.TimeoutError:
+        raise UnavailableError(f"database {dialect.place} is unavailable: every connection is busy") from None
+    except exc.DBAPIError as error:
+        if (cause := dialect.outage(error.orig or error)) is None:
+            raise
+        raise UnavailableError(f"database {dialect.place} is unavailable: {cause}") from None

@@ -1,0 +1,65 @@
+"""What the store needs of a database. `sqlite.py` and `postgresql.py` hold all that differs between the two."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import AbstractContextManager
+from datetime import datetime
+from pathlib import Path
+from threading import Event
+from typing import Any, Protocol
+
+from sqlalchemy import ColumnElement, Connection, Engine, Table
+from sqlalchemy.dialects import postgresql, sqlite
+
+Row = Mapping[str, Any]
+
+LOCK_WAIT_SECONDS = 60.0
+"""How long a writer waits for the one before it, which may be a large apply."""
+
+
+class Dialect(Protocol):
+    """The driver runs in autocommit mode, and the `begin_` methods open each transaction themselves."""
+
+    engine: Engine
+    place: str
+    """Names the database in a message. It holds no credential."""
+    upgrades_itself: bool
+    """Whether an older schema is upgraded on first use, without `db upgrade`."""
+
+    def begin_read(self, connection: Connection) -> tuple[int, datetime]:
+        """Open a snapshot. Returns the latest revision and the time."""
+
+    def begin_write(self, connection: Connection) -> tuple[int, datetime]:
+        """Take the revision lock. Returns the latest revision and the time at which the lock was got."""
+
+    def set_revision(self, connection: Connection, revision: int) -> None:
+        """Record the latest revision, and tell other processes of it at commit."""
+
+    def follow(self, stop: Event) -> Iterator[None]:
+        """Yield whenever another process may have committed, and at least once a second, until `stop` is set."""
+
+    def migrating(self, connection: Connection) -> AbstractContextManager[None]:
+        """A transaction that excludes every other migration."""
+
+    def back_up(self, version: str) -> Path | None:
+        """Copy the database before its schema leaves this version, where that is ours to do."""
+
+    def outage(self, error: BaseException) -> str | None:
+        """Why the database cannot be used, if that is what a driver's error means."""
+
+    def describe(self, error: BaseException) -> str:
+        """A driver's error in one line, with no credential."""
+
+    def insert(self, table: Table) -> postgresql.Insert | sqlite.Insert:
+        """An INSERT that has `on_conflict_do_update`."""
+
+    def among(self, columns: Sequence[ColumnElement[Any]], rows: Sequence[Sequence[Any]]) -> ColumnElement[bool]:
+        """Whether the columns equal one of the rows. Any number of rows make the same few parameters."""
+
+    def insert_many(self, connection: Connection, table: Table, rows: Sequence[Row], conflict: str) -> None:
+        """Insert rows that all have the same keys. `conflict` is an ON CONFLICT clause, or empty."""
+
+    def update_many(self, connection: Connection, table: Table, rows: Sequence[Row]) -> None:
+        """Set the given columns of the rows that have these primary keys."""
+
+    def tidy(self, connection: Connection) -> None:
+        """Housekeeping that the database does not do by itself."""

@@ -1,0 +1,50 @@
+"""Adds to the pending work: the bindings that the scheduler has to decide."""
+
+from collections.abc import Iterable
+from typing import Any
+
+from sqlalchemy import ColumnElement, CompoundSelect, Select, case, false, literal, select, true
+
+from placement.model.meta import Key
+from placement.model.work import Cause
+from placement.store.tables import UtcTime, bindings, queue
+from placement.store.transaction import Transaction
+
+_BY_A_USER = (Cause.CREATED, Cause.EDITED, Cause.RESCHEDULED)
+_INCIDENTAL = (Cause.RETRIED, Cause.OBSERVED)
+
+
+def add(tx: Transaction, which: Iterable[Key] | Select[Any] | CompoundSelect[Any], cause: Cause, actor: str) -> None:
+    """Queue bindings, given by key or as a SELECT of their ids. One that is queued already keeps its place."""
+    chosen: ColumnElement[bool]
+    if isinstance(which, Select | CompoundSelect):
+        chosen = bindings.c.id.in_(which.correlate(None) if isinstance(which, Select) else which)
+    elif keys := list(which):
+        chosen = tx.among_keys(bindings, keys)
+    else:
+        return
+    columns = {
+        "binding_id": bindings.c.id,
+        "priority": bindings.c.priority,
+        "position": bindings.c.revision,
+        "requests": literal(1),
+        "queued_at": literal(tx.now, UtcTime),
+        "cause": literal(cause.value),
+        "actor": literal(actor),
+    }
+    insert = tx.dialect.insert(queue).from_select(list(columns), select(*columns.values()).where(chosen))
+    replaces = _replaces(cause)
+    changes = {
+        "requests": queue.c.requests + 1,
+        "priority": insert.excluded.priority,
+        "cause": case((replaces, insert.excluded.cause), else_=queue.c.cause),
+        "actor": case((replaces, insert.excluded.actor), else_=queue.c.actor),
+    }
+    tx.execute(insert.on_conflict_do_update(index_elements=[queue.c.binding_id], set_=changes))
+
+
+def _replaces(cause: Cause) -> ColumnElement[bool]:
+    """History has room for one cause, so the one that says most is kept."""
+    if cause in _INCIDENTAL:
+        return false()
+    return true() if cause in _BY_A_USER else queue.c.cause.not_in([each.value for each in _BY_A_USER])

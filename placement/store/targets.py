@@ -1,0 +1,136 @@
+"""Target rows: one binding on one cluster, with its reservation."""
+
+from collections import defaultdict
+from collections.abc import Collection, Iterable, Iterator, Sequence
+from functools import lru_cache
+from typing import Any, NamedTuple
+
+import orjson
+from sqlalchemy import ColumnElement, select
+
+from placement.model.binding import ReplicaRequirements
+from placement.model.extensions import VolumeClaim
+from placement.model.inventory import Workload
+from placement.model.meta import Key
+from placement.model.quantity import MAX_AMOUNT, Amounts
+from placement.model.targets import NOTHING, Footprint, Target
+from placement.store.dialects import Row
+from placement.store.tables import bindings, targets
+from placement.store.transaction import Transaction, chunks
+
+_FIELDS = [targets.c[name] for name in Target._fields]
+_BINDINGS_A_QUERY = 2000
+
+
+class Placed(NamedTuple):
+    """A target, with what is needed to find its pods and work out its reservation."""
+
+    key: Key
+    workload: Workload
+    footprint: Footprint
+    target: Target
+
+
+def on_cluster(tx: Transaction, cluster: str) -> list[Placed]:
+    """Every row of one cluster, in order of key."""
+    of = bindings.c
+    workload = (of.workload_namespace, of.workload_name, of.api_group, of.kind)
+    query = select(of.namespace, of.name, *workload, of.footprint, *_FIELDS).join_from(targets, bindings)
+    rows = tx.execute(query.where(targets.c.cluster == cluster).order_by(of.namespace, of.name)).all()
+    return [Placed(Key(*row[:2]), Workload(*row[2:6]), decode_footprint(row[6]), _target(*row[7:])) for row in rows]
+
+
+def of_bindings(tx: Transaction, ids: Iterable[int], *tests: ColumnElement[bool]) -> dict[int, dict[str, Target]]:
+    """By binding id, then in order of cluster."""
+    query = select(targets.c.binding_id, targets.c.cluster, *_FIELDS).where(tx.among(targets.c.binding_id, ids), *tests)
+    found: dict[int, dict[str, Target]] = defaultdict(dict)
+    for binding_id, cluster, *fields in tx.execute(query.order_by(targets.c.binding_id, targets.c.cluster)).all():
+        found[binding_id][cluster] = _target(*fields)
+    return found
+
+
+def reservations(
+    tx: Transaction, *, clusters: Collection[str] | None = None, keys: Collection[Key] | None = None
+) -> Iterator[tuple[Key, str, Footprint, Target]]:
+    """The rows that reserve something, in order of the binding's revision. Use it up inside the transaction."""
+    tests: list[ColumnElement[bool]] = [targets.c.reserved.is_not(None)]
+    query = select(bindings.c.id, bindings.c.namespace, bindings.c.name, bindings.c.footprint)
+    if clusters is not None:
+        tests.append(tx.among(targets.c.cluster, clusters))
+        query = query.where(bindings.c.id.in_(select(targets.c.binding_id).where(*tests)))
+    if keys is not None:
+        query = query.where(tx.among_keys(bindings, keys))
+    for owners in chunks(tx.execute(query.order_by(bindings.c.revision)).all(), _BINDINGS_A_QUERY):
+        found = of_bindings(tx, [owner[0] for owner in owners], *tests)
+        for binding_id, namespace, name, stored in owners:
+            if binding_id in found:
+                key, footprint = Key(namespace, name), decode_footprint(stored)
+                for cluster, target in found[binding_id].items():
+                    yield key, cluster, footprint, target
+
+
+def put(tx: Transaction, changes: Sequence[tuple[Key, str, Target | None]]) -> None:
+    """Write rows alone, with no revision. None deletes one. A binding that does not exist is passed over."""
+    ids = binding_ids(tx, {key for key, _, _ in changes})
+    put_by_id(tx, [(ids[key], cluster, target) for key, cluster, target in changes if key in ids])
+
+
+def put_by_id(tx: Transaction, changes: Sequence[tuple[int, str, Target | None]]) -> None:
+    tx.delete_many(targets, [(binding_id, cluster) for binding_id, cluster, target in changes if target is None])
+    tx.upsert_many(targets, [_row(binding_id, cluster, target) for binding_id, cluster, target in changes if target])
+
+
+def binding_ids(tx: Transaction, keys: Collection[Key]) -> dict[Key, int]:
+    if not keys:
+        return {}
+    query = select(bindings.c.namespace, bindings.c.name, bindings.c.id).where(tx.among_keys(bindings, keys))
+    return {Key(namespace, name): binding_id for namespace, name, binding_id in tx.execute(query).all()}
+
+
+@lru_cache(maxsize=16384)
+def encode_footprint(footprint: Footprint) -> str:
+    document = {
+        "namespace": footprint.namespace,
+        "requirements": footprint.requirements.document(),
+        "claims": [claim.document() for claim in footprint.claims],
+    }
+    return orjson.dumps(document, option=orjson.OPT_SORT_KEYS).decode()
+
+
+@lru_cache(maxsize=16384)
+def decode_footprint(stored: str) -> Footprint:
+    document = orjson.loads(stored)
+    claims = tuple(VolumeClaim.model_validate(claim) for claim in document["claims"])
+    return Footprint(document["namespace"], ReplicaRequirements.model_validate(document["requirements"]), claims)
+
+
+def _row(binding_id: int, cluster: str, target: Target) -> Row:
+    replicas, state, reserved, assumed, grown_at, waited, not_observed, finished, nominated = target
+    return {
+        "binding_id": binding_id,
+        "cluster": cluster,
+        "replicas": replicas,
+        "state": state,
+        "reserved": _encode_amounts(reserved) if reserved else None,
+        "assumed": _encode_amounts(assumed) if assumed else None,
+        "grown_at": grown_at,
+        "waited": waited,
+        "not_observed": not_observed,
+        "finished": finished,
+        "nominated": nominated,
+    }
+
+
+def _target(replicas: int, state: Any, reserved: str | None, assumed: str | None, *rest: Any) -> Target:
+    return Target(replicas, state, _decode_amounts(reserved), _decode_amounts(assumed), *rest)
+
+
+def _encode_amounts(units: Amounts) -> str:
+    if max(units.values()) > MAX_AMOUNT:
+        units = {resource: min(value, MAX_AMOUNT) for resource, value in units.items()}
+    return orjson.dumps(units).decode()
+
+
+@lru_cache(maxsize=65536)
+def _decode_amounts(stored: str | None) -> Amounts:
+    return orjson.loads(stored) if stored else NOTHING
