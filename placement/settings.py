@@ -1,18 +1,68 @@
 """The settings. Flags win over `PLACEMENT_*` variables, and those over the configuration file."""
 
+import difflib
 import os
+import re
+from collections.abc import Iterable, Mapping
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal, get_args
 
-from pydantic import Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from placement.manifests.document import Document
+from placement.manifests.kinds import GroupKind, WorkloadKind
+from placement.manifests.parsing import parse
+from placement.manifests.sources import display_name, read_text
+from placement.manifests.typed import Faults, conform
+from placement.model.errors import InputError, Problem
+from placement.model.objects import InvalidObjectError, format_path, validate
 from placement.model.profiles import ProfileSettings
+
+PREFIX = "PLACEMENT_"
+CONFIG_VARIABLE = "PLACEMENT_CONFIG"
+# Kubernetes gives these to every pod in a namespace that has a Service whose name starts with "placement".
+_SERVICE_LINK = re.compile(r"_(?:SERVICE_HOST|SERVICE_PORT(?:_\w+)?|PORT(?:_[0-9]+_\w+)?)$").search
+
+
+def _split(value: Any) -> Any:
+    """A list may be written as `a,b`."""
+    if not isinstance(value, str):
+        return value
+    if value.lstrip().startswith("["):
+        return _structure(value)
+    return [part.strip() for part in value.split(",") if part.strip()]
+
+
+def _structure(value: Any) -> Any:
+    """A variable holds a mapping or a list as JSON or YAML."""
+    if not isinstance(value, str):
+        return value
+    problems: list[Problem] = []
+    documents = parse(value, "", problems)
+    if problems or len(documents) != 1:
+        raise ValueError(problems[0].message if problems else "must be one JSON or YAML value")
+    return documents[0].value
+
+
+def _check_database_url(url: SecretStr) -> SecretStr:
+    # An empty variable is usually a secret that failed to load; the default would start a second, empty database.
+    if "://" not in url.get_secret_value():
+        raise ValueError("must be a URL such as sqlite:///placement.db or postgresql://user@host/placement")
+    return SecretStr(url.get_secret_value().strip())
+
+
+def _check_roles(roles: tuple[str, ...]) -> tuple[str, ...]:
+    if not roles:
+        raise ValueError("must name at least one of collector, scheduler and api")
+    return tuple(dict.fromkeys(roles))
+
 
 Seconds = Annotated[float, Field(ge=0, le=1e9)]
 Period = Annotated[float, Field(gt=0, le=1e9)]
-Size = Annotated[int, Field(ge=1)]
+Size = Annotated[int, Field(ge=1, le=10**9)]
 Role = Literal["collector", "scheduler", "api"]
+AnyCase = BeforeValidator(lambda value: value.lower() if isinstance(value, str) else value)
 
 
 def _default_database() -> SecretStr:
@@ -23,15 +73,22 @@ def _default_database() -> SecretStr:
 class Settings(BaseSettings):
     """Every setting is explained in config/settings.yaml."""
 
-    model_config = SettingsConfigDict(env_prefix="PLACEMENT_", extra="forbid", frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix=PREFIX,
+        env_ignore_empty=True,
+        enable_decoding=False,
+        extra="forbid",
+        frozen=True,
+        hide_input_in_errors=True,
+    )
 
-    database_url: SecretStr = Field(default_factory=_default_database)
+    database_url: Annotated[SecretStr, AfterValidator(_check_database_url)] = Field(default_factory=_default_database)
     history_retention_days: Period = 90
     log_retention_seconds: Period = 3600
-    log_level: Literal["debug", "info", "warning", "error"] = "info"
-    log_format: Literal["json", "text"] = "json"
+    log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
+    log_format: Annotated[Literal["json", "text"], AnyCase] = "json"
 
-    roles: tuple[Role, ...] = ("collector", "scheduler", "api")
+    roles: Annotated[tuple[Role, ...], BeforeValidator(_split), AfterValidator(_check_roles)] = get_args(Role)
     listen: str = "127.0.0.1:8080"
     tls_cert_file: Path | None = None
     tls_key_file: Path | None = None
@@ -47,7 +104,7 @@ class Settings(BaseSettings):
     collector_concurrency: Size = 64
 
     default_profile: str = "default"
-    profiles: dict[str, ProfileSettings] = {}
+    profiles: Annotated[dict[str, ProfileSettings], BeforeValidator(_structure)] = {}
     batch_size: Annotated[Size, Field(le=5000)] = 500
     capacity_max_age_seconds: Period = 300
     reservation_timeout_seconds: Seconds = 2700
@@ -58,3 +115,63 @@ class Settings(BaseSettings):
     backoff_seconds: Period = 300
     max_backoff_seconds: Period = 86400
     moves_per_minute: Size = 120
+
+    workload_kinds: Annotated[dict[GroupKind, WorkloadKind], BeforeValidator(_structure)] = {}
+    cluster_scoped_kinds: Annotated[tuple[GroupKind, ...], BeforeValidator(_split)] = ()
+
+
+def load_settings(flags: Mapping[str, Any] | None = None, config: str | Path | None = None) -> Settings:
+    """A flag that is None was not given. Raises InputError, whose text never holds the database's URL."""
+    problems: list[Problem] = []
+    file = config or os.environ.get(CONFIG_VARIABLE)
+    document = _read_config(str(file), problems) if file else None
+    faults: Faults = []
+    values = conform(Settings, document.value, faults, is_yaml=document.origin.is_yaml) if document else {}
+
+    overrides: dict[str | int, str] = {}
+    for name in Settings.model_fields:
+        variable = PREFIX + name.upper()
+        if flags and flags.get(name) is not None:
+            values[name], overrides[name] = flags[name], "--" + name.replace("_", "-")
+        elif os.environ.get(variable) or (name == "database_url" and variable in os.environ):
+            values[name], overrides[name] = os.environ[variable], variable
+
+    # BaseSettings would take a key such as `_env_file` for an option of its own.
+    for name in [name for name in values if name not in Settings.model_fields]:
+        del values[name]
+        faults.append(((name,), f"unknown setting{_suggestion(name, Settings.model_fields)}"))
+    try:
+        settings = validate(Settings, values)
+    except InvalidObjectError as error:
+        faults += zip(error.paths, (problem.message for problem in error.problems), strict=True)
+    for path, message in faults:
+        if document and path[0] not in overrides:
+            problems.append(document.problem(message, path))
+        else:
+            inside = format_path(path[1:]) if path[1:] and isinstance(path[1], str) else ""
+            problems.append(Problem(message, inside, overrides.get(path[0], str(path[0]))))
+    if problems:
+        raise InputError(problems)
+    return settings
+
+
+def unknown_variables() -> list[str]:
+    """A warning for each `PLACEMENT_*` variable that names no setting."""
+    known = [CONFIG_VARIABLE, *(PREFIX + name.upper() for name in Settings.model_fields)]
+    return [
+        f"{name} is not a setting{_suggestion(name, known, cutoff=0.8)}"
+        for name in sorted(os.environ)
+        if name.startswith(PREFIX) and name not in known and not _SERVICE_LINK(name)
+    ]
+
+
+def _read_config(file: str, problems: list[Problem]) -> Document | None:
+    documents = parse(read_text(file), display_name(file), problems)
+    if len(documents) > 1 or (documents and not isinstance(documents[0].value, dict)):
+        raise InputError([*problems, documents[-1].problem("must hold one mapping of settings")])
+    return documents[0] if documents else None
+
+
+def _suggestion(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:
+    nearest = difflib.get_close_matches(name[:100], list(known), n=1, cutoff=cutoff)
+    return f"; did you mean {nearest[0]}?" if nearest else ""

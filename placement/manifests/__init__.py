@@ -1,1 +1,6 @@
-"""Files in, objects out; workloads plus policies become bindings."""
+"""Files in, objects out. Workloads and their policies become bindings."""
+
+from placement.manifests.loading import Loaded, load
+from placement.manifests.parsing import parse_body
+
+__all__ = ["Loaded", "load", "parse_body"]

@@ -1,0 +1,78 @@
+"""The commands that work from files alone: `schedule` and `render`."""
+
+from typing import Annotated
+
+import typer
+
+from placement.cli import views
+from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, Profile
+from placement.cli.output import counted, note, progress_bar, show_documents, show_objects
+from placement.cli.session import UNPLACED, read_files, start, without_garbage_collection
+from placement.model.errors import InputError
+
+
+def schedule(
+    context: typer.Context,
+    files: Files = None,
+    more: MoreFiles = None,
+    namespace: Namespace = None,
+    profile: Profile = None,
+    fresh: Annotated[bool, typer.Option("--fresh", help="Ignore where the bindings are now.")] = False,
+    independent: Annotated[
+        bool, typer.Option("--independent", help="Decide each binding without counting the others.")
+    ] = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Decide from files alone, with no database.
+
+    The files hold the clusters, and bindings or workloads with their policies. Exits with 1 if a binding is unplaced.
+    """
+    with without_garbage_collection():
+        from placement.control import offline
+
+        settings = start(context)
+        objects = read_files(settings, namespace, files, more).objects
+        kinds = {each.kind for each in objects}
+        if not kinds - {"Cluster"}:
+            raise InputError("nothing to schedule: the files hold no binding, and no workload that a policy matches")
+        if "Cluster" not in kinds:
+            note("warning: the files hold no Cluster; add the fleet with another -f")
+        with progress_bar("Deciding") as progress:
+            bindings = offline.schedule(
+                objects, settings, profile=profile, fresh=fresh, independent=independent, progress=progress
+            )
+        if output is Format.TABLE:
+            views.show_bindings(bindings)
+        else:
+            show_objects(bindings, output)
+        unplaced = sum(not offline.is_placed(binding) for binding in bindings)
+    if unplaced:
+        note(
+            f"{unplaced:,} of {counted(len(bindings), 'binding')} not placed; `placement explain NAME -f ...` says why"
+        )
+        raise typer.Exit(UNPLACED)
+
+
+def render(
+    context: typer.Context,
+    files: Files = None,
+    more: MoreFiles = None,
+    namespace: Namespace = None,
+    output: Output = Format.YAML,
+) -> None:
+    """Print the bindings of workloads and policies, undecided.
+
+    The result can be piped to `kubectl apply -f -`. Bindings among the files are printed too; clusters are not.
+    """
+    from placement.model.binding import Binding
+
+    objects = read_files(start(context), namespace, files, more).objects
+    bindings = [each for each in objects if isinstance(each, Binding)]
+    if not bindings:
+        raise InputError("nothing to render: the files hold no binding, and no workload that a policy matches")
+    if output is Format.TABLE:
+        views.show_bindings(bindings)
+    elif output is Format.YAML:
+        show_documents(bindings)
+    else:
+        show_objects(bindings, output)

@@ -1,0 +1,160 @@
+"""Writes results to standard output, and notes and progress to standard error. No text is read as markup."""
+
+import os
+import re
+import shutil
+import sys
+import textwrap
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+from functools import cache
+from typing import TYPE_CHECKING, Any, TextIO
+
+from placement.cli.options import Format
+from placement.logs import printable
+
+if TYPE_CHECKING:
+    from placement.model.base import Model
+
+Progress = Callable[[int, int], None]
+
+_GAP = 3
+_WIDEST_PADDING = 60
+"""A longer cell pushes its own row out of line, not the whole column."""
+_NARROWEST_WRAP = 30
+_UNESCAPED_CONTROLS = re.compile("[\x7f-\x9f\u202a-\u202e\u2066-\u2069]")
+# Text to YAML 1.1, but a boolean or a number to kubectl.
+_NOT_TEXT_IN_GO = re.compile(r"(?:[yYnN]|[-+]?0[oOxXbB][0-9a-fA-F_]+|[-+]?[0-9_.]+(?:[eE][-+]?[0-9]+)?)$")
+
+
+def _write(stream: TextIO | None, data: str | bytes) -> None:
+    if stream is None:
+        return
+    try:
+        if isinstance(data, str):
+            stream.write(data.encode(stream.encoding or "utf-8", "backslashreplace").decode(stream.encoding or "utf-8"))
+        else:
+            stream.buffer.write(data)
+        stream.flush()
+    except BrokenPipeError:
+        # The reader has all it wants. The command still ends its work and gives its own exit status.
+        with open(os.devnull, "wb") as nowhere:  # noqa: PTH123
+            os.dup2(nowhere.fileno(), stream.fileno())
+
+
+def show(*lines: str) -> None:
+    _write(sys.stdout, "".join(f"{printable(line)}\n" for line in lines))
+
+
+def note(*lines: str) -> None:
+    _write(sys.stderr, "".join(f"{printable(line)}\n" for line in lines))
+
+
+def warn(warnings: Iterable[object]) -> None:
+    note(*(f"warning: {warning}" for warning in warnings))
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}" if count == 1 else f"{count:,} {noun}s"
+
+
+def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Aligned columns, one line a row, nothing cut. On a terminal the last column wraps within its own space."""
+    table = [list(header), *([_cell(value) for value in row] for row in rows)]
+    for row in table:
+        row[-1] = "" if row[-1] == "-" else row[-1]
+    if not any(row[-1] for row in table[1:]):
+        table = [row[:-1] for row in table]
+    widths = [
+        max(width for cell in column if (width := _width(cell)) <= _WIDEST_PADDING) + _GAP
+        for column in list(zip(*table, strict=True))[:-1]
+    ]
+    indent = sum(widths)
+    room = shutil.get_terminal_size().columns - indent if sys.stdout and sys.stdout.isatty() else 0
+    lines = []
+    for *cells, last in table:
+        start = "".join(cell + " " * max(width - _width(cell), _GAP) for cell, width in zip(cells, widths, strict=True))
+        wrapped = len(last) > room >= _NARROWEST_WRAP
+        first, *rest = textwrap.wrap(last, room, break_long_words=False, break_on_hyphens=False) if wrapped else [last]
+        lines += [(start + first).rstrip(), *(" " * indent + more for more in rest)]
+    show(*lines)
+
+
+def _cell(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    return "-" if value is None else printable(str(value)).strip() or "-"
+
+
+def _width(text: str) -> int:
+    if text.isascii():
+        return len(text)
+    from rich.cells import cell_len
+
+    return cell_len(text)
+
+
+def show_data(data: Any, output: Format) -> None:
+    """Plain data as JSON or YAML, in UTF-8."""
+    if output is Format.YAML:
+        _write(sys.stdout, to_yaml([data]).encode())
+        return
+    import orjson
+
+    text = orjson.dumps(data, option=orjson.OPT_INDENT_2 | orjson.OPT_APPEND_NEWLINE).decode()
+    _write(sys.stdout, _UNESCAPED_CONTROLS.sub(lambda found: f"\\u{ord(found[0]):04x}", text).encode())
+
+
+def show_list(items: Iterable[Any], output: Format) -> None:
+    show_data({"apiVersion": "v1", "kind": "List", "items": list(items)}, output)
+
+
+def show_objects(objects: Iterable["Model"], output: Format) -> None:
+    """A `kind: List`. Piped JSON has one object a line, which is several times faster to write and to read."""
+    if output is Format.JSON and sys.stdout and not sys.stdout.isatty():
+        items = b",\n".join(each.encode() for each in objects)
+        _write(sys.stdout, b'{"apiVersion":"v1","kind":"List","items":[\n%b\n]}\n' % items)
+    else:
+        show_list((each.document() for each in objects), output)
+
+
+def show_documents(objects: Iterable["Model"]) -> None:
+    """One YAML document an object."""
+    _write(sys.stdout, to_yaml([each.document() for each in objects]).encode())
+
+
+def to_yaml(documents: Sequence[Any]) -> str:
+    import yaml
+
+    return str(yaml.dump_all(documents, Dumper=_dumper(), sort_keys=False, width=120))
+
+
+@cache
+def _dumper() -> Any:
+    import yaml
+
+    base = getattr(yaml, "CSafeDumper", yaml.SafeDumper)
+    dumper: Any = type("Dumper", (base,), {"ignore_aliases": lambda self, data: True})
+    dumper.add_implicit_resolver("!ambiguous", _NOT_TEXT_IN_GO, list("yYnN-+.0123456789"))
+    return dumper
+
+
+@contextmanager
+def progress_bar(description: str) -> Iterator[Progress | None]:
+    """Yields a function of (done, total), or None where standard error is not a terminal."""
+    if not (sys.stderr and sys.stderr.isatty()):
+        yield None
+        return
+    from rich import progress
+    from rich.console import Console
+
+    columns = (
+        progress.TextColumn("{task.description}", markup=False),
+        progress.BarColumn(),
+        progress.MofNCompleteColumn(),
+        progress.TimeElapsedColumn(),
+    )
+    console = Console(stderr=True, markup=False, highlight=False, emoji=False)
+    with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
+        task = bar.add_task(printable(description), total=None)
+        yield lambda done, total: bar.update(task, completed=done, total=total)

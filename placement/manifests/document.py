@@ -1,0 +1,46 @@
+"""A value read from a file, which can say on which line each of its fields is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from typing import Any
+
+from placement.model.errors import Problem
+from placement.model.objects import InvalidObjectError, Path, format_path
+
+
+class Unquoted(str):
+    """An unquoted YAML scalar, such as `no`, `010` or `1.10`, whose meaning depends on the type of its field."""
+
+    __slots__ = ()
+
+
+@dataclass(frozen=True, slots=True)
+class Origin:
+    """One YAML document or JSON value of a file."""
+
+    file: str
+    line_of: Callable[[Path], int]
+    """The line of a field or, where it is missing, of the nearest one above it."""
+    is_yaml: bool
+    has_nulls: bool = True
+
+
+@dataclass(slots=True)
+class Document:
+    """A whole YAML document or JSON value, or the item of a list at `path` inside one."""
+
+    value: Any
+    origin: Origin
+    path: Path = ()
+
+    def place(self, field: Path = ()) -> str:
+        return f"{self.origin.file}:{self.origin.line_of((*self.path, *field))}"
+
+    def problem(self, message: str, field: Path = ()) -> Problem:
+        return Problem(message, format_path(field), self.place(field))
+
+    def problems(self, error: InvalidObjectError) -> list[Problem]:
+        found = sorted(
+            zip(error.paths, error.problems, strict=True), key=lambda pair: self.origin.line_of((*self.path, *pair[0]))
+        )
+        return [self.problem(problem.message, path) for path, problem in found]

@@ -1,0 +1,75 @@
+"""What is known about kinds of resource: which are workloads, and which have no namespace."""
+
+from typing import Annotated, Any
+
+from pydantic import AfterValidator, BaseModel, ConfigDict
+
+from placement.model.objects import Path
+
+
+def _check_kind(text: str) -> str:
+    kind = text.partition(".")[0]
+    if not (kind.isalnum() and kind[0].isupper()) or "/" in text:
+        raise ValueError(f"{text[:80]!r} is not a kind with its group; write it like Rollout.argoproj.io")
+    return text
+
+
+def _check_path(text: str) -> str:
+    if not all(step.replace("-", "").replace("_", "").isalnum() for step in text.removeprefix(".").split(".")):
+        raise ValueError(f"{text[:80]!r} is not a path; write it like spec.template or spec.groups.0.replicas")
+    return text
+
+
+GroupKind = Annotated[str, AfterValidator(_check_kind)]
+FieldPath = Annotated[str, AfterValidator(_check_path)]
+
+
+class WorkloadKind(BaseModel):
+    """Where a kind keeps its replica count and its pod template."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    replicas_path: FieldPath = "spec.replicas"
+    pod_template_path: FieldPath = "spec.template"
+
+
+def group_kind(api_version: str, kind: str) -> str:
+    """As kubectl writes it: `Deployment.apps`, or `Pod` in the core group."""
+    group = api_version.rpartition("/")[0]
+    return f"{kind}.{group}" if group else kind
+
+
+def follow(value: Any, path: str) -> tuple[Path, Any]:
+    """The steps of a dotted path, and what is there or None."""
+    steps: list[str | int] = []
+    for step in path.removeprefix(".").split("."):
+        if isinstance(value, list) and step.isdecimal():
+            steps.append(int(step))
+            value = value[int(step)] if int(step) < len(value) else None
+        else:
+            steps.append(step)
+            value = value.get(step) if isinstance(value, dict) else None
+    return tuple(steps), value
+
+
+_CLUSTER_SCOPED = {
+    "": "Namespace Node PersistentVolume",
+    "admissionregistration.k8s.io": "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding "
+    "MutatingWebhookConfiguration ValidatingAdmissionPolicy ValidatingAdmissionPolicyBinding "
+    "ValidatingWebhookConfiguration",
+    "apiextensions.k8s.io": "CustomResourceDefinition",
+    "apiregistration.k8s.io": "APIService",
+    "certificates.k8s.io": "CertificateSigningRequest ClusterTrustBundle",
+    "flowcontrol.apiserver.k8s.io": "FlowSchema PriorityLevelConfiguration",
+    "gateway.networking.k8s.io": "GatewayClass",
+    "networking.k8s.io": "IngressClass IPAddress ServiceCIDR",
+    "node.k8s.io": "RuntimeClass",
+    "rbac.authorization.k8s.io": "ClusterRole ClusterRoleBinding",
+    "resource.k8s.io": "DeviceClass ResourceSlice",
+    "scheduling.k8s.io": "PriorityClass",
+    "snapshot.storage.k8s.io": "VolumeSnapshotClass VolumeSnapshotContent",
+    "storage.k8s.io": "CSIDriver CSINode StorageClass VolumeAttachment VolumeAttributesClass",
+}
+CLUSTER_SCOPED = frozenset(
+    group_kind(f"{group}/", kind) for group, kinds in _CLUSTER_SCOPED.items() for kind in kinds.split()
+)

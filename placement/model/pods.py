@@ -1,0 +1,95 @@
+"""What a pod asks of a node, by kube-scheduler's arithmetic. It reads raw JSON, for pods and for pod templates."""
+
+from collections.abc import Mapping
+from typing import Any
+
+from placement.model.quantity import MAX_AMOUNT, amount
+
+_Json = Mapping[str, Any]
+
+
+def pod_requests(pod_spec: _Json, pod_status: _Json | None = None) -> dict[str, int]:
+    """The amounts above zero, without `pods`. Raises ValueError for a malformed quantity.
+
+    A limit stands for a missing request, as it will once an API server has seen the pod. The status matters only
+    while the pod is being resized in place.
+    """
+    granted = _granted(pod_status) if pod_status else {}
+    refused = bool(granted) and pod_status is not None and _resize_is_infeasible(pod_status)
+
+    def request(container: _Json) -> dict[str, int]:
+        asked = _requests(container.get("resources"))
+        if (actual := granted.get(container.get("name"))) is None:
+            return asked
+        return dict(actual) if refused else _raise_to(asked, actual)
+
+    total: dict[str, int] = {}
+    for container in pod_spec.get("containers") or ():
+        _add(total, request(container))
+
+    sidecars: dict[str, int] = {}
+    peak: dict[str, int] = {}
+    for container in pod_spec.get("initContainers") or ():
+        if container.get("restartPolicy") == "Always":
+            _add(sidecars, request(container))
+        else:
+            # An init container runs beside the sidecars that started before it, and no others.
+            _raise_to(peak, _add(_requests(container.get("resources")), sidecars))
+    _raise_to(_add(total, sidecars), peak)
+
+    if pod_level := pod_spec.get("resources"):
+        # A pod's limit stands for its request only where no container has one.
+        total = _poolable(pod_level.get("limits")) | total | _poolable(pod_level.get("requests"))
+    _add(total, _amounts(pod_spec.get("overhead")))
+    return {name: min(units, MAX_AMOUNT) for name, units in total.items() if units}
+
+
+def _amounts(quantities: _Json | None) -> dict[str, int]:
+    return {name: amount(name, str(text)) for name, text in quantities.items()} if quantities else {}
+
+
+def _requests(resources: _Json | None) -> dict[str, int]:
+    if not resources:
+        return {}
+    requests, limits = resources.get("requests") or {}, resources.get("limits")
+    return _amounts({**limits, **requests} if limits else requests)
+
+
+def _poolable(quantities: _Json | None) -> dict[str, int]:
+    """Only these resources can be set for a pod as a whole."""
+    return {
+        name: units
+        for name, units in _amounts(quantities).items()
+        if name in ("cpu", "memory") or name.startswith("hugepages-")
+    }
+
+
+def _granted(pod_status: _Json) -> dict[str | None, dict[str, int]]:
+    """What the node holds for each container that reports it."""
+    granted = {}
+    for field in ("containerStatuses", "initContainerStatuses"):
+        for status in pod_status.get(field) or ():
+            if (resources := status.get("resources")) is not None:
+                actual = _amounts(resources.get("requests"))
+                granted[status.get("name")] = _raise_to(actual, _amounts(status.get("allocatedResources")))
+    return granted
+
+
+def _resize_is_infeasible(pod_status: _Json) -> bool:
+    return any(
+        condition.get("type") == "PodResizePending" and condition.get("reason") == "Infeasible"
+        for condition in pod_status.get("conditions") or ()
+    )
+
+
+def _add(total: dict[str, int], more: dict[str, int]) -> dict[str, int]:
+    for name, units in more.items():
+        total[name] = total.get(name, 0) + units
+    return total
+
+
+def _raise_to(total: dict[str, int], floor: dict[str, int]) -> dict[str, int]:
+    for name, units in floor.items():
+        if units > total.get(name, 0):
+            total[name] = units
+    return total
