@@ -48,11 +48,11 @@ def put(tx: Transaction, changes: Sequence[Change]) -> list[Binding]:
     return [binding for chunk in chunks(changes, _BINDINGS_A_STEP) for binding in _put(tx, chunk)]
 
 
-def delete(tx: Transaction, state: BindingState) -> None:
-    """Its labels, targets and pending work go with it."""
-    of = tables.bindings.c
-    tx.execute(tables.bindings.delete().where(of.namespace == state.key.namespace, of.name == state.key.name))
-    log.add_deletion(tx, state.binding)
+def delete(tx: Transaction, *gone: BindingState) -> None:
+    """Their labels, targets and pending work go with them."""
+    for chunk in chunks(gone, _BINDINGS_A_STEP):
+        tx.execute(tables.bindings.delete().where(tx.among_keys(tables.bindings, [state.key for state in chunk])))
+        log.add_deletions(tx, [state.binding for state in chunk])
 
 
 def _put(tx: Transaction, changes: Sequence[Change]) -> list[Binding]:

@@ -1,6 +1,7 @@
 """Clusters: the document, and the rows that repeat its labels, conditions, APIs and capacity."""
 
 from collections.abc import Callable, Iterable
+from datetime import datetime
 from typing import Any
 
 from sqlalchemy import Table, select
@@ -58,7 +59,7 @@ def delete(tx: Transaction, cluster: Cluster, actor: str) -> None:
     """Its targets stay until the scheduler has moved them."""
     tx.delete_many(tables.clusters, [(cluster.name,)])
     tx.upsert_many(tables.deleted_clusters, [{"name": cluster.name, "actor": actor, "deleted_at": tx.now}])
-    log.add_deletion(tx, cluster)
+    log.add_deletions(tx, [cluster])
 
 
 def actors(tx: Transaction, names: Iterable[str]) -> dict[str, str]:
@@ -68,6 +69,10 @@ def actors(tx: Transaction, names: Iterable[str]) -> dict[str, str]:
         for name, actor in tx.execute(select(table.c.name, table.c.actor).where(tx.among(table.c.name, wanted))):
             found[name] = actor
     return found
+
+
+def forget_deletions(tx: Transaction, before: datetime) -> None:
+    tx.execute(tables.deleted_clusters.delete().where(tables.deleted_clusters.c.deleted_at < before))
 
 
 def _put_children(tx: Transaction, table: Table, cluster: str, old: Children, new: Children) -> None:

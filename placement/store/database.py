@@ -87,10 +87,6 @@ class Store:
         """The latest known revision, as soon as it exceeds `after` or the time is up. An outage only makes it wait."""
         return self._news.wait(after, timeout)
 
-    def tidy(self) -> None:
-        with _connected(self._dialect) as connection:
-            self._dialect.tidy(connection)
-
     def _now(self, database_time: datetime) -> datetime:
         return self._clock() if self._clock else database_time
 

@@ -60,6 +60,3 @@ class Dialect(Protocol):
 
     def update_many(self, connection: Connection, table: Table, rows: Sequence[Row]) -> None:
         """Set the given columns of the rows that have these primary keys."""
-
-    def tidy(self, connection: Connection) -> None:
-        """Housekeeping that the database does not do by itself."""

@@ -21,8 +21,8 @@ def page(
     limit: int | None = None,
 ) -> list[tuple[Key, str]]:
     """Keys and JSON documents in order of key, from the first after `after`. No namespace means all of them."""
-    if "\0" in f"{namespace}{name}{after}" or (namespace and kind != "ResourceBinding"):
-        return []
+    if not f"{namespace}{name}{after}".isprintable() or (namespace and kind != "ResourceBinding"):
+        return []  # Nothing has such a name, and the drivers refuse some of those characters.
     if kind == "Cluster":
         table, labels, owned = clusters, cluster_labels, cluster_labels.c.cluster == clusters.c.name
         query = _clusters(after)

@@ -1,6 +1,6 @@
 """The revision log: one row for each change of an object, in commit order."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -44,9 +44,12 @@ def entry(tx: Transaction, event: EventType, old: Object | None, new: Object, do
     }
 
 
-def add_deletion(tx: Transaction, gone: Object) -> None:
-    last = gone.replace(metadata=gone.metadata.replace(resource_version=str(tx.next_revision())))
-    tx.insert_many(revision_log, [entry(tx, "DELETED", None, last, last.encode().decode())])
+def add_deletions(tx: Transaction, objects: Sequence[Object]) -> None:
+    rows = []
+    for gone in objects:
+        last = gone.replace(metadata=gone.metadata.replace(resource_version=str(tx.next_revision())))
+        rows.append(entry(tx, "DELETED", None, last, last.encode().decode()))
+    tx.insert_many(revision_log, rows)
 
 
 def since(

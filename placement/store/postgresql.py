@@ -165,9 +165,6 @@ class PostgreSQL:
         statement = f"UPDATE {table.name} SET {changes} FROM {_given(table)} WHERE {match}"
         connection.exec_driver_sql(statement, (orjson.dumps(rows).decode(),))
 
-    def tidy(self, connection: Connection) -> None:
-        """Autovacuum does it all."""
-
 
 def _listed(names: Iterable[str]) -> str:
     return ", ".join(f'"{name}"' for name in names)

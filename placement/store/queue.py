@@ -1,4 +1,4 @@
-"""Adds to the pending work: the bindings that the scheduler has to decide."""
+"""The pending work: the bindings that the scheduler has to decide."""
 
 from collections.abc import Iterable
 from typing import Any
@@ -41,6 +41,12 @@ def add(tx: Transaction, which: Iterable[Key] | Select[Any] | CompoundSelect[Any
         "actor": case((replaces, insert.excluded.actor), else_=queue.c.actor),
     }
     tx.execute(insert.on_conflict_do_update(index_elements=[queue.c.binding_id], set_=changes))
+
+
+def queued(tx: Transaction, keys: Iterable[Key]) -> set[Key]:
+    """Those of the bindings that are waiting to be decided."""
+    query = select(bindings.c.namespace, bindings.c.name).join_from(queue, bindings)
+    return {Key(*row) for row in tx.execute(query.where(tx.among_keys(bindings, keys)))}
 
 
 def _replaces(cause: Cause) -> ColumnElement[bool]:

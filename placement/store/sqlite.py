@@ -135,9 +135,6 @@ class SQLite:
         statement = f"UPDATE {table.name} SET {changes} WHERE {match}"
         connection.exec_driver_sql(statement, _parameters(table, names + keys, rows))
 
-    def tidy(self, connection: Connection) -> None:
-        connection.exec_driver_sql("PRAGMA wal_checkpoint(PASSIVE)")
-
 
 def _code(error: BaseException) -> int:
     return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF

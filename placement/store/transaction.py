@@ -10,6 +10,7 @@ from placement.model.meta import Key
 from placement.store.dialects import Dialect, Row
 
 T = TypeVar("T")
+Result = CursorResult[*tuple[Any, ...]]
 
 _ROWS_A_STATEMENT = 5000
 
@@ -32,7 +33,7 @@ class Transaction:
         self.now = now
         self._writes = writes
 
-    def execute(self, statement: Executable, params: Row | Sequence[Row] | None = None) -> CursorResult[Any]:
+    def execute(self, statement: Executable, params: Row | Sequence[Row] | None = None) -> Result:
         return self.connection.execute(statement, params)
 
     def next_revision(self) -> int:

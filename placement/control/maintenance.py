@@ -1,0 +1,101 @@
+"""Reschedule bindings; cordon, uncordon and drain clusters. These only ask: the scheduler does the moving."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import UTC, datetime, timedelta
+from typing import Literal
+
+from placement.control import objects
+from placement.control.writing import Written, write_bindings, write_cluster
+from placement.model.binding import SCHEDULED, Binding
+from placement.model.cluster import Cluster
+from placement.model.errors import NotFoundError
+from placement.model.meta import Key
+from placement.model.targets import Target, TargetState
+from placement.settings import Settings
+from placement.store import bindings, queue, targets
+from placement.store.database import Store
+from placement.store.transaction import chunks
+
+_BINDINGS_A_STEP = 1000
+_LATEST = datetime(9998, 12, 31, tzinfo=UTC)  # That a document may hold.
+
+
+@dataclass(frozen=True, slots=True)
+class Remaining:
+    """A binding that still has a target on a cluster. A `blocked` one stays until something else changes."""
+
+    key: Key
+    replicas: int
+    state: TargetState
+    queued: bool
+    blocked: bool
+    why: str
+
+
+def reschedule(store: Store, settings: Settings, keys: Iterable[Key], actor: str) -> list[Written]:
+    """Ask for each to be decided afresh, as if it held nothing. All or none."""
+    written = []
+    with store.write() as tx:
+        for chunk in chunks(list(dict.fromkeys(keys)), _BINDINGS_A_STEP):
+            states = bindings.states(tx, [key for key in chunk if str(key).isprintable()])
+            if missing := next((key for key in chunk if key not in states), None):
+                raise NotFoundError(f"{objects.binding_kind(missing)} {missing} not found")
+            written += write_bindings(tx, [(old, _triggered(old.binding, tx.now)) for old in states.values()], actor)
+    return written
+
+
+def set_maintenance(
+    store: Store, settings: Settings, names: Iterable[str], state: Literal["None", "Cordoned", "Draining"], actor: str
+) -> list[Written]:
+    """All or none."""
+    written = []
+    with store.write() as tx:
+        for name in dict.fromkeys(names):
+            old = objects.find(tx, "Cluster", Key("", name))
+            assert isinstance(old, Cluster)
+            if (old.maintenance or "None") == state:
+                written.append(Written(old, "unchanged"))
+            else:
+                new = old.replace(spec=old.spec.replace(extensions=old.spec.extensions.replace(maintenance=state)))
+                written.append(write_cluster(tx, settings, old, new, actor, reported=False))
+    return written
+
+
+def remaining(store: Store, cluster: str) -> list[Remaining]:
+    """What still has a target on a cluster that is being drained, and why."""
+    with store.read() as tx:
+        objects.find(tx, "Cluster", Key("", cluster))
+        keys = [each.key for each in targets.on_cluster(tx, cluster) if each.target.state != "Nominated"]
+        states, queued = bindings.states(tx, keys), queue.queued(tx, keys)
+    return [_remaining(state.binding, state.targets[cluster], key in queued) for key, state in states.items()]
+
+
+def _triggered(binding: Binding, now: datetime) -> Binding:
+    # Both times have whole seconds, and the request counts only if it is the later one.
+    moment, last = now.replace(microsecond=0), binding.status.last_scheduled_time
+    if last is not None:
+        moment = max(moment, min(last + timedelta(seconds=1), _LATEST))
+    return binding.replace(spec=binding.spec.replace(reschedule_triggered_at=moment))
+
+
+def _remaining(binding: Binding, target: Target, queued: bool) -> Remaining:
+    blocked = _obstacle(binding, target)
+    if blocked:
+        why = blocked
+    elif target.state == "Draining":
+        why = "waiting for its replacement to be ready"
+    else:
+        why = "waiting for the scheduler"
+    return Remaining(binding.key, target.replicas, target.state, queued, bool(blocked) and not queued, why)
+
+
+def _obstacle(binding: Binding, target: Target) -> str:
+    if binding.spec.suspended:
+        return "its scheduling is suspended"
+    if target.state == "Draining":
+        return ""
+    if blocked := binding.condition("EvictionBlocked"):
+        return blocked.message or blocked.reason
+    scheduled = binding.condition(SCHEDULED)
+    return scheduled.message or scheduled.reason if scheduled and scheduled.status != "True" else ""
