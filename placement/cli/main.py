@@ -7,7 +7,7 @@ from typing import Annotated, Any
 
 import typer
 
-from placement.cli import files
+from placement.cli import admin, decisions, files, fleet, maintenance, objects, simulation
 from placement.cli.options import remember
 from placement.cli.output import note, show
 from placement.cli.session import BAD_INPUT, FAILURE, INTERRUPTED
@@ -16,6 +16,24 @@ from placement.model.errors import InputError, NotFoundError, PlacementError
 
 logger = logging.getLogger(__name__)
 
+_COMMANDS = (
+    files.schedule,
+    files.render,
+    fleet.join,
+    objects.apply,
+    objects.get,
+    objects.delete,
+    fleet.sync,
+    fleet.serve,
+    decisions.explain,
+    decisions.history,
+    decisions.reschedule,
+    simulation.simulate,
+    decisions.adopt,
+    maintenance.cordon,
+    maintenance.uncordon,
+    maintenance.drain,
+)
 _SHARED = ("config", "database_url", "log_level", "log_format")
 
 
@@ -61,8 +79,16 @@ def _group(**options: Any) -> typer.Typer:
 def build() -> Any:
     """The tree of commands."""
     app = _group(callback=_root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
-    for command in (files.schedule, files.render):
+    for command in _COMMANDS:
         app.command()(command)
+    database = _group(help="Manage the database.")
+    database.command()(admin.upgrade)
+    app.add_typer(database, name="db")
+    token = _group(help="Manage the API's tokens.")
+    token.command("create")(admin.create_token)
+    token.command("list")(admin.list_tokens)
+    token.command("revoke")(admin.revoke_token)
+    app.add_typer(token, name="token")
     root = typer.main.get_command(app)
     _share_options(root, [option for option in root.params if option.name in _SHARED])
     return root

@@ -18,6 +18,11 @@ def remember(context: typer.Context, option: typer.CallbackParam, value: str | N
         context.meta[str(option.name)] = value
 
 
+def comma_separated(values: list[str] | None) -> tuple[str, ...]:
+    """The values of a repeatable option, each of which may be a list such as `a,b`."""
+    return tuple(part.strip() for value in values or () for part in value.split(","))
+
+
 def _namespace(context: typer.Context, value: str | None) -> str | None:
     return context.meta.get("namespace") if value is None else value
 

@@ -5,9 +5,9 @@ import re
 import shutil
 import sys
 import textwrap
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from functools import cache
+from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TextIO
 
 from placement.cli.options import Format
@@ -142,6 +142,13 @@ def _dumper() -> Any:
 @contextmanager
 def progress_bar(description: str) -> Iterator[Progress | None]:
     """Yields a function of (done, total), or None where standard error is not a terminal."""
+    with staged_progress({"": description}) as progress:
+        yield partial(progress, "") if progress else None
+
+
+@contextmanager
+def staged_progress(stages: Mapping[str, str]) -> Iterator[Callable[[str, int, int], None] | None]:
+    """One bar for work in several stages. `stages` has each one's description, and the function takes its key."""
     if not (sys.stderr and sys.stderr.isatty()):
         yield None
         return
@@ -151,10 +158,10 @@ def progress_bar(description: str) -> Iterator[Progress | None]:
     columns = (
         progress.TextColumn("{task.description}", markup=False),
         progress.BarColumn(),
-        progress.MofNCompleteColumn(),
+        progress.TaskProgressColumn("{task.completed:,}/{task.total:,}", markup=False),
         progress.TimeElapsedColumn(),
     )
     console = Console(stderr=True, markup=False, highlight=False, emoji=False)
     with progress.Progress(*columns, console=console, transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(printable(description), total=None)
-        yield lambda done, total: bar.update(task, completed=done, total=total)
+        task = bar.add_task(next(iter(stages.values())), total=None)
+        yield lambda stage, done, total: bar.update(task, description=stages[stage], completed=done, total=total)

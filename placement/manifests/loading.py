@@ -101,7 +101,7 @@ class _Loader:
         if kind == "ResourceBinding" and isinstance(metadata, dict) and metadata.get("namespace") in (None, ""):
             value = value | {"metadata": metadata | {"namespace": self._namespace}}
         model: type[Object] = KINDS[kind]
-        return read_as(model, value, is_yaml=origin.is_yaml)  # type: ignore[return-value]
+        return read_as(model, value, is_yaml=origin.is_yaml)
 
     def _policy(self, document: Document) -> None:
         manifest = read_as(PolicyManifest, document.value, is_yaml=document.origin.is_yaml)
@@ -174,7 +174,8 @@ class _Loader:
         for resource in list(found.values()):
             for owner in resource.metadata.owner_references:
                 made_by = (resource.namespace, group_kind(owner.api_version, owner.kind), owner.name)
-                if owner.controller and made_by in workloads and found.pop(id(resource.document), None):
+                if owner.controller and made_by in workloads:
+                    found.pop(id(resource.document), None)
                     message = f"{resource} skipped: it is part of {owner.kind} {owner.name}"
                     self.warnings.append(resource.document.problem(message))
         return found

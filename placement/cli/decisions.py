@@ -1,0 +1,201 @@
+"""The commands about one binding's decision: `explain`, `history`, `reschedule` and `adopt`."""
+
+from contextlib import suppress
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+
+from placement.cli import lookup, views
+from placement.cli.objects import Names, warn_of
+from placement.cli.options import (
+    AllNamespaces,
+    BindingName,
+    DryRun,
+    Files,
+    Format,
+    MoreFiles,
+    Namespace,
+    Output,
+    Profile,
+    Selector,
+)
+from placement.cli.output import note, progress_bar, show, show_data, show_list, show_objects, show_table, warn
+from placement.cli.session import actor, open_store, read_files, start
+from placement.model.errors import InputError, NotFoundError
+
+if TYPE_CHECKING:
+    from placement.model.binding import Binding
+    from placement.model.objects import Object
+    from placement.model.reports import Explanation
+    from placement.model.work import HistoryEntry
+    from placement.settings import Settings
+    from placement.store.database import Store
+
+
+def explain(
+    context: typer.Context,
+    name: BindingName,
+    files: Files = None,
+    more: MoreFiles = None,
+    namespace: Namespace = None,
+    profile: Profile = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Say why each cluster is chosen for a binding, or is not.
+
+    With -f the binding comes from the files. So does the fleet, if they hold any Cluster.
+    """
+    if more and not files:
+        raise InputError("explain takes one name")
+    settings = start(context)
+    objects = read_files(settings, namespace, files, more).objects if files else None
+    if objects and any(each.kind == "Cluster" for each in objects):
+        from placement.control import offline
+
+        explanation = offline.explain(objects, _among(objects, name, namespace).key, settings, profile=profile)
+    elif profile:
+        raise InputError("--profile needs the fleet from files; a stored binding's profile is its spec.schedulerName")
+    else:
+        explanation = _explain_live(settings, objects, name, namespace)
+    if output is Format.TABLE:
+        views.show_explanation(explanation)
+    else:
+        show_data(explanation.document(), output)
+
+
+def _explain_live(
+    settings: "Settings", objects: list["Object"] | None, name: str, namespace: str | None
+) -> "Explanation":
+    from placement.control.preview import Preview
+
+    with open_store(settings) as store:
+        preview = Preview(store, settings)
+        if objects is not None:
+            return preview.decide(_among(objects, name, namespace))
+        return preview.explain(lookup.find(store, lookup.BINDINGS, name, namespace).key)
+
+
+def _among(objects: list["Object"], name: str, namespace: str | None) -> "Binding":
+    """The files say which namespace a binding is in, so a name that only one has is enough."""
+    from placement.model.binding import Binding
+
+    bindings = {each.key: each for each in objects if isinstance(each, Binding)}
+    keys = [key for _, key in lookup.candidates(lookup.BINDINGS, name, namespace)]
+    same_name = [key for key in bindings if key.name == name]
+    for key in keys + (same_name if len(same_name) == 1 and not namespace else []):
+        if key in bindings:
+            return bindings[key]
+    raise lookup.not_found("binding", keys[0], bindings)
+
+
+def history(
+    context: typer.Context,
+    name: BindingName,
+    namespace: Namespace = None,
+    limit: Annotated[int | None, typer.Option(min=1, max=10**9, metavar="N", help="Only the latest N.")] = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """Show how a binding's targets changed, why, and who asked.
+
+    The oldest change comes first. A deleted binding keeps its history.
+    """
+
+    with open_store(start(context)) as store:
+        entries = _stored_history(store, name, namespace, limit)
+    if output is not Format.TABLE:
+        show_list(map(_entry_document, entries), output)
+    elif entries:
+        views.show_history(entries)
+    else:
+        note("It has not been decided yet; run `placement sync` or `placement serve`.")
+
+
+def _stored_history(store: "Store", name: str, namespace: str | None, limit: int | None) -> list["HistoryEntry"]:
+    from placement.control import objects
+
+    for _, key in lookup.candidates(lookup.BINDINGS, name, namespace):
+        with suppress(NotFoundError):
+            return objects.history(store, key, limit)
+    # This raises the error that suggests another name.
+    return objects.history(store, lookup.find(store, lookup.BINDINGS, name, namespace).key, limit)
+
+
+def _entry_document(entry: "HistoryEntry") -> dict[str, Any]:
+    return {
+        "namespace": entry.key.namespace,
+        "name": entry.key.name,
+        "decidedAt": views.timestamp(entry.decided_at),
+        "cause": str(entry.cause),
+        "actor": entry.actor,
+        "reason": entry.reason,
+        "message": entry.message,
+        "before": dict(entry.before),
+        "after": dict(entry.after),
+    }
+
+
+def reschedule(
+    context: typer.Context,
+    names: Names = None,
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    selector: Selector = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every binding in the namespace.")] = False,
+) -> None:
+    """Have bindings decided afresh, wherever they are now.
+
+    The daemon, or `placement sync`, makes the decision.
+    """
+    from placement.control import maintenance
+
+    lookup.require_choice(names or (), selector, everything)
+    settings = start(context)
+    with open_store(settings) as store:
+        found = lookup.select(
+            store, lookup.BINDINGS, names or (), namespace=namespace, all_namespaces=all_namespaces, selector=selector
+        )
+        written = maintenance.reschedule(store, settings, [each.key for each in found], actor())
+    warn_of(written)
+    show(*(f"{lookup.label(each.object)} will be decided afresh" for each in written))
+    if not written:
+        note("No bindings found.")
+
+
+def adopt(
+    context: typer.Context,
+    files: Files = None,
+    more: MoreFiles = None,
+    namespace: Namespace = None,
+    dry_run: DryRun = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Take over workloads that already run, moving nothing.
+
+    Targets and replicas come from the pods that were last collected, so run `placement sync` first.
+    """
+    from placement.control import adopt as adoption
+    from placement.model.binding import Binding
+
+    settings = start(context)
+    objects = read_files(settings, namespace, files, more).objects
+    bindings = [each for each in objects if isinstance(each, Binding)]
+    if not bindings:
+        raise InputError("nothing to adopt: the files hold no binding, and no workload that a policy matches")
+    if len(bindings) < len(objects):
+        warn(["adopt skips the clusters in the files; `placement apply` stores them"])
+    with open_store(settings) as store, progress_bar("Adopting"):
+        results = adoption.adopt(store, settings, bindings, actor(), dry_run=dry_run)
+    if output is not Format.TABLE:
+        show_objects(results, output)
+        return
+    adopted = "adopted (dry run)" if dry_run else "adopted"
+    rows = (
+        (
+            *each.binding.key,
+            adopted if each.adopted else "skipped",
+            views.targets(each.binding.spec.held),
+            "; ".join(each.warnings),
+        )
+        for each in results
+    )
+    show_table(("NAMESPACE", "NAME", "RESULT", "CLUSTERS", "WARNINGS"), rows)

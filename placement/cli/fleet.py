@@ -1,0 +1,129 @@
+"""The commands that reach member clusters: `join`, `sync` and `serve`."""
+
+import logging
+from collections import Counter
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from placement.cli import lookup
+from placement.cli.objects import store_files, warn_if_evictions_paused
+from placement.cli.options import Files, MoreFiles, Namespace, comma_separated
+from placement.cli.output import counted, progress_bar, show, staged_progress, warn
+from placement.cli.session import actor, open_store, read_files, start
+from placement.model.errors import InputError
+
+logger = logging.getLogger(__name__)
+
+_STAGES = {"collect": "Collecting", "schedule": "Deciding"}
+
+
+def join(
+    context: typer.Context,
+    kubeconfig: Annotated[Path, typer.Option(metavar="FILE", help="Only its path is stored, never a credential.")],
+    contexts: Annotated[
+        list[str] | None, typer.Option("--context", metavar="NAME", help="Only this context. Repeatable.")
+    ] = None,
+    name: Annotated[str | None, typer.Option(metavar="NAME", help="The cluster's name, for a single context.")] = None,
+    labels: Annotated[list[str] | None, typer.Option("--label", metavar="KEY=VALUE", help="Repeatable.")] = None,
+    provider: Annotated[str | None, typer.Option(metavar="NAME", help="If not given, read from the nodes.")] = None,
+    region: Annotated[str | None, typer.Option(metavar="NAME", help="If not given, read from the nodes.")] = None,
+    zones: Annotated[list[str] | None, typer.Option("--zone", metavar="NAME", help="Repeatable.")] = None,
+) -> None:
+    """Register the clusters of a kubeconfig."""
+    from placement.control import join as joining
+
+    settings, parsed_labels = start(context), _labels(labels)
+    with open_store(settings) as store, progress_bar("Contacting the clusters"):
+        results = joining.join(
+            store,
+            settings,
+            kubeconfig.expanduser(),
+            contexts or (),
+            name=name,
+            labels=parsed_labels,
+            provider=provider,
+            region=region,
+            zones=comma_separated(zones),
+            actor=actor(),
+        )
+    warn(f"cluster {each.name}: {warning}" for each in results for warning in each.warnings)
+    for each in results:
+        show(
+            f"cluster {each.name} {each.outcome}" + ("" if each.context == each.name else f" (context {each.context})")
+        )
+
+
+def _labels(pairs: list[str] | None) -> dict[str, str]:
+    from placement.model.base import check_label_key, check_label_value
+
+    labels: dict[str, str] = {}
+    for pair in comma_separated(pairs):
+        key, equals, value = pair.partition("=")
+        try:
+            if not equals:
+                raise ValueError(f"{pair[:80]!r} has no '='; write it like env=prod")
+            if labels.setdefault(check_label_key(key), check_label_value(value)) != value:
+                raise ValueError(f"{key} is given two values")
+        except ValueError as error:
+            raise InputError(f"--label: {error}") from None
+    return labels
+
+
+def sync(context: typer.Context) -> None:
+    """Collect every joined cluster once, and settle pending work."""
+    from placement.control import sync as syncing
+    from placement.model.cluster import Cluster
+
+    settings = start(context)
+    with open_store(settings) as store:
+        with staged_progress(_STAGES) as progress:
+            syncing.sync(store, settings, progress)
+        clusters = [each for each in lookup.select(store, lookup.CLUSTERS) if isinstance(each, Cluster)]
+        for cluster in clusters:
+            if not cluster.ready and (ready := cluster.condition("Ready")):
+                warn([f"cluster {cluster.name} is not ready: {ready.message or ready.reason or ready.status}"])
+        warn_if_evictions_paused(store)
+        show(f"{sum(cluster.ready for cluster in clusters):,} of {counted(len(clusters), 'cluster')} ready")
+
+
+def serve(
+    context: typer.Context,
+    listen: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Any address but loopback needs tokens.")
+    ] = None,
+    roles: Annotated[
+        list[str] | None, typer.Option(metavar="ROLE,...", help="Some of collector, scheduler and api.")
+    ] = None,
+    tls_cert_file: Annotated[Path | None, typer.Option(metavar="FILE", help="Serve HTTPS with this PEM file.")] = None,
+    tls_key_file: Annotated[Path | None, typer.Option(metavar="FILE", help="The certificate's key.")] = None,
+    require_tokens: Annotated[bool, typer.Option("--require-tokens", help="Ask for tokens on loopback too.")] = False,
+    files: Files = None,
+    more: MoreFiles = None,
+    namespace: Namespace = None,
+) -> None:
+    """Run the daemon: collector, scheduler and API.
+
+    Files given with -f are applied once, at the start. SIGTERM or Ctrl-C stops it cleanly.
+    """
+    if more and not files:
+        raise InputError(f"unexpected argument {more[0]!r}; write roles as --roles api,scheduler, and files after -f")
+    settings = start(
+        context,
+        daemon=True,
+        listen=listen,
+        roles=comma_separated(roles) if roles else None,
+        tls_cert_file=tls_cert_file,
+        tls_key_file=tls_key_file,
+        require_tokens=require_tokens or None,
+    )
+    if files:
+        loaded = read_files(settings, namespace, files, more)
+        with open_store(settings) as store:
+            outcomes = Counter(each.outcome for each in store_files(store, settings, loaded))
+        logger.info("applied files", extra={"objects": dict(outcomes)})
+
+    from placement import daemon
+
+    daemon.serve(settings)

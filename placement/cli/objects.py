@@ -1,0 +1,159 @@
+"""The commands that work like kubectl's, straight on the database: `apply`, `get` and `delete`."""
+
+from collections.abc import Iterable
+from functools import partial
+from typing import TYPE_CHECKING, Annotated
+
+import typer
+
+from placement.cli import lookup, views
+from placement.cli.options import AllNamespaces, DryRun, Files, Format, MoreFiles, Namespace, Output, Selector
+from placement.cli.output import counted, note, progress_bar, show, show_data, show_objects, warn
+from placement.cli.session import actor, open_store, read_files, start, without_garbage_collection
+from placement.model.errors import InputError, NotFoundError
+
+if TYPE_CHECKING:
+    from placement.control.objects import Written
+    from placement.manifests import Loaded
+    from placement.settings import Settings
+    from placement.store.database import Store
+
+_TYPE_HELP = "clusters or bindings; rb or crb for one kind of binding."
+Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="A binding may be NAMESPACE/NAME.")]
+
+
+def apply(
+    context: typer.Context,
+    files: Files = None,
+    more: MoreFiles = None,
+    namespace: Namespace = None,
+    dry_run: DryRun = False,
+    output: Output = Format.TABLE,
+) -> None:
+    """Store clusters and bindings, all or nothing.
+
+    Workloads and policies become bindings. The daemon, or `placement sync`, then decides them.
+    """
+    settings = start(context)
+    loaded = read_files(settings, namespace, files, more)
+    with open_store(settings) as store:
+        written = store_files(store, settings, loaded, dry_run=dry_run)
+    if output is Format.TABLE:
+        show(*(f"{lookup.label(each.object)} {each.outcome}{_suffix(dry_run)}" for each in written))
+    else:
+        show_objects((each.object for each in written), output)
+
+
+def store_files(store: "Store", settings: "Settings", loaded: "Loaded", *, dry_run: bool = False) -> list["Written"]:
+    from placement.control import objects
+
+    if not loaded.objects:
+        raise InputError(
+            "nothing to apply: the files hold no cluster, no binding and no workload that a policy matches"
+        )
+    with progress_bar(f"Storing {counted(len(loaded.objects), 'object')}"), without_garbage_collection():
+        written = objects.apply(store, settings, loaded.objects, actor(), unsized=loaded.unsized, dry_run=dry_run)
+    warn_of(written)
+    return written
+
+
+def warn_of(written: Iterable["Written"]) -> None:
+    warn(f"{lookup.label(each.object)}: {warning}" for each in written for warning in each.warnings)
+
+
+def _suffix(dry_run: bool) -> str:
+    return " (dry run)" if dry_run else ""
+
+
+def get(
+    context: typer.Context,
+    word: Annotated[str, typer.Argument(metavar="TYPE", help=_TYPE_HELP)],
+    names: Names = None,
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    selector: Selector = None,
+    output: Output = Format.TABLE,
+) -> None:
+    """List clusters or bindings."""
+    from placement.control import objects
+    from placement.model.binding import Binding
+    from placement.model.cluster import Cluster
+
+    kinds, names = lookup.kinds_and_names(word, names)
+    with open_store(start(context)) as store, without_garbage_collection():
+        found = lookup.select(
+            store, kinds, names, namespace=namespace, all_namespaces=all_namespaces, selector=selector
+        )
+        if output is not Format.TABLE and len(names) == 1:
+            show_data(found[0].document(), output)
+        elif output is not Format.TABLE:
+            show_objects(found, output)
+        elif found and kinds == lookup.CLUSTERS:
+            views.show_clusters(each for each in found if isinstance(each, Cluster))
+        elif found:
+            views.show_bindings(each for each in found if isinstance(each, Binding))
+        elif "ResourceBinding" in kinds and not all_namespaces and objects.page(store, kinds[0], limit=1).items:
+            note(f"No bindings found in namespace {namespace or 'default'}; -A lists every namespace.")
+        else:
+            note("No clusters found." if kinds == lookup.CLUSTERS else "No bindings found.")
+        if kinds == lookup.CLUSTERS:
+            warn_if_evictions_paused(store)
+
+
+def warn_if_evictions_paused(store: "Store") -> None:
+    from placement.control.failover import evictions_paused
+
+    if evictions_paused(store):
+        warn(["evictions are paused: most clusters are not ready, so the fault is probably in our own network"])
+
+
+def delete(
+    context: typer.Context,
+    word: Annotated[str | None, typer.Argument(metavar="[TYPE]", help=_TYPE_HELP)] = None,
+    names: Names = None,
+    files: Files = None,
+    namespace: Namespace = None,
+    all_namespaces: AllNamespaces = False,
+    selector: Selector = None,
+    everything: Annotated[bool, typer.Option("--all", help="Every object of the type, in the namespace.")] = False,
+    force: Annotated[bool, typer.Option("--force", help="Delete a cluster even if it holds targets.")] = False,
+    ignore_not_found: Annotated[bool, typer.Option("--ignore-not-found", help="Skip what does not exist.")] = False,
+    dry_run: DryRun = False,
+) -> None:
+    """Delete clusters or bindings, all or nothing.
+
+    Name them, select them with -l, or give the files that they were applied from.
+    """
+    from placement.control import objects
+
+    settings = start(context)
+    wanted: list[tuple[lookup.Kinds, str]]
+    if files:
+        if selector is not None or everything or all_namespaces:
+            raise InputError("-f cannot be combined with -l, -A or --all")
+        listed = read_files(settings, namespace, files, [word, *(names or ())] if word else None).objects
+        if not listed:
+            raise InputError("nothing to delete: give the workloads together with their policies, as for apply")
+        wanted, namespace = [((each.kind,), str(each.key)) for each in listed], None
+    elif word:
+        kinds, names = lookup.kinds_and_names(word, names)
+        lookup.require_choice(names, selector, everything)
+        wanted = [(kinds, name) for name in names]
+    else:
+        raise InputError("give a type and names, as in `delete cluster east`, or files with -f")
+
+    with open_store(settings) as store:
+        select = partial(lookup.select, store, namespace=namespace, all_namespaces=all_namespaces, selector=selector)
+        found = [] if wanted else select(kinds)
+        for kinds, name in wanted:
+            try:
+                found += select(kinds, [name])
+            except NotFoundError:
+                if not ignore_not_found:
+                    raise
+        # Bindings go first, so that a cluster can be deleted together with what it holds.
+        keys = sorted({(each.kind, each.key) for each in found}, key=lambda pair: (pair[0] == "Cluster", pair[1]))
+        deleted = objects.delete(store, keys, actor(), force=force, dry_run=dry_run)
+    show(*(f"{lookup.label(each)} deleted{_suffix(dry_run)}" for each in deleted))
+    if not deleted:
+        note("Nothing to delete.")
