@@ -32,6 +32,7 @@ class Store:
         # frozen process would get the lock in turn and have to be cut off.
         self._turn = threading.Lock()
         self._writer: int | None = None
+        self._closed = False
 
     @classmethod
     def open(cls, url: str, *, clock: Clock | None = None) -> Self:
@@ -50,8 +51,9 @@ class Store:
         return self._dialect.place
 
     def close(self) -> None:
+        self._closed = True
         self._news.close()
-        self._dialect.engine.dispose()
+        self._dialect.engine.pool.dispose()
 
     def __enter__(self) -> Self:
         return self
@@ -62,7 +64,7 @@ class Store:
     @contextmanager
     def read(self) -> Iterator[Transaction]:
         """One consistent snapshot. It blocks no writer."""
-        with _connected(self._dialect) as connection:
+        with self._connection() as connection:
             revision, now = self._dialect.begin_read(connection)
             yield Transaction(self._dialect, connection, revision, self._now(now), writes=False)
 
@@ -72,7 +74,7 @@ class Store:
 
         An exception, or `dry_run`, rolls it back.
         """
-        with self._my_turn(), _connected(self._dialect) as connection:
+        with self._my_turn(), self._connection() as connection:
             revision, now = self._dialect.begin_write(connection)
             tx = Transaction(self._dialect, connection, revision, self._now(now), writes=True)
             yield tx
@@ -91,8 +93,17 @@ class Store:
         return self._clock() if self._clock else database_time
 
     def _latest(self) -> int:
-        with _connected(self._dialect) as connection:
+        with self._connection() as connection:
             return int(connection.exec_driver_sql("SELECT latest FROM revisions").scalar_one())
+
+    @contextmanager
+    def _connection(self) -> Iterator[Connection]:
+        try:
+            with _connected(self._dialect) as connection:
+                yield connection
+        finally:
+            if self._closed:  # By another thread, while this one had the connection out.
+                self._dialect.engine.pool.dispose()
 
     @contextmanager
     def _my_turn(self) -> Iterator[None]:
