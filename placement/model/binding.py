@@ -23,14 +23,15 @@ from placement.model.base import (
     shared,
 )
 from placement.model.extensions import BindingExtensions, BindingStatusExtensions
-from placement.model.inventory import Node, Workload
+from placement.model.inventory import Workload
 from placement.model.meta import Condition, Key, ObjectMeta, find_condition, require_unique
 from placement.model.placement import ClusterAffinity, Failover, Placement, PurgeMode, Strategy
 from placement.model.quantity import PODS, Amounts, ResourceList, amounts
 from placement.model.selectors import NodeSelector
-from placement.model.taints import Toleration, repels
+from placement.model.taints import Toleration
 
 SCHEDULED = "Scheduled"
+PRODUCER, REPLACED = "placement", "Replaced"
 
 
 class ObjectReference(Model):
@@ -50,13 +51,6 @@ class NodeClaim(Value):
     hard_node_affinity: NodeSelector | None = None
     node_selector: Labels = {}
     tolerations: tuple[Toleration, ...] = ()
-
-    def admits(self, node: Node) -> bool:
-        return (
-            self.node_selector.items() <= node.labels.items()
-            and not any(repels(taint, self.tolerations) for taint in node.taints)
-            and (self.hard_node_affinity is None or self.hard_node_affinity.matches(node.name, node.labels))
-        )
 
 
 class ReplicaRequirements(Value):
@@ -103,6 +97,11 @@ class GracefulEvictionTask(Model):
     preserved_label_state: dict[str, str] = {}
     creation_timestamp: Time | None = None
     clusters_before_failover: tuple[Word, ...] = ()
+
+    @property
+    def reversible(self) -> bool:
+        """The target was merely replaced, so the workload may go back to it."""
+        return (self.producer, self.reason) == (PRODUCER, REPLACED)
 
 
 class BindingSnapshot(Model):
@@ -231,8 +230,8 @@ class BindingSpec(Model):
     @property
     def eligibility_digest(self) -> str:
         """Equal for bindings that any change to a cluster concerns in the same way."""
-        resource = self.resource
-        return _digest(self.rules, self.extensions, resource.api_version, resource.kind, self.scheduler_name)
+        what = f"{self.resource.api_version} {self.resource.kind} {self.scheduler_name} {self.replica_count > 0}"
+        return _digest(self.rules, self.extensions.replica_limits, what)
 
     def with_targets(self, targets: Mapping[str, int]) -> Self:
         counted = self.is_workload

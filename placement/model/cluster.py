@@ -68,7 +68,7 @@ class ClusterSpec(Model):
     provider: Word = ""
     region: Word = ""
     zone: Word = ""
-    zones: tuple[Word, ...] = ()
+    zones: Annotated[tuple[Word, ...], Field(max_length=64)] = ()
     taints: tuple[Taint, ...] = ()
     resource_models: tuple[dict[str, Any], ...] = ()
     extensions: ClusterSpecExtensions = ClusterSpecExtensions()

@@ -8,7 +8,7 @@ from placement.model.base import Count, Flag, LabelKey, Model, Name, Time, Value
 from placement.model.inventory import AccessMode, VolumeMode
 from placement.model.meta import require_unique
 from placement.model.placement import ClusterAffinity
-from placement.model.quantity import Quantity
+from placement.model.quantity import Quantity, amount
 from placement.model.selectors import LabelSelector
 
 
@@ -61,6 +61,10 @@ class VolumeClaim(Value):
     volume_mode: VolumeMode = "Filesystem"
     per_replica: Flag = False
 
+    @property
+    def size_bytes(self) -> int:
+        return amount("storage", self.size or "0")
+
 
 class FailBack(Value):
     """Return to an earlier fallback group once it has been able to hold the workload for this long."""
@@ -105,5 +109,7 @@ class BindingStatusExtensions(Model):
 
     scheduled_placement: Word = ""
     adopted_generation: Count = 0
+    arriving: tuple[Word, ...] = ()
+    preferred_since: Time | None = None
     backoffs: tuple[Backoff, ...] = ()
     nomination: Nomination | None = None

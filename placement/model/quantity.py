@@ -66,7 +66,7 @@ def quantities(units: Amounts) -> dict[str, str]:
 
 
 def times(units: Amounts, count: int) -> dict[str, int]:
-    return {resource: value * count for resource, value in units.items()} if count else {}
+    return {resource: min(value * count, MAX_AMOUNT) for resource, value in units.items()} if count else {}
 
 
 def excess(units: Amounts, over: Amounts) -> dict[str, int]:

@@ -73,21 +73,11 @@ class NodeSelectorTerm(Value):
     match_expressions: tuple[Requirement, ...] = ()
     match_fields: tuple[Requirement, ...] = ()
 
-    def matches(self, name: str, labels: Mapping[str, str]) -> bool:
-        return (
-            bool(self.match_expressions or self.match_fields)
-            and all(test.matches(labels) for test in self.match_expressions)
-            and all(test.matches({"metadata.name": name}) for test in self.match_fields)
-        )
-
 
 class NodeSelector(Value):
     """Matches a node that any of its terms matches."""
 
     node_selector_terms: tuple[NodeSelectorTerm, ...]
-
-    def matches(self, name: str, labels: Mapping[str, str]) -> bool:
-        return any(term.matches(name, labels) for term in self.node_selector_terms)
 
 
 _CLAUSE = re.compile(

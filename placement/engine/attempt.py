@@ -1,0 +1,143 @@
+"""One binding against one fallback group, through every stage."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from placement.engine import messages
+from placement.engine.arrays import Mask, where, zeros
+from placement.engine.candidates import Candidates, candidates
+from placement.engine.cycle import Cycle, Decision, Reason, WaitsFor
+from placement.engine.division import Shares, divide
+from placement.engine.exact import MAX_NODES, SearchCutShortError
+from placement.engine.filtering import Eligibility, eligibility
+from placement.engine.profiles import Profile
+from placement.engine.selection import select
+from placement.engine.spread import Spread
+from placement.model.placement import Strategy
+
+PLACED = "Binding has been scheduled successfully."
+
+
+@dataclass(slots=True)
+class Attempt:
+    """A decision with what led to it. `passed` holds every cluster that passed the filters."""
+
+    decision: Decision
+    eligible: Eligibility
+    passed: Candidates
+
+
+def attempt(profile: Profile, cycle: Cycle, pinned: Mask | None) -> Attempt:
+    eligible = eligibility(profile, cycle)
+    passed = candidates(profile, cycle, eligible, pinned)
+    if len(passed):
+        return Attempt(_place(passed, eligible), eligible, passed)
+    resolvable = bool(cycle.footprint.claims) or any(refusal.resolvable for _, refusal in eligible.refusals)
+    message = messages.none_available(eligible, passed)
+    return Attempt(_failure("NoClusterFit", message, "capacity" if resolvable else "eligibility"), eligible, passed)
+
+
+def least_useful(cycle: Cycle) -> int:
+    """The fewest replicas that a cluster must be able to hold to be of any use."""
+    return 1 if cycle.divided else max(1, cycle.replicas)
+
+
+def _place(passed: Candidates, eligible: Eligibility) -> Decision:
+    cycle = passed.cycle
+    if (idle := _idle_targets(passed)) is not None:
+        return Decision("Success", PLACED, idle)
+    spread = Spread(passed) if cycle.placement.spread_constraints else None
+    if spread and (lack := next(spread.lacking(np.arange(len(passed))), None)):
+        return _failure("Unschedulable", messages.too_few_groups(*lack), "eligibility")
+
+    useful = passed.cap >= least_useful(cycle)
+    if passed.listed is not None and not cycle.divided:
+        useful |= passed.held > 0 if cycle.replicas else passed.listed
+    if cycle.divided:
+        _bound(passed, spread)
+        if passed.floor is not None and (cramped := passed.floor > passed.cap).any():
+            if not (spread and spread.bounded):
+                return _failure("Unschedulable", messages.below_minimum(passed, cramped), "capacity")
+            useful &= ~cramped
+            passed.cap, passed.floor = passed.cap * ~cramped, passed.floor * ~cramped
+    if not useful.any():
+        return _failure("Unschedulable", messages.none_available(eligible, passed), "capacity")
+    # With fewer replicas than minGroups the groups need only exist, so full clusters still count.
+    whole = useful.all() or (spread and cycle.divided and cycle.replicas < spread.widest)
+    found = passed if whole else passed.only(useful)
+    if spread and not whole:
+        spread = Spread(found)
+
+    try:
+        shares = divide(found) if spread is None else select(spread) if spread.enough(np.arange(len(found))) else None
+    except SearchCutShortError:
+        message = f"the search for clusters that meet the spread constraints was cut short at {MAX_NODES} steps"
+        return _failure("SchedulerError", message, "capacity")
+    if shares is None:
+        return _failure("Unschedulable", messages.no_placement(passed, found, spread), "capacity")
+    return _success(passed, found, spread, shares, crowded=not whole)
+
+
+def _idle_targets(passed: Candidates) -> dict[str, int] | None:
+    """A Divided workload that is scaled to 0 stays listed where it was, and nowhere else."""
+    cycle = passed.cycle
+    if cycle.replicas or cycle.placement.strategy is Strategy.DUPLICATED or passed.listed is None:
+        return None
+    if not (cycle.spec.is_workload or any(cycle.held.values())):
+        return None
+    return {passed.name(position): 0 for position in where(passed.listed).tolist()} or None
+
+
+def _bound(passed: Candidates, spread: Spread | None) -> None:
+    """Tighten the caps and floors of a Divided workload by what its strategy and its present targets allow."""
+    cycle = passed.cycle
+    if cycle.votes_by_room:
+        passed.cap = np.minimum(passed.cap, passed.room)
+    if passed.weight is not None:
+        # A cluster with no weight keeps what it has, and takes the one replica that a spread constraint may need.
+        keeps = passed.options.keep_held_replicas and cycle.steady
+        allowed = np.maximum(passed.held * keeps, int(spread is not None))
+        for bound in (passed.floor, passed.held * passed.frozen if passed.frozen is not None else None):
+            allowed = allowed if bound is None else np.maximum(allowed, bound)
+        passed.cap = np.where(passed.weight > 0, passed.cap, np.minimum(passed.cap, allowed))
+    if passed.frozen is None and passed.pinned is None:
+        return
+    floor = zeros(len(passed)) if passed.floor is None else passed.floor
+    if sum(cycle.held.values()) <= cycle.replicas:
+        for kept, least in ((passed.frozen, 0), (passed.pinned, 0), (passed.pinned, 1)):
+            if kept is not None:
+                raised = np.maximum(floor, np.minimum(np.maximum(passed.held, least), passed.cap) * kept)
+                floor = raised if raised.sum() <= cycle.replicas else floor
+    passed.floor = floor
+
+
+def _success(passed: Candidates, found: Candidates, spread: Spread | None, shares: Shares, crowded: bool) -> Decision:
+    cycle, names, slots = passed.cycle, passed.cycle.fleet.names, found.slots
+    chosen = slots[list(shares)].tolist()
+    targets = {names[slot]: count for slot, count in zip(chosen, shares.values(), strict=True)}
+    decision = Decision("Success", PLACED, targets)
+    if cycle.divided:
+        return decision
+    if crowded and passed.listed is not None:
+        _keep_emptied(passed, targets)
+    decision.shortfall = tuple(sorted(name for name, count in targets.items() if count < cycle.replicas))
+    decision.extends = spread is None or len(targets) < spread.most
+    if decision.shortfall or (crowded and decision.extends):
+        decision.waits_for = "capacity"
+    return decision
+
+
+def _keep_emptied(passed: Candidates, targets: dict[str, int]) -> None:
+    """A Duplicated target with no replicas and no room stays listed, unless it would break a maxGroups."""
+    assert passed.listed is not None
+    spread = Spread(passed)
+    chosen = where(passed.cycle.fleet.named(targets)[passed.slots]).tolist()
+    for position in where(passed.listed & (passed.held == 0) & (passed.cap < passed.cycle.replicas)).tolist():
+        if spread.within([*chosen, position]):
+            chosen.append(position)
+            targets[passed.name(position)] = 0
+
+
+def _failure(reason: Reason, message: str, waits_for: WaitsFor) -> Decision:
+    return Decision(reason, message, {}, waits_for=waits_for)

@@ -1,0 +1,208 @@
+"""What each cluster can still hold: its figures less the reservations on it."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from typing import NamedTuple
+
+import numpy as np
+
+from placement.engine.arrays import UNLIMITED, Ints, Mask, filled, widened, zeros
+from placement.engine.nodes import Nodes
+from placement.engine.offers import Offer, offer_of
+from placement.engine.quotas import Quotas
+from placement.engine.volumes import Volumes
+from placement.model.cluster import Cluster
+from placement.model.inventory import Inventory
+from placement.model.quantity import MAX_AMOUNT, Amounts, excess
+from placement.model.targets import Footprint, Target
+
+
+class Reservation(NamedTuple):
+    """Room that is spoken for or, with negative amounts, pods that are supposed gone from `nodes`."""
+
+    footprint: Footprint
+    amounts: Amounts
+    replicas: int
+    nodes: Mapping[str, int] | None = None
+
+
+class Columns:
+    """One column for each resource. A resource that a cluster lacks reads 0."""
+
+    def __init__(self) -> None:
+        self._size = 0
+        self._columns: dict[str, Ints] = {}
+
+    def __getitem__(self, resource: str) -> Ints:
+        column = self._columns.get(resource)
+        if column is None:
+            column = self._columns[resource] = zeros(self._size)
+        return column
+
+    def widen(self, size: int) -> None:
+        self._size = size
+        self._columns = {resource: widened(column, size) for resource, column in self._columns.items()}
+
+    def fit(self, request: Amounts, slots: Ints) -> Ints:
+        """How many times the request fits in each of these slots."""
+        count = filled(len(slots), UNLIMITED)
+        for resource, units in request.items():
+            np.minimum(count, self[resource][slots] // units, out=count)
+        return np.maximum(count, 0, out=count)
+
+
+class Capacity:
+    """The ledger of reservations, and every kind of room that they count against."""
+
+    def __init__(self) -> None:
+        self.summary = Columns()
+        """Free room by each cluster's resourceSummary."""
+        self.total = Columns()
+        """Free room on its usable nodes and node pools; by the summary where it has neither."""
+        self.nodes = Nodes()
+        self.quotas = Quotas()
+        self.volumes = Volumes(self.nodes)
+        self.unlimited: Mask = np.zeros(0, np.bool_)
+        """Declared clusters that give no figures."""
+        self.unknown: Mask = np.zeros(0, np.bool_)
+        """Joined clusters that were never measured, or too long ago."""
+        self._offers: dict[int, Offer] = {}
+        self._outdated: set[int] = set()
+        self._ledger: dict[int, dict[Hashable, Reservation]] = {}
+        self._reserved: dict[int, Counter[str]] = {}
+
+    def widen(self, size: int) -> None:
+        for part in (self.summary, self.total, self.nodes, self.quotas, self.volumes):
+            part.widen(size)
+        self.unlimited, self.unknown = widened(self.unlimited, size), widened(self.unknown, size)
+
+    def measure(self, slot: int, cluster: Cluster, inventory: Inventory) -> bool:
+        """Take a cluster's figures, and say whether they may offer more than the last ones."""
+        old, offer = self._offers.get(slot), offer_of(cluster, inventory)
+        if offer == old:
+            return False
+        self._offers[slot] = offer
+        ledger = self._ledger.setdefault(slot, {})
+        self._reserved.setdefault(slot, Counter())
+        self.unlimited[slot] = not (offer.measured or cluster.joined)
+        self.unknown[slot] = offer.unmeasured or slot in self._outdated
+        self._recount(slot, {*offer.summary, *offer.total, *(old.summary if old else ()), *(old.total if old else ())})
+        self.nodes.put(slot, offer.nodes)
+        self.quotas.put(slot, offer.quotas)
+        self.volumes.put(slot, offer.storage, offer.storage_current)
+        for key, reservation in ledger.items():
+            self._spread(slot, key, reservation)
+        return old is None or offer.may_exceed(old)
+
+    def forget(self, slot: int) -> None:
+        self.clear(slot)
+        offer, self._offers[slot] = self._offers[slot], Offer()
+        self._recount(slot, {*offer.summary, *offer.total})
+        self.nodes.put(slot, ())
+        self.quotas.put(slot, ())
+        self.volumes.put(slot, None, current=False)
+        self._outdated.discard(slot)
+        del self._offers[slot]
+
+    def set_outdated(self, slots: set[int]) -> set[int]:
+        """Name the clusters that were measured too long ago. Returns those that no longer are."""
+        changed, self._outdated = slots ^ self._outdated, slots
+        for slot in changed:
+            self.unknown[slot] = self._offers[slot].unmeasured or slot in slots
+        return changed - slots
+
+    def allocatable(self, slot: int) -> Amounts:
+        return self._offers[slot].allocatable
+
+    def reserved(self, slot: int) -> Amounts:
+        return self._reserved[slot]
+
+    def reservation(self, slot: int, key: Hashable) -> Reservation | None:
+        return self._ledger[slot].get(key)
+
+    def reserving(self, key: Hashable) -> list[int]:
+        return [slot for slot, ledger in self._ledger.items() if key in ledger]
+
+    def reserve(self, slot: int, key: Hashable, footprint: Footprint, target: Target) -> bool:
+        """Book a target's reservation in place of the binding's last one there, and say whether that frees room."""
+        new = Reservation(footprint, target.reserved, target.replicas + target.nominated) if target.reserved else None
+        old = self.enter(slot, key, new)
+        return old is not None and bool(excess(old.amounts, target.reserved))
+
+    def release(self, slot: int, key: Hashable) -> bool:
+        return self.enter(slot, key, None) is not None
+
+    def clear(self, slot: int) -> None:
+        for key in list(self._ledger[slot]):
+            self.release(slot, key)
+
+    def enter(self, slot: int, key: Hashable, new: Reservation | None) -> Reservation | None:
+        """Set one entry of the ledger, and return what it replaces."""
+        ledger, reserved = self._ledger[slot], self._reserved[slot]
+        old = ledger.get(key)
+        if old == new:
+            return old
+        if old is not None:
+            del ledger[key]
+            reserved.subtract(old.amounts)
+            self._recount(slot, old.amounts)
+            self.nodes.unpack(slot, key)
+            self.quotas.charge(slot, old.footprint.namespace, old.amounts, -1)
+            self.volumes.withdraw(slot, key)
+        if new is not None:
+            ledger[key] = new
+            for resource, units in new.amounts.items():
+                reserved[resource] += units
+            self._recount(slot, new.amounts)
+            self._spread(slot, key, new)
+        return old
+
+    @contextmanager
+    def trial(self) -> Iterator["Trial"]:
+        """Entries made through the trial are taken back when it ends."""
+        trial = Trial(self)
+        try:
+            yield trial
+        finally:
+            for (slot, key), original in reversed(trial.originals.items()):
+                self.enter(slot, key, original)
+
+    def _spread(self, slot: int, key: Hashable, reservation: Reservation) -> None:
+        footprint = reservation.footprint
+        if slot in self.nodes.listed:
+            self.nodes.pack(slot, key, footprint.requirements, *reservation[1:])
+        if slot in self.quotas.listed:
+            self.quotas.charge(slot, footprint.namespace, reservation.amounts, 1)
+        if footprint.claims and reservation.nodes is None:
+            self.volumes.promise(slot, key, footprint, reservation.replicas)
+
+    def _recount(self, slot: int, resources: Iterable[str]) -> None:
+        offer, reserved = self._offers[slot], self._reserved[slot]
+        for resource in resources:
+            taken = max(min(reserved[resource], 2 * MAX_AMOUNT), -MAX_AMOUNT)
+            self.summary[resource][slot] = offer.summary.get(resource, 0) - taken
+            self.total[resource][slot] = offer.total.get(resource, 0) - taken
+
+
+class Trial:
+    """A what-if on the ledger."""
+
+    def __init__(self, capacity: Capacity) -> None:
+        self._capacity = capacity
+        self.originals: dict[tuple[int, Hashable], Reservation | None] = {}
+
+    def suppose(
+        self,
+        slot: int,
+        key: Hashable,
+        kept: Reservation | None,
+        footprint: Footprint,
+        gone: Amounts,
+        nodes: Mapping[str, int],
+    ) -> None:
+        """Suppose that a binding reserves only `kept` here, and that pods which use `gone` have left `nodes`."""
+        negative = {resource: -units for resource, units in gone.items()}
+        entries = {key: kept, ("gone", key): Reservation(footprint, negative, 0, nodes) if gone else None}
+        for name, entry in entries.items():
+            self.originals.setdefault((slot, name), self._capacity.enter(slot, name, entry))

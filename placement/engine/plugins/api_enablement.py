@@ -1,0 +1,31 @@
+"""A cluster must serve the resource's API, but an API list that cannot be trusted removes no workload."""
+
+from collections.abc import Iterator
+from typing import Literal, cast
+
+from placement.engine.cycle import Cycle
+from placement.engine.fleet import Fleet
+from placement.engine.framework import Arguments, Plugin, Refusal
+from placement.model import cluster
+
+
+class APIEnablementArguments(Arguments):
+    sticky: Literal["IncompleteDiscovery", "Always"] = "IncompleteDiscovery"
+
+
+class APIEnablement(Plugin):
+    arguments_type = APIEnablementArguments
+    arguments: APIEnablementArguments
+
+    def key(self, cycle: Cycle) -> tuple[str, str]:
+        return cycle.spec.resource.api_version, cycle.spec.resource.kind
+
+    def filter(self, key: tuple[str, str], fleet: Fleet) -> Iterator[Refusal]:
+        version, kind = key
+        serving = [
+            enablement
+            for enablement in cast(dict[cluster.APIEnablement, set[int]], fleet.values("api"))
+            if enablement.group_version == version and any(each.kind == kind for each in enablement.resources)
+        ]
+        sticky = True if self.arguments.sticky == "Always" else ~fleet.having("discovered")
+        yield Refusal(~fleet.having("api", serving), "cluster(s) did not have the API resource", sticky=sticky)

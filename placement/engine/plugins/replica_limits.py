@@ -1,0 +1,27 @@
+"""Bounds each cluster's replicas by `spec.extensions.replicaLimits`. Where rules overlap, all of them hold."""
+
+import numpy as np
+
+from placement.engine.arrays import UNLIMITED, Ints, filled, zeros
+from placement.engine.cycle import Cycle
+from placement.engine.framework import Limit, Plugin, Shortage
+from placement.engine.matching import matched
+
+
+class ReplicaLimits(Plugin):
+    def limit(self, cycle: Cycle, slots: Ints, held: Ints) -> Limit | None:
+        rules = cycle.spec.extensions.replica_limits
+        if not (rules and cycle.replicas):
+            return None
+        least, most = zeros(len(slots)), filled(len(slots), UNLIMITED)
+        for rule in rules:
+            matching = matched(cycle.fleet, rule.target_cluster)[slots]
+            np.maximum(least, rule.min_replicas, out=least, where=matching)
+            if rule.max_replicas is not None:
+                np.minimum(most, rule.max_replicas, out=most, where=matching)
+
+        def shortages(need: Ints) -> list[Shortage]:
+            reason = "cluster(s) were limited by maxReplicas"
+            return [Shortage(most < need, reason, lambda position: f"at most {most[position]}", resolvable=False)]
+
+        return Limit(most, least, shortages=shortages)

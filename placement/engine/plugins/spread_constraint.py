@@ -1,0 +1,16 @@
+"""A cluster must have each field or label that the binding is spread by."""
+
+from collections.abc import Iterator
+
+from placement.engine.cycle import Cycle
+from placement.engine.fleet import Fleet
+from placement.engine.framework import Plugin, Refusal
+
+
+class SpreadConstraint(Plugin):
+    def key(self, cycle: Cycle) -> tuple[str, ...] | None:
+        return tuple([each.domain for each in cycle.placement.spread_constraints if each.domain != "cluster"]) or None
+
+    def filter(self, key: tuple[str, ...], fleet: Fleet) -> Iterator[Refusal]:
+        for domain in key:
+            yield Refusal(~fleet.having(domain), f"cluster(s) did not have the {domain} to spread by")

@@ -1,0 +1,21 @@
+"""Taints, not being ready, and a cordon keep new work away. Whether a target is evicted is decided elsewhere."""
+
+from collections.abc import Iterator
+from typing import cast
+
+from placement.engine.cycle import Cycle
+from placement.engine.fleet import Fleet
+from placement.engine.framework import Plugin, Refusal
+from placement.model.taints import Taint, Toleration, repels
+
+
+class TaintToleration(Plugin):
+    def key(self, cycle: Cycle) -> tuple[Toleration, ...]:
+        return cycle.placement.cluster_tolerations
+
+    def filter(self, key: tuple[Toleration, ...], fleet: Fleet) -> Iterator[Refusal]:
+        for taint in sorted(cast(dict[Taint, set[int]], fleet.values("taint")), key=str):
+            if repels(taint, key):
+                reason = f"cluster(s) had untolerated taint {{{taint}}}"
+                yield Refusal(fleet.having("taint", [taint]), reason, sticky=True)
+        yield Refusal(fleet.having("maintenance"), "cluster(s) were cordoned", sticky=True)

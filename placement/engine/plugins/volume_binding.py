@@ -1,0 +1,41 @@
+"""A cluster must be able to satisfy `spec.extensions.volumeClaims`, and a workload stays with its data."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from placement.engine.arrays import Ints, Mask
+from placement.engine.cycle import Cycle
+from placement.engine.fleet import Fleet
+from placement.engine.framework import Limit, Plugin, Refusal, Shortage
+from placement.model.targets import Footprint
+
+
+class VolumeBinding(Plugin):
+    def key(self, cycle: Cycle) -> tuple[Footprint, int] | None:
+        return (cycle.footprint, cycle.fleet.capacity.volumes.version) if cycle.footprint.claims else None
+
+    def filter(self, key: tuple[Footprint, int], fleet: Fleet) -> Iterator[Refusal]:
+        volumes = fleet.capacity.volumes
+        for reason, clusters in sorted(volumes.survey(key[0]).reasons.items()):
+            yield Refusal(clusters, reason, sticky=volumes.doubtful.copy())
+
+    def limit(self, cycle: Cycle, slots: Ints, held: Ints) -> Limit | None:
+        if not cycle.footprint.claims:
+            return None
+        fleet, volumes = cycle.fleet, cycle.fleet.capacity.volumes
+        own = [fleet.slots[name] for name in cycle.request.state.targets if name in fleet.slots]
+        supplied = volumes.survey(cycle.footprint, cycle.key, own).numbers[slots]
+
+        def shortages(need: Ints) -> Iterator[Shortage]:
+            reason = "cluster(s) had insufficient volumes or storage capacity"
+            yield Shortage(supplied < need, reason, lambda at: f"enough for {supplied[at]} of {need[at]} replicas")
+
+        return Limit(np.maximum(supplied, held), frozen=volumes.doubtful[slots], shortages=shortages)
+
+    def pin(self, cycle: Cycle) -> Mask | None:
+        if not cycle.footprint.claims or cycle.spec.extensions.allow_leaving_data:
+            return None
+        pinned = cycle.fleet.nobody()
+        pinned[list(cycle.fleet.capacity.volumes.holding(cycle.footprint))] = True
+        return pinned

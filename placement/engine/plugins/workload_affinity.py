@@ -1,0 +1,20 @@
+"""A binding goes only where every other placed member of its affinity group is."""
+
+from collections.abc import Iterator
+
+from placement.engine.cycle import Cycle
+from placement.engine.fleet import Fleet
+from placement.engine.framework import Plugin, Refusal
+from placement.engine.groups import Group
+
+
+class WorkloadAffinity(Plugin):
+    def key(self, cycle: Cycle) -> frozenset[str] | None:
+        groups, key = cycle.spec.workload_affinity_groups, cycle.key
+        if not (groups and groups.affinity_group):
+            return None
+        members, counts = cycle.fleet.groups.others(Group("affinity", key.namespace, groups.affinity_group), key)
+        return frozenset(name for name, count in counts.items() if count == members) if members else None
+
+    def filter(self, key: frozenset[str], fleet: Fleet) -> Iterator[Refusal]:
+        yield Refusal(~fleet.named(key), "cluster(s) did not run the workload's affinity group", sticky=True)

@@ -1,0 +1,20 @@
+"""A binding goes only where no other member of its anti-affinity group is."""
+
+from collections.abc import Iterator
+
+from placement.engine.cycle import Cycle
+from placement.engine.fleet import Fleet
+from placement.engine.framework import Plugin, Refusal
+from placement.engine.groups import Group
+
+
+class WorkloadAntiAffinity(Plugin):
+    def key(self, cycle: Cycle) -> frozenset[str] | None:
+        groups, key = cycle.spec.workload_affinity_groups, cycle.key
+        if not (groups and groups.anti_affinity_group):
+            return None
+        _, counts = cycle.fleet.groups.others(Group("anti-affinity", key.namespace, groups.anti_affinity_group), key)
+        return frozenset(counts)
+
+    def filter(self, key: frozenset[str], fleet: Fleet) -> Iterator[Refusal]:
+        yield Refusal(fleet.named(key), "cluster(s) ran a workload of the same anti-affinity group", sticky=True)

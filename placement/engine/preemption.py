@@ -1,0 +1,120 @@
+"""The last stage, after a failure for lack of room: the fewest replicas of lower priority that must give way."""
+
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+from placement.engine.capacity import Reservation, Trial
+from placement.engine.cycle import Cycle, Decision, Request
+from placement.engine.decide import Engine, own_replicas_discounted
+from placement.engine.fleet import Fleet
+from placement.model.binding import Binding
+from placement.model.meta import Key
+from placement.model.quantity import PODS, times
+from placement.model.targets import BindingState, Footprint
+
+
+class _Victim(NamedTuple):
+    state: BindingState
+    cluster: str
+    replicas: int
+
+
+def may_preempt(binding: Binding, decision: Decision) -> bool:
+    """Whether it is allowed to, and lacks nothing but room."""
+    return (
+        binding.spec.extensions.preemption_policy == "PreemptLowerPriority"
+        and decision.waits_for == "capacity"
+        and (decision.reason in ("Unschedulable", "NoClusterFit") or bool(decision.shortfall))
+    )
+
+
+def preempt(engine: Engine, fleet: Fleet, request: Request, residents: Iterable[BindingState]) -> Decision | None:
+    """The placement that victims among the residents make possible, or None if even all of them are not enough."""
+    cycle = Cycle(fleet, request)
+    lower = [each for each in residents if each.binding.spec.priority < cycle.spec.priority]
+    lower.sort(key=lambda state: (state.binding.spec.priority, state.key))
+    victims = [
+        _Victim(state, name, target.replicas)
+        for state in lower
+        if not state.binding.spec.suspended
+        for name, target in sorted(state.targets.items())
+        if target.state == "Active" and not target.finished and name in fleet.slots
+    ]
+    with own_replicas_discounted(fleet, request.state), fleet.capacity.trial() as trial:
+        search = _Search(engine, cycle, trial, victims)
+        return search.run() if victims else None
+
+
+class _Search:
+    def __init__(self, engine: Engine, cycle: Cycle, trial: Trial, victims: Sequence[_Victim]) -> None:
+        self._engine, self._cycle, self._trial, self._victims = engine, cycle, trial, victims
+        self._taken = [-1] * len(victims)
+
+    def run(self) -> Decision | None:
+        everyone = range(len(self._victims))
+        if not self._fits_taking(everyone, everyone):
+            return None
+        low, high = 0, len(everyone)
+        while low < high:  # The lowest priorities that are enough, so that the placement settles on their clusters.
+            middle = (low + high) // 2
+            low, high = (low, middle) if self._fits_taking(everyone[:middle], everyone) else (middle + 1, high)
+        self._fits_taking(everyone[:low], everyone)
+        self._reprieve(everyone[:low])
+        decision = self._decide()
+        victims: dict[Key, dict[str, int]] = {}
+        for victim, taken in zip(self._victims, self._taken, strict=True):
+            if taken:
+                victims.setdefault(victim.state.key, {})[victim.cluster] = taken
+        decision.victims = victims
+        return decision if victims and decision.placed else None
+
+    def _reprieve(self, indexes: range) -> None:
+        """Put back as many as possible, highest priority first: a whole run at once where it fits."""
+        if not indexes or self._fits_taking(range(0), indexes):
+            return
+        for index in indexes:
+            self._take(index, self._victims[index].replicas)
+        if len(indexes) > 1:
+            self._reprieve(indexes[len(indexes) // 2 :])
+            self._reprieve(indexes[: len(indexes) // 2])
+            return
+        low, high = 0, self._victims[indexes[0]].replicas
+        while low < high:
+            middle = (low + high) // 2
+            self._take(indexes[0], middle)
+            low, high = (low, middle) if self._fits() else (middle + 1, high)
+        self._take(indexes[0], low)
+
+    def _fits_taking(self, gone: range, among: range) -> bool:
+        for index in among:
+            self._take(index, self._victims[index].replicas if index in gone else 0)
+        return self._fits()
+
+    def _fits(self) -> bool:
+        decision = self._decide()
+        return decision.placed and not decision.shortfall
+
+    def _decide(self) -> Decision:
+        return self._engine.trace(self._cycle.clone())[0]
+
+    def _take(self, index: int, count: int) -> None:
+        """Suppose that a victim loses replicas: first those that are only reserved, then running ones."""
+        if self._taken[index] == count:
+            return
+        self._taken[index] = count
+        state, name, replicas = self._victims[index]
+        footprint, target, usage = Footprint.of(state.binding), state.targets[name], state.usage.get(name)
+        request = footprint.requirements.request
+        shrunk = target._replace(replicas=replicas - count).reserving(request, usage)
+        kept = Reservation(footprint, shrunk.reserved, shrunk.replicas + shrunk.nominated) if shrunk.reserved else None
+        size = request
+        if usage and (pods := usage.requested.get(PODS)):
+            size = {resource: units // pods for resource, units in usage.requested.items()}
+        # Pods beyond its replicas are on their way out already. Replicas that never showed up hold nothing.
+        running = max(
+            usage.requested.get(PODS, 0) if usage else 0, target.assumed.get(PODS, 0) * (not target.not_observed)
+        )
+        gone = times(size, max(0, running - shrunk.replicas))
+        self._trial.suppose(
+            self._cycle.fleet.slots[name], state.key, kept, footprint, gone, usage.nodes if usage else {}
+        )
