@@ -1,0 +1,49 @@
+"""The time that one read of a member may take in all, over every request and the credential plugin."""
+
+import threading
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+
+class Progress:
+    """Shared between a read and whoever started it, who can see that it is stalled and can call it off."""
+
+    def __init__(self, stop: threading.Event | None = None) -> None:
+        self.stop = stop or threading.Event()
+        self._waiting_since: float | None = None
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        self._waiting_since = time.monotonic()
+        try:
+            yield
+        finally:
+            self._waiting_since = None
+
+    @property
+    def stalled_for(self) -> float:
+        """Seconds for which the read has been waiting on its present request."""
+        since = self._waiting_since
+        return 0 if since is None else time.monotonic() - since
+
+
+class Deadline:
+    """Runs from when it is made."""
+
+    def __init__(self, seconds: float, progress: Progress | None = None) -> None:
+        self.progress = progress or Progress()
+        self._end = time.monotonic() + seconds
+
+    def remaining(self) -> float:
+        """Always above zero: raises TimeoutError once the time is up or the read was called off."""
+        if (seconds := self._left()) <= 0:
+            raise TimeoutError
+        return seconds
+
+    def share(self, fraction: float) -> "Deadline":
+        """A part of what is left, for a step that must not use up the time of those after it."""
+        return Deadline(self._left() * fraction, self.progress)
+
+    def _left(self) -> float:
+        return 0 if self.progress.stop.is_set() else self._end - time.monotonic()

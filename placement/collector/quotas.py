@@ -1,0 +1,43 @@
+"""Reads the ResourceQuotas that limit pods."""
+
+from placement.collector.connection import Connection
+from placement.collector.deadline import Deadline
+from placement.collector.nodes import read_amount
+from placement.model.base import Document
+from placement.model.inventory import Quota
+from placement.model.quantity import CPU, PODS
+from placement.model.selectors import Requirement
+
+
+def list_quotas(connection: Connection, deadline: Deadline) -> tuple[Quota, ...]:
+    quotas: list[Quota] = []
+    connection.visit("/api/v1/resourcequotas", deadline, lambda item: quotas.append(read_quota(item)))
+    return tuple(sorted((quota for quota in quotas if quota.hard), key=lambda quota: (quota.namespace, quota.name)))
+
+
+def read_quota(document: Document) -> Quota:
+    metadata, spec, status = document["metadata"], document.get("spec") or {}, document.get("status") or {}
+    spent = status.get("used") or {}
+    hard: dict[str, int] = {}
+    used: dict[str, int] = {}
+    for name, text in (spec.get("hard") or status.get("hard") or {}).items():
+        if resource := _resource(name):
+            limit, taken = read_amount(resource, text), read_amount(resource, spent.get(name, "0"))
+            # One resource may be limited under two names, such as `cpu` and `requests.cpu`.
+            if resource not in hard or limit - taken < hard[resource] - used[resource]:
+                hard[resource], used[resource] = limit, taken
+    plain = [{"scopeName": name, "operator": "Exists"} for name in spec.get("scopes") or ()]
+    scopes = tuple(
+        Requirement(key=each["scopeName"], operator=each["operator"], values=each.get("values") or ())
+        for each in (*plain, *((spec.get("scopeSelector") or {}).get("matchExpressions") or ()))
+    )
+    return Quota(metadata["namespace"], metadata["name"], hard, used, scopes)
+
+
+def _resource(name: str) -> str:
+    """What a pod calls it. Empty for a limit on anything else, such as the number of Services."""
+    if name in (PODS, "count/pods"):
+        return PODS
+    if name in (CPU, "memory", "ephemeral-storage") or name.startswith(("hugepages-", "limits.")):
+        return name
+    return name.removeprefix("requests.") if name.startswith("requests.") else ""
