@@ -18,7 +18,7 @@ from placement.store import tokens
 from placement.store.database import Store
 from placement.store.tokens import Role, Token
 
-__all__ = ["PREFIX", "Token", "authenticate", "create", "kubeconfig", "list_tokens", "revoke"]
+__all__ = ["PREFIX", "Token", "authenticate", "create", "is_valid", "kubeconfig", "list_tokens", "revoke"]
 
 PREFIX = "plc_"
 """Begins every secret, so that secret scanners and people can tell what it is."""
@@ -63,6 +63,12 @@ def authenticate(store: Store, secret: str) -> Token | None:
     with store.read() as tx:
         token = tokens.with_digest(tx, _digest(secret))
     return token if token and not token.revoked_at else None
+
+
+def is_valid(store: Store, token: Token) -> bool:
+    """Whether a token that was authenticated earlier has not been revoked since."""
+    with store.read() as tx:
+        return token.digest in tokens.valid_digests(tx)
 
 
 def kubeconfig(server_url: str, token: str, ca_file: Path | None = None) -> str:

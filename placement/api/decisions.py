@@ -1,0 +1,47 @@
+"""Routes that say what would be decided, and store nothing."""
+
+from typing import Annotated
+
+from fastapi import Query, Response
+
+from placement.api.bodies import Posted, name_in
+from placement.api.context import Calling, PathKey, Shared
+from placement.api.kinds import BY_KIND
+from placement.api.status import ApiError, invalid, reply
+from placement.model.base import DnsLabel
+from placement.model.binding import Binding
+from placement.model.errors import InputError
+from placement.model.objects import parse_object
+from placement.model.reports import Explanation
+
+
+def explain(services: Shared, caller: Calling, key: PathKey) -> Response:
+    """What would be decided for this binding now, cluster by cluster."""
+    caller.require_read(key.namespace)
+    return _reply(services.preview.explain(key))
+
+
+def decide(
+    services: Shared,
+    caller: Calling,
+    body: Posted,
+    namespace: Annotated[DnsLabel, Query(description="For a ResourceBinding that names none.")] = "default",
+) -> Response:
+    """Decide the posted ResourceBinding or ClusterResourceBinding against the live fleet, without storing it."""
+    document = body.document()
+    try:
+        binding = parse_object(document, namespace)
+    except InputError as error:
+        raise invalid(BY_KIND["ResourceBinding"], name_in(document), error.problems) from None
+    if not isinstance(binding, Binding):
+        raise ApiError(400, "kind: must be ResourceBinding or ClusterResourceBinding")
+    caller.require_read(binding.key.namespace)
+    caller.require_content(None, binding)
+    return _reply(services.preview.decide(binding))
+
+
+def _reply(explanation: Explanation) -> Response:
+    # Unlike an object, a report has every field, so that its readers need know no defaults.
+    report = explanation.model_dump(mode="json", exclude={"binding"})
+    head = {"kind": "Explanation", "apiVersion": explanation.binding.api_version}
+    return reply(head | report | {"binding": explanation.binding.document()})

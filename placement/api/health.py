@@ -1,0 +1,82 @@
+"""Liveness, readiness and Prometheus metrics."""
+
+import math
+from collections.abc import Iterator, Mapping
+
+from fastapi import APIRouter, Response
+from fastapi.responses import PlainTextResponse
+from prometheus_client import REGISTRY, CollectorRegistry, Counter, generate_latest
+from prometheus_client.core import GaugeMetricFamily
+from prometheus_client.registry import Collector
+
+import placement.control.metrics  # noqa: F401  A process with only the API role exports the same names.
+from placement.api.context import Calling, Shared
+from placement.control import overview, watching
+from placement.control.overview import Vitals
+
+OPEN_PATHS = frozenset({"/healthz", "/readyz"})
+"""Probes carry no token."""
+
+REQUESTS = Counter("placement_api_requests", "Replies of the API, by status code.", ["code"])
+
+router = APIRouter(tags=["Operations"], default_response_class=PlainTextResponse)
+
+
+@router.get("/healthz")
+async def healthz() -> str:
+    """The process answers. It says nothing of the database, whose outage a restart would not cure."""
+    return "ok"
+
+
+@router.get("/readyz")
+def readyz(services: Shared) -> str:
+    """The database answers."""
+    watching.latest_revision(services.store)
+    return "ok"
+
+
+@router.get("/metrics")
+def metrics(services: Shared, caller: Calling) -> Response:
+    """Prometheus metrics: this process's counters, and the fleet's figures as the database has them now."""
+    caller.require_read()
+    gauges = CollectorRegistry()
+    gauges.register(_Gauges(overview.vitals(services.store, services.settings), services.feed.watchers))
+    return Response(generate_latest(REGISTRY) + generate_latest(gauges), media_type="text/plain; version=0.0.4")
+
+
+class _Gauges(Collector):
+    def __init__(self, vitals: Vitals, watchers: int) -> None:
+        self._vitals = vitals
+        self._watchers = watchers
+
+    def collect(self) -> Iterator[GaugeMetricFamily]:
+        fleet = self._vitals
+        queued_for = (fleet.now - fleet.queued_since).total_seconds() if fleet.queued_since else 0
+        for name, meaning, value in (
+            ("api_watchers", "Open watches of this process.", self._watchers),
+            ("bindings", "Stored bindings.", fleet.bindings),
+            ("queue_depth", "Bindings that wait for a decision.", fleet.queued),
+            ("queue_age_seconds", "How long the oldest of them has waited.", max(queued_for, 0)),
+            ("scheduler_active", "1 while some process holds the scheduler's lease.", fleet.scheduler_active),
+            ("evictions_paused", "1 while most of the fleet is unready.", fleet.evictions_paused),
+        ):
+            yield GaugeMetricFamily(f"placement_{name}", meaning, value)
+
+        waiting = {reason or "Undecided": count for reason, count in fleet.waiting.items()}
+        nothing = dict.fromkeys(("NoClusterFit", "Unschedulable", "SchedulerError", "Undecided"), 0)
+        yield _family("unplaced_bindings", "Bindings that are not placed as asked.", "reason", nothing | waiting)
+        ready = {row.name: row.ready for row in fleet.clusters}
+        yield _family("cluster_ready", "1 for a cluster that is ready.", "cluster", ready)
+        ages = {
+            row.name: (fleet.now - row.measured_at).total_seconds() if row.measured_at else math.inf
+            for row in fleet.clusters
+            if row.joined
+        }
+        yield _family("cluster_staleness_seconds", "Since a joined cluster was last measured.", "cluster", ages)
+
+
+def _family(name: str, meaning: str, label: str, values: Mapping[str, float]) -> GaugeMetricFamily:
+    family = GaugeMetricFamily(f"placement_{name}", meaning, labels=[label])
+    for labelled, value in values.items():
+        family.add_metric([labelled], value)
+    return family

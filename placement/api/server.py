@@ -1,0 +1,124 @@
+"""The listening socket, TLS, and the HTTP server's life."""
+
+import contextlib
+import logging
+import socket
+import ssl
+from collections.abc import Iterator
+
+import uvicorn
+
+from placement.api import limits
+from placement.api.access import is_loopback
+from placement.api.app import create_app
+from placement.api.context import Services
+from placement.api.feed import Feed
+from placement.control import tokens
+from placement.control.preview import Preview
+from placement.model.errors import InputError
+from placement.settings import Settings
+from placement.store.database import Store
+
+log = logging.getLogger(__name__)
+
+_SHUTDOWN_SECONDS = 5
+# Longer than the 90 s for which Go clients and most proxies keep an idle connection, so that they close it first.
+_IDLE_SECONDS = 120
+
+
+class Server:
+    """Serves the API. It listens from the moment it is made, so a bad address or certificate fails at once."""
+
+    def __init__(self, store: Store, settings: Settings) -> None:
+        host, port = _address(settings.listen)
+        self._tokens_required = settings.require_tokens or not is_loopback(host)
+        if self._tokens_required and all(token.revoked_at for token in tokens.list_tokens(store)):
+            raise InputError(
+                f"listen: {settings.listen} needs tokens and there is none; make one with `placement token create`"
+            )
+        self._tls = _tls_context(settings)
+        self._feed = Feed(store, settings.max_watchers)
+        app = create_app(Services(store, settings, Preview(store, settings), self._feed), self._tokens_required)
+        config = uvicorn.Config(
+            app,
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            log_level="error",
+            access_log=False,
+            proxy_headers=False,
+            server_header=False,
+            timeout_keep_alive=_IDLE_SECONDS,
+            timeout_graceful_shutdown=_SHUTDOWN_SECONDS,
+        )
+        config.load()
+        config.ssl = self._tls
+        self._uvicorn = _Uvicorn(config)
+        self._socket = _listen(host, port)
+        self._exposed = not is_loopback(host)
+        self.port: int = self._socket.getsockname()[1]
+        self.url = f"{'https' if self._tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
+
+    def run(self) -> None:
+        """Serve until `stop` is called."""
+        log.info("API listening", extra={"url": self.url, "tokens_required": self._tokens_required})
+        if self._exposed and not self._tls:
+            log.warning("tokens cross the network in clear text; set tls_cert_file, or end TLS at a proxy")
+        with self._socket:
+            self._uvicorn.run([self._socket])
+
+    def stop(self) -> None:
+        """From any thread: end the watches, let other requests finish, and make `run` return."""
+        self._feed.close()
+        self._uvicorn.should_exit = True
+
+
+class _Uvicorn(uvicorn.Server):
+    @contextlib.contextmanager
+    def capture_signals(self) -> Iterator[None]:
+        """The daemon owns the signals."""
+        yield
+
+
+def _address(listen: str) -> tuple[str, int]:
+    host, colon, port = listen.rpartition(":")
+    if not (colon and port.isascii() and port.isdigit() and len(port) <= 5 and int(port) <= 65535):
+        raise InputError(f"listen: {listen!r} is not HOST:PORT; write it like 127.0.0.1:8080 or [::]:8443")
+    return host.removeprefix("[").removesuffix("]") or "0.0.0.0", int(port)
+
+
+def _listen(host: str, port: int) -> socket.socket:
+    try:
+        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except (OSError, TypeError) as error:
+        cause = str(getattr(error, "strerror", error)).partition(" (")[0]
+        raise InputError(f"listen: cannot listen on {host}:{port}: {cause}; choose another with --listen") from None
+    # Connections inherit these. Without the first, a small watch event can wait 40 ms for an acknowledgement.
+    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+    listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
+    if hasattr(socket, "TCP_USER_TIMEOUT"):
+        # On Linux, a peer that vanished or stopped reading gives up its connection and its place among the watchers.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_KEEPIDLE, limits.STALLED_SECONDS)
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_USER_TIMEOUT, limits.STALLED_SECONDS * 1000)
+    return listener
+
+
+def _tls_context(settings: Settings) -> ssl.SSLContext | None:
+    certificate, key = settings.tls_cert_file, settings.tls_key_file
+    if certificate is None and key is None:
+        return None
+    if certificate is None or key is None:
+        raise InputError("give both tls_cert_file and tls_key_file, or neither")
+    for name, file in (("tls_cert_file", certificate), ("tls_key_file", key)):
+        try:
+            file.open("rb").close()
+        except OSError as error:
+            raise InputError(f"{name}: {file}: {error.strerror}") from None
+    context = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    context.minimum_version = ssl.TLSVersion.TLSv1_2
+    try:
+        # With no password given, OpenSSL would ask the terminal for that of an encrypted key.
+        context.load_cert_chain(certificate, key, password=b"")
+    except ssl.SSLError:
+        raise InputError(f"{certificate} and {key} are not a PEM certificate and its unencrypted key") from None
+    return context
