@@ -10,7 +10,7 @@ from sqlalchemy import Connection, exc, make_url
 
 from placement.model.errors import InputError, PlacementError, UnavailableError
 from placement.store import schema
-from placement.store.dialects import LOCK_WAIT_SECONDS, Dialect
+from placement.store.dialects import LOCK_WAIT_SECONDS, Begun, Dialect
 from placement.store.news import News
 from placement.store.transaction import Transaction
 
@@ -24,8 +24,9 @@ _URL_FORMS = "write sqlite:////path/to/file.db or postgresql://user:password@hos
 class Store:
     """Safe to share between threads. A database that cannot be used just now raises UnavailableError."""
 
-    def __init__(self, dialect: Dialect, clock: Clock | None) -> None:
+    def __init__(self, dialect: Dialect, version: str, clock: Clock | None) -> None:
         self._dialect = dialect
+        self._version = version
         self._clock = clock
         self._news = News(dialect, self._latest)
         # Threads queue here and not in the database. SQLite would make them poll, and on PostgreSQL each waiter of a
@@ -39,11 +40,10 @@ class Store:
         """An empty database gets its schema. `clock` stands in for the database's own."""
         dialect = _dialect(url)
         try:
-            _prepare(dialect, asked=False)
+            return cls(dialect, _prepare(dialect, asked=False).after, clock)
         except BaseException:
             dialect.engine.dispose()
             raise
-        return cls(dialect, clock)
 
     @property
     def place(self) -> str:
@@ -65,8 +65,7 @@ class Store:
     def read(self) -> Iterator[Transaction]:
         """One consistent snapshot. It blocks no writer."""
         with self._connection() as connection:
-            revision, now = self._dialect.begin_read(connection)
-            yield Transaction(self._dialect, connection, revision, self._now(now), writes=False)
+            yield self._transaction(connection, self._dialect.begin_read(connection), writes=False)
 
     @contextmanager
     def write(self, *, dry_run: bool = False) -> Iterator[Transaction]:
@@ -75,12 +74,12 @@ class Store:
         An exception, or `dry_run`, rolls it back.
         """
         with self._my_turn(), self._connection() as connection:
-            revision, now = self._dialect.begin_write(connection)
-            tx = Transaction(self._dialect, connection, revision, self._now(now), writes=True)
+            begun = self._dialect.begin_write(connection)
+            tx = self._transaction(connection, begun, writes=True)
             yield tx
             if dry_run:
                 return
-            if tx.revision != revision:
+            if tx.revision != begun.revision:
                 self._dialect.set_revision(connection, tx.revision)
             connection.commit()
         self._news.announce(tx.revision)
@@ -89,8 +88,14 @@ class Store:
         """The latest known revision, as soon as it exceeds `after` or the time is up. An outage only makes it wait."""
         return self._news.wait(after, timeout)
 
-    def _now(self, database_time: datetime) -> datetime:
-        return self._clock() if self._clock else database_time
+    def _transaction(self, connection: Connection, begun: Begun, *, writes: bool) -> Transaction:
+        if begun.schema != self._version:
+            raise UnavailableError(
+                f"database {self.place} now has schema {begun.schema}, not {self._version};"
+                " restart this process with the release that upgraded it"
+            )
+        now = self._clock() if self._clock else begun.now
+        return Transaction(self._dialect, connection, begun.revision, now, writes=writes)
 
     def _latest(self) -> int:
         with self._connection() as connection:

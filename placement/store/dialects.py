@@ -5,7 +5,7 @@ from contextlib import AbstractContextManager
 from datetime import datetime
 from pathlib import Path
 from threading import Event
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 from sqlalchemy import ColumnElement, Connection, Engine, Table
 from sqlalchemy.dialects import postgresql, sqlite
@@ -14,6 +14,14 @@ Row = Mapping[str, Any]
 
 LOCK_WAIT_SECONDS = 60.0
 """How long a writer waits for the one before it, which may be a large apply."""
+
+
+class Begun(NamedTuple):
+    """What a transaction finds at its start: the latest revision, the time, and the schema's version."""
+
+    revision: int
+    now: datetime
+    schema: str
 
 
 class Dialect(Protocol):
@@ -25,11 +33,11 @@ class Dialect(Protocol):
     upgrades_itself: bool
     """Whether an older schema is upgraded on first use, without `db upgrade`."""
 
-    def begin_read(self, connection: Connection) -> tuple[int, datetime]:
-        """Open a snapshot. Returns the latest revision and the time."""
+    def begin_read(self, connection: Connection) -> Begun:
+        """Open a snapshot."""
 
-    def begin_write(self, connection: Connection) -> tuple[int, datetime]:
-        """Take the revision lock. Returns the latest revision and the time at which the lock was got."""
+    def begin_write(self, connection: Connection) -> Begun:
+        """Take the revision lock. The time is that at which it was got."""
 
     def set_revision(self, connection: Connection, revision: int) -> None:
         """Record the latest revision, and tell other processes of it at commit."""
@@ -38,7 +46,7 @@ class Dialect(Protocol):
         """Yield whenever another process may have committed, and at least once a second, until `stop` is set."""
 
     def migrating(self, connection: Connection) -> AbstractContextManager[None]:
-        """A transaction that excludes every other migration."""
+        """A transaction that excludes every other migration and writer."""
 
     def back_up(self, version: str) -> Path | None:
         """Copy the database before its schema leaves this version, where that is ours to do."""

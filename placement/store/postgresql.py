@@ -4,7 +4,7 @@ import logging
 import time
 from collections.abc import Iterable, Iterator, Sequence
 from contextlib import contextmanager
-from datetime import UTC, datetime
+from datetime import UTC
 from threading import Event
 from typing import Any
 
@@ -15,7 +15,7 @@ from sqlalchemy.dialects.postgresql import ARRAY, Insert, insert
 from sqlalchemy.exc import DBAPIError
 
 from placement.model.errors import InputError, UnavailableError
-from placement.store.dialects import LOCK_WAIT_SECONDS, Row
+from placement.store.dialects import LOCK_WAIT_SECONDS, Begun, Row
 
 logger = logging.getLogger(__name__)
 
@@ -38,8 +38,10 @@ _DEFAULTS = {
 
 # Settings are local to the transaction, so that they also hold behind a pooler.
 _PLANNING = "SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1"
+_READ = "SELECT latest, clock_timestamp(), version_num FROM revisions, alembic_version"
 _LOCK = """
-    WITH locked AS MATERIALIZED (SELECT latest FROM revisions FOR UPDATE) SELECT latest, clock_timestamp() FROM locked
+    WITH locked AS MATERIALIZED (SELECT latest FROM revisions FOR UPDATE)
+    SELECT latest, clock_timestamp(), version_num FROM locked, alembic_version
 """
 
 # The idle timeout alone is not enough: it does not run while the server waits for a frozen client in the middle of a
@@ -74,12 +76,11 @@ class PostgreSQL:
             use_native_hstore=False,
         )
 
-    def begin_read(self, connection: Connection) -> tuple[int, datetime]:
+    def begin_read(self, connection: Connection) -> Begun:
         connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_PLANNING}")
-        latest, now = connection.exec_driver_sql("SELECT latest, clock_timestamp() FROM revisions").one()
-        return latest, now.astimezone(UTC)
+        return _begun(connection, _READ)
 
-    def begin_write(self, connection: Connection) -> tuple[int, datetime]:
+    def begin_write(self, connection: Connection) -> Begun:
         begin = (
             f"BEGIN ISOLATION LEVEL READ COMMITTED; {_PLANNING}; SET LOCAL lock_timeout = {STALL_SECONDS * 200:.0f};"
             f"SET LOCAL idle_in_transaction_session_timeout = {STALL_SECONDS * 2000:.0f}"
@@ -88,8 +89,7 @@ class PostgreSQL:
         while time.monotonic() < deadline:
             connection.exec_driver_sql(begin)
             try:
-                latest, now = connection.exec_driver_sql(_LOCK).one()
-                return latest, now.astimezone(UTC)
+                return _begun(connection, _LOCK)
             except DBAPIError as error:
                 if not isinstance(error.orig, psycopg.errors.LockNotAvailable):
                     raise
@@ -120,6 +120,8 @@ class PostgreSQL:
         connection.exec_driver_sql(
             f"BEGIN ISOLATION LEVEL READ COMMITTED; SELECT pg_advisory_xact_lock({_MIGRATION_LOCK})"
         )
+        if connection.exec_driver_sql("SELECT to_regclass('revisions')").scalar():
+            connection.exec_driver_sql("LOCK TABLE revisions")  # Every transaction reads it first.
         yield
         connection.commit()
 
@@ -164,6 +166,11 @@ class PostgreSQL:
         match = " AND ".join(f'{table.name}."{name}" = given."{name}"' for name in keys)
         statement = f"UPDATE {table.name} SET {changes} FROM {_given(table)} WHERE {match}"
         connection.exec_driver_sql(statement, (orjson.dumps(rows).decode(),))
+
+
+def _begun(connection: Connection, query: str) -> Begun:
+    latest, now, schema = connection.exec_driver_sql(query).one()
+    return Begun(latest, now.astimezone(UTC), schema)
 
 
 def _listed(names: Iterable[str]) -> str:

@@ -17,7 +17,7 @@ from sqlalchemy import URL, ColumnElement, Connection, Table, cast, create_engin
 from sqlalchemy.dialects.sqlite import Insert, insert
 
 from placement.model.errors import InputError, PlacementError
-from placement.store.dialects import LOCK_WAIT_SECONDS, Row
+from placement.store.dialects import LOCK_WAIT_SECONDS, Begun, Row
 from placement.store.tables import UtcTime
 
 _POLL_SECONDS = 0.1
@@ -69,10 +69,10 @@ class SQLite:
             raise
         return connection
 
-    def begin_read(self, connection: Connection) -> tuple[int, datetime]:
+    def begin_read(self, connection: Connection) -> Begun:
         return _begin(connection, "BEGIN")
 
-    def begin_write(self, connection: Connection) -> tuple[int, datetime]:
+    def begin_write(self, connection: Connection) -> Begun:
         return _begin(connection, "BEGIN IMMEDIATE")
 
     def set_revision(self, connection: Connection, revision: int) -> None:
@@ -153,9 +153,10 @@ def _use_wal(connection: sqlite3.Connection) -> None:
             time.sleep(0.01)
 
 
-def _begin(connection: Connection, statement: str) -> tuple[int, datetime]:
+def _begin(connection: Connection, statement: str) -> Begun:
     connection.exec_driver_sql(statement)
-    return connection.exec_driver_sql("SELECT latest FROM revisions").scalar_one(), datetime.now(UTC)
+    latest, schema = connection.exec_driver_sql("SELECT latest, version_num FROM revisions, alembic_version").one()
+    return Begun(latest, datetime.now(UTC), schema)
 
 
 def _parameters(table: Table, names: list[str], rows: Sequence[Row]) -> list[tuple[Any, ...]]:

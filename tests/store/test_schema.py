@@ -12,7 +12,7 @@ from alembic.migration import MigrationContext
 from alembic.script import ScriptDirectory
 from sqlalchemy import CheckConstraint, create_engine, inspect, text
 
-from placement.model.errors import PlacementError
+from placement.model.errors import PlacementError, UnavailableError
 from placement.store import clusters, schema, tables
 from placement.store.database import Store, upgrade
 from tests.builders import cluster
@@ -130,3 +130,11 @@ def test_another_programs_tables_are_left_alone(database_url):
         Store.open(database_url)
     assert inspect(engine).get_table_names() == ["tokens"]
     engine.dispose()
+
+
+def test_a_running_release_stops_using_a_database_that_the_next_has_upgraded(store, database_url, next_release):
+    next_release("UPDATE cluster_labels SET value = 'upgraded'")
+    upgrade(database_url)
+    for transaction in (store.read, store.write):
+        with pytest.raises(UnavailableError, match="now has schema 9999"), transaction():
+            pass
