@@ -8,7 +8,7 @@ from datetime import UTC, datetime
 from typing import Any
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
-_PASSWORD = re.compile(r"(://[^\s/:@]*:)[^\s@]*(?=@)|(\bpassword=)[^\s&\"'\\]+", re.IGNORECASE)
+_PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)\S{0,256}(?=@)|(\bpassword=)[^\s&\"'\\]+", re.IGNORECASE)
 _BARE_WORD = re.compile(r"[!#-<>-~]+").fullmatch
 
 

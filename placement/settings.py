@@ -4,12 +4,14 @@ import difflib
 import os
 import re
 from collections.abc import Iterable, Mapping
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
+from placement.logs import without_passwords
 from placement.manifests.document import Document
 from placement.manifests.kinds import GroupKind, WorkloadKind
 from placement.manifests.parsing import parse
@@ -151,7 +153,8 @@ def load_settings(flags: Mapping[str, Any] | None = None, config: str | Path | N
             inside = format_path(path[1:]) if path[1:] and isinstance(path[1], str) else ""
             problems.append(Problem(message, inside, overrides.get(path[0], str(path[0]))))
     if problems:
-        raise InputError(problems)
+        # With a space missing after its colon, the URL is part of a key.
+        raise InputError(replace(problem, field=without_passwords(problem.field)) for problem in problems)
     return settings
 
 

@@ -1,13 +1,22 @@
 """What is known about kinds of resource: which are workloads, and which have no namespace."""
 
+import difflib
+from collections.abc import Iterable
 from typing import Annotated, Any
 
 from pydantic import AfterValidator, BaseModel, ConfigDict
 
+from placement.model.base import RequiredWord
 from placement.model.objects import Path
 
 
 def _check_kind(text: str) -> str:
+    if not text.isascii() or not (text.replace("-", "").isalnum() and text[0].isalpha()):
+        raise ValueError(f"{text[:80]!r} is not a kind; write it like Deployment, in ASCII letters and digits")
+    return text
+
+
+def _check_group_kind(text: str) -> str:
     kind = text.partition(".")[0]
     if not (kind.isalnum() and kind[0].isupper()) or "/" in text:
         raise ValueError(f"{text[:80]!r} is not a kind with its group; write it like Rollout.argoproj.io")
@@ -20,7 +29,8 @@ def _check_path(text: str) -> str:
     return text
 
 
-GroupKind = Annotated[str, AfterValidator(_check_kind)]
+Kind = Annotated[RequiredWord, AfterValidator(_check_kind)]
+GroupKind = Annotated[str, AfterValidator(_check_group_kind)]
 FieldPath = Annotated[str, AfterValidator(_check_path)]
 
 
@@ -37,6 +47,12 @@ def group_kind(api_version: str, kind: str) -> str:
     """As kubectl writes it: `Deployment.apps`, or `Pod` in the core group."""
     group = api_version.rpartition("/")[0]
     return f"{kind}.{group}" if group else kind
+
+
+def nearest_kind(kind: str, known: Iterable[str]) -> str | None:
+    names = {name.lower(): name for name in known}
+    nearest = difflib.get_close_matches(kind[:100].lower(), names, n=1, cutoff=0.8)
+    return names[nearest[0]] if nearest else None
 
 
 def follow(value: Any, path: str) -> tuple[Path, Any]:

@@ -4,6 +4,7 @@ from typing import Any
 
 from pydantic import ConfigDict, field_validator
 
+from placement.manifests.kinds import Kind
 from placement.model.base import Count, DnsLabel, Flag, Int32, Labels, Model, Name, RequiredWord, Word
 from placement.model.inventory import AccessMode, VolumeMode
 from placement.model.quantity import ResourceList
@@ -42,7 +43,7 @@ class Manifest(Excerpt):
     """Any resource."""
 
     api_version: RequiredWord
-    kind: RequiredWord
+    kind: Kind
     metadata: Metadata
 
 

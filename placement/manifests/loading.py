@@ -1,15 +1,15 @@
 """Reads files into clusters and bindings, and reports everything that is wrong with them at once."""
 
 import dataclasses
-import difflib
 from collections.abc import Collection, Iterable, Mapping
+from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
 from placement.manifests import kubernetes as k8s
 from placement.manifests.document import Document
-from placement.manifests.kinds import CLUSTER_SCOPED, WorkloadKind, group_kind
+from placement.manifests.kinds import CLUSTER_SCOPED, WorkloadKind, group_kind, nearest_kind
 from placement.manifests.parsing import items, parse
 from placement.manifests.policies import POLICY_KINDS, Matcher, Policy, PolicyManifest
 from placement.manifests.rendering import Renderer
@@ -21,6 +21,7 @@ from placement.model.meta import Key
 from placement.model.objects import API_VERSIONS, KINDS, InvalidObjectError, Object, parse_object
 
 _OWN_GROUPS = ("cluster.karmada.io", "work.karmada.io", "policy.karmada.io")
+_OTHER_KARMADA_KINDS = ("Work", "FederatedResourceQuota", "ClusterTaintPolicy")
 _KUSTOMIZE_FILES = ("kustomization.yaml", "kustomization.yml")
 
 
@@ -96,7 +97,8 @@ class _Loader:
     def _object(self, document: Document, kind: str) -> Object:
         value, origin = document.value, document.origin
         if not origin.is_yaml and not origin.has_nulls:
-            return parse_object(value, self._namespace)
+            with suppress(InvalidObjectError):  # Only a failure pays for the walk that read_as makes.
+                return parse_object(value, self._namespace)
         metadata = value.get("metadata")
         if kind == "ResourceBinding" and isinstance(metadata, dict) and metadata.get("namespace") in (None, ""):
             value = value | {"metadata": metadata | {"namespace": self._namespace}}
@@ -117,12 +119,12 @@ class _Loader:
     def _skip(self, document: Document, kind: str) -> None:
         if kind.endswith("OverridePolicy"):
             self.warnings.append(document.problem(f"{kind} skipped: it changes what is delivered, not where"))
-        elif kind == "List" or (kind.endswith("List") and kind.removesuffix("List") in (*KINDS, *POLICY_KINDS)):
-            self.problems.append(document.problem("must be a list of objects", ("items",)))
-        elif meant := _nearest_kind(kind):
-            self.problems.append(document.problem(f"unknown kind; did you mean {meant}?", ("kind",)))
+        elif kind in _OTHER_KARMADA_KINDS:
+            self.warnings.append(document.problem(f"{kind} skipped: that kind is not supported"))
         else:
-            self.warnings.append(document.problem(f"{kind[:80]} skipped: that kind is not supported"))
+            meant = nearest_kind(kind, (*KINDS, *POLICY_KINDS))
+            way_out = f"did you mean {meant}?" if meant else f"use one of {', '.join((*KINDS, *POLICY_KINDS))}"
+            self.problems.append(document.problem(f"unknown kind; {way_out}", ("kind",)))
 
     def _is_first(self, document: Document, kind: str, key: Key, content: Any) -> bool:
         """Whether the object has not been seen. A repeat is a problem unless it says the same."""
@@ -206,7 +208,7 @@ def _type_of(value: Any) -> tuple[str, str]:
         raise InvalidObjectError([((), "must be a mapping with apiVersion, kind and metadata")])
     api_version, kind = value.get("apiVersion"), value.get("kind")
     if isinstance(api_version, str) and isinstance(kind, str) and api_version and kind:
-        if kind == "List":
+        if kind.endswith("List") and kind.removesuffix("List") in ("", *KINDS, *POLICY_KINDS):
             raise InvalidObjectError([(("items",), "must be a list of objects")])
         return api_version, kind
     expected = {"apiVersion": API_VERSIONS.get(str(kind), "apps/v1"), "kind": "Deployment"}
@@ -217,9 +219,3 @@ def _type_of(value: Any) -> tuple[str, str]:
             if not (isinstance(value.get(field), str) and value[field])
         ]
     )
-
-
-def _nearest_kind(kind: str) -> str | None:
-    known = {name.lower(): name for name in (*KINDS, *POLICY_KINDS)}
-    nearest = difflib.get_close_matches(kind[:100].lower(), known, n=1, cutoff=0.8)
-    return known[nearest[0]] if nearest else None

@@ -18,13 +18,15 @@ _STARTS_LIKE_JSON = re.compile(r'\s*+(?:\[\s*+)?(?:\{\s*+["}]|\])').match
 def parse(text: str, file: str, problems: list[Problem], max_aliased: int = MAX_ALIASED_VALUES) -> list[Document]:
     """The documents that could be read. What is wrong is added to `problems`."""
     documents: list[Document] = []
+    is_json_file = file.lower().endswith(".json")
     try:
-        if _STARTS_LIKE_JSON(text):
+        if is_json_file or _STARTS_LIKE_JSON(text):
             try:
                 return parse_json(text, file, problems)
             except JsonSyntaxError:
-                # Only a separator or a comment makes it YAML. Otherwise JSON's own error is the useful one.
-                if "\n---" not in text and "\n#" not in text and not file.lower().endswith((".yaml", ".yml")):
+                # Only a separator, a comment or its name makes it YAML. Otherwise JSON's own error is the useful one.
+                may_be_yaml = "\n---" in text or "\n#" in text or file.lower().endswith((".yaml", ".yml"))
+                if is_json_file or not may_be_yaml:
                     raise
         from placement.manifests.yaml_text import parse_yaml  # JSON input does not pay for this import.
 

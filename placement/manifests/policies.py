@@ -8,6 +8,7 @@ from typing import Annotated, Any, Literal, Self
 from pydantic import Field, model_validator
 
 from placement.manifests.document import Document
+from placement.manifests.kinds import Kind
 from placement.manifests.resources import Resource
 from placement.model.base import Flag, Int32, Model, RequiredWord, Word
 from placement.model.binding import SuspendedClusters
@@ -24,7 +25,7 @@ class ResourceSelector(Model):
     """Picks resources of one kind. A name overrides the label selector."""
 
     api_version: RequiredWord
-    kind: RequiredWord
+    kind: Kind
     namespace: Word = ""
     name: Word = ""
     label_selector: LabelSelector | None = None

@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 
 from placement.manifests import kubernetes as k8s
 from placement.manifests.document import Document
-from placement.manifests.kinds import WorkloadKind, follow, group_kind
+from placement.manifests.kinds import WorkloadKind, follow, group_kind, nearest_kind
 from placement.manifests.typed import Faults, read_as
 from placement.model.objects import InvalidObjectError, Path
 
@@ -88,9 +88,19 @@ def read_resource(document: Document, workload_kinds: Mapping[str, WorkloadKind]
             detail = Pods(count.replicas, template.spec)
     elif model := _DETAILS.get(kind):
         detail = _pods_of(read(model, value))
+    elif manifest and (meant := _misspelt(manifest.kind, kind.partition(".")[2])):
+        faults.append((("kind",), f"unknown kind; did you mean {meant}?"))
     if faults or manifest is None:
         raise InvalidObjectError(list(dict.fromkeys(faults)))
     return Resource(document, manifest.api_version, manifest.kind, manifest.metadata, detail)
+
+
+def _misspelt(kind: str, group: str) -> str | None:
+    """The built-in workload that a kind nearly names. As a plain resource it would be placed with no replicas."""
+    known = {"apps": ("Deployment", "StatefulSet", "ReplicaSet", "DaemonSet"), "batch": ("Job", "CronJob")}.get(
+        group, ()
+    )
+    return None if kind in known else nearest_kind(kind, known)
 
 
 def _pods_of(detail: k8s.Excerpt | None) -> Pods | k8s.Excerpt | None:

@@ -44,7 +44,9 @@ def conform(hint: Any, value: Any, faults: Faults, *, is_yaml: bool, path: Path 
         item_hint = inner if kind is list else Any
         return [conform(item_hint, item, faults, is_yaml=is_yaml, path=(*path, i)) for i, item in enumerate(value)]
     if not isinstance(value, dict):
-        return _scalar(kind, inner, value, path, faults) if is_yaml else value
+        # JSON says which type it means, though some writers give every number a point.
+        open_to_reading = is_yaml or (kind is int and isinstance(value, float))
+        return _scalar(kind, inner, value, path, faults) if open_to_reading else value
     entries = {}
     for key, item in value.items():
         if kind is BaseModel and key not in _fields(inner) and _ignores_other_fields(inner):

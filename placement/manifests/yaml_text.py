@@ -24,6 +24,8 @@ _STANDARD = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", *(_STANDARD + name for name in ("str", "binary", "timestamp"))}
 _KNOWN_TAGS = {None, *_TEXT_TAGS, *(_STANDARD + name for name in ("int", "float", "bool", "null", "map", "seq"))}
 _TEMPLATE = "looks like a template; render it first, as with `helm template`"
+_SPECIAL_SPACE = "has a no-break or other special space where YAML needs a plain one"
+_BROKEN_ENTRY = re.compile(r"(?:[\w./-]+:|-)[\xa0\u2000-\u200a\u202f\u3000]").match
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]").search
 
 _Lines = dict[int, dict[str | int, int]]
@@ -76,6 +78,8 @@ class _Builder:
         line = event.start_mark.line + 1
         if isinstance(event, yaml.ScalarEvent):
             self._check_tag(event.tag, line)
+            if not event.style and _BROKEN_ENTRY(event.value) and not self._follows_key(line):
+                self._refuse(_SPECIAL_SPACE, line)
             node = _Node(_scalar(event), 1 + len(event.value) // CHARACTERS_A_VALUE, 0, event.value)
             return self._add(node, event.anchor, line)
         if isinstance(event, yaml.CollectionStartEvent):
@@ -90,6 +94,10 @@ class _Builder:
         elif isinstance(event, yaml.DocumentStartEvent):
             self._anchors, self._lines = {}, {}
         return None
+
+    def _follows_key(self, line: int) -> bool:
+        parent = self._open[-1] if self._open else None
+        return parent is not None and parent.key is not None and parent.lines[parent.key] == line
 
     def _check_tag(self, tag: str | None, line: int) -> None:
         if tag not in _KNOWN_TAGS:
@@ -146,7 +154,7 @@ class _Builder:
             way_out = "; is a --- line missing between two objects?" if key in ("apiVersion", "kind") else ""
             self._report(f"is given twice, first on line {parent.lines[key]}{way_out}", line)
         elif not key.isascii() and key[0].isspace():
-            self._report("is indented with a no-break or other special space; use plain spaces", line)
+            self._report(_SPECIAL_SPACE, line)
         parent.lines[key] = line
 
     def _merge(self, parent: _Open, value: Any, line: int) -> None:
@@ -191,10 +199,16 @@ def _syntax_problem(error: yaml.YAMLError, text: str, file: str) -> Problem:
         line = text.count("\n", 0, found.start()) + 1 if found else 1
         return Problem("holds a control character; is it a text file?", place=f"{file}:{line}")
     line = error.problem_mark.line + 1
-    content = "".join(text.split("\n", line)[line - 1 : line])
+    previous, content = ["", *text.split("\n", line), ""][line - 1 : line + 1]
     message = f"not valid YAML: {error.problem}"
-    if "\t" in content[: len(content) - len(content.lstrip())]:
+    if "nesting depth" in message:  # The parser looks ahead, and may reach a limit of its own first.
+        message = TOO_DEEP
+    elif "\t" in content[: len(content) - len(content.lstrip())]:
         message = "not valid YAML: the line is indented with a tab; use spaces"
+    elif content.startswith("```"):
+        message = "not valid YAML: remove the ``` lines of Markdown"
+    elif "\xa0" in content + previous:
+        message = _SPECIAL_SPACE
     elif "{{" in content:
         message = _TEMPLATE
     elif error.context_mark and error.context_mark.line + 1 != line:
