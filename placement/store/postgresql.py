@@ -37,7 +37,9 @@ _DEFAULTS = {
 }
 
 # Settings are local to the transaction, so that they also hold behind a pooler.
-_PLANNING = "SET LOCAL jit = off; SET LOCAL random_page_cost = 1.1"
+_SETTINGS = "; ".join(
+    f"SET LOCAL {setting}" for setting in ("jit = off", "random_page_cost = 1.1", "timezone = 'UTC'", "datestyle = ISO")
+)
 _READ = "SELECT latest, clock_timestamp(), version_num FROM revisions, alembic_version"
 _LOCK = """
     WITH locked AS MATERIALIZED (SELECT latest FROM revisions FOR UPDATE)
@@ -77,12 +79,12 @@ class PostgreSQL:
         )
 
     def begin_read(self, connection: Connection) -> Begun:
-        connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_PLANNING}")
+        connection.exec_driver_sql(f"BEGIN ISOLATION LEVEL REPEATABLE READ READ ONLY; {_SETTINGS}")
         return _begun(connection, _READ)
 
     def begin_write(self, connection: Connection) -> Begun:
         begin = (
-            f"BEGIN ISOLATION LEVEL READ COMMITTED; {_PLANNING}; SET LOCAL lock_timeout = {STALL_SECONDS * 200:.0f};"
+            f"BEGIN ISOLATION LEVEL READ COMMITTED; {_SETTINGS}; SET LOCAL lock_timeout = {STALL_SECONDS * 200:.0f};"
             f"SET LOCAL idle_in_transaction_session_timeout = {STALL_SECONDS * 2000:.0f}"
         )
         deadline = time.monotonic() + LOCK_WAIT_SECONDS

@@ -7,20 +7,23 @@ from collections.abc import Iterator, Sequence
 from contextlib import closing, contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
+from itertools import chain
 from operator import itemgetter
 from pathlib import Path
 from threading import Event
 from typing import Any
 
 import orjson
-from sqlalchemy import URL, ColumnElement, Connection, Table, cast, create_engine, func, select, tuple_
+from sqlalchemy import URL, Boolean, ColumnElement, Connection, Table, cast, create_engine, func, select, tuple_
 from sqlalchemy.dialects.sqlite import Insert, insert
 
 from placement.model.errors import InputError, PlacementError
 from placement.store.dialects import LOCK_WAIT_SECONDS, Begun, Row
 from placement.store.tables import UtcTime
+from placement.store.transaction import chunks
 
 _POLL_SECONDS = 0.1
+_MAX_PARAMETERS = 999  # What every build of SQLite allows.
 _OUTAGES = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
@@ -124,8 +127,11 @@ class SQLite:
     def insert_many(self, connection: Connection, table: Table, rows: Sequence[Row], conflict: str) -> None:
         names = list(rows[0])
         columns = ", ".join(f'"{name}"' for name in names)
-        statement = f"INSERT INTO {table.name} ({columns}) VALUES ({', '.join('?' * len(names))}) {conflict}"
-        connection.exec_driver_sql(statement, _parameters(table, names, rows))
+        one_row = f"({','.join('?' * len(names))})"
+        # Faster than executemany, which also lets go of the interpreter at every row and has to win it back.
+        for chunk in chunks(_parameters(table, names, rows), _MAX_PARAMETERS // len(names)):
+            statement = f"INSERT INTO {table.name} ({columns}) VALUES {','.join([one_row] * len(chunk))} {conflict}"
+            connection.exec_driver_sql(statement, tuple(chain.from_iterable(chunk)))
 
     def update_many(self, connection: Connection, table: Table, rows: Sequence[Row]) -> None:
         keys = table.primary_key.columns.keys()
@@ -160,10 +166,13 @@ def _begin(connection: Connection, statement: str) -> Begun:
 
 
 def _parameters(table: Table, names: list[str], rows: Sequence[Row]) -> list[tuple[Any, ...]]:
-    for name in names:
-        if isinstance(table.c[name].type, UtcTime):
-            rows = [{**row, name: _as_text(row[name])} for row in rows]
-    return list(map(itemgetter(*names), rows)) if len(names) > 1 else [(row[names[0]],) for row in rows]
+    def values(name: str) -> Iterator[Any]:
+        given, kind = map(itemgetter(name), rows), table.c[name].type
+        if isinstance(kind, Boolean) and not table.c[name].nullable:
+            return map(int, given)  # The driver would search for an adapter for each.
+        return map(_as_text, given) if isinstance(kind, UtcTime) else given
+
+    return list(zip(*map(values, names), strict=True))
 
 
 @lru_cache(maxsize=1024)

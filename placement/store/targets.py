@@ -37,15 +37,15 @@ def on_cluster(tx: Transaction, cluster: str) -> list[Placed]:
     workload = (of.workload_namespace, of.workload_name, of.api_group, of.kind)
     query = select(of.namespace, of.name, *workload, of.footprint, *_FIELDS).join_from(targets, bindings)
     rows = tx.execute(query.where(targets.c.cluster == cluster).order_by(of.namespace, of.name)).all()
-    return [Placed(Key(*row[:2]), Workload(*row[2:6]), decode_footprint(row[6]), _target(*row[7:])) for row in rows]
+    return [Placed(Key(*row[:2]), Workload(*row[2:6]), decode_footprint(row[6]), _target(row[7:])) for row in rows]
 
 
 def of_bindings(tx: Transaction, ids: Iterable[int], *tests: ColumnElement[bool]) -> dict[int, dict[str, Target]]:
     """By binding id, then in order of cluster."""
     query = select(targets.c.binding_id, targets.c.cluster, *_FIELDS).where(tx.among(targets.c.binding_id, ids), *tests)
     found: dict[int, dict[str, Target]] = defaultdict(dict)
-    for binding_id, cluster, *fields in tx.execute(query.order_by(targets.c.binding_id, targets.c.cluster)).all():
-        found[binding_id][cluster] = _target(*fields)
+    for row in tx.execute(query.order_by(targets.c.binding_id, targets.c.cluster)).all():
+        found[row[0]][row[1]] = _target(row[2:])
     return found
 
 
@@ -121,7 +121,9 @@ def _row(binding_id: int, cluster: str, target: Target) -> Row:
     }
 
 
-def _target(replicas: int, state: Any, reserved: str | None, assumed: str | None, *rest: Any) -> Target:
+@lru_cache(maxsize=16384)  # A binding's rows are often alike in all but the cluster.
+def _target(fields: tuple[Any, ...]) -> Target:
+    replicas, state, reserved, assumed, *rest = fields
     return Target(replicas, state, _decode_amounts(reserved), _decode_amounts(assumed), *rest)
 
 
