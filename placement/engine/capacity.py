@@ -14,6 +14,7 @@ from placement.engine.quotas import Quotas
 from placement.engine.volumes import Volumes
 from placement.model.cluster import Cluster
 from placement.model.inventory import Inventory
+from placement.model.meta import Key
 from placement.model.quantity import MAX_AMOUNT, Amounts, excess
 from placement.model.targets import Footprint, Target
 
@@ -115,11 +116,11 @@ class Capacity:
     def allocatable(self, slot: int) -> Amounts:
         return self._offers[slot].allocatable
 
-    def reserved(self, slot: int) -> Amounts:
-        return self._reserved[slot]
-
     def reservation(self, slot: int, key: Hashable) -> Reservation | None:
         return self._ledger[slot].get(key)
+
+    def holders(self, slot: int) -> list[Key]:
+        return [key for key in self._ledger[slot] if isinstance(key, Key)]
 
     def reserving(self, key: Hashable) -> list[int]:
         return [slot for slot, ledger in self._ledger.items() if key in ledger]
@@ -129,6 +130,19 @@ class Capacity:
         new = Reservation(footprint, target.reserved, target.replicas + target.nominated) if target.reserved else None
         old = self.enter(slot, key, new)
         return old is not None and bool(excess(old.amounts, target.reserved))
+
+    def reserve_all(self, reservations: Iterable[tuple[int, Key, Footprint, Target]]) -> None:
+        """Fill an empty ledger. The columns are counted once at the end, which matters for a large fleet."""
+        for slot, key, footprint, target in reservations:
+            reservation = self._ledger[slot][key] = Reservation(
+                footprint, target.reserved, target.replicas + target.nominated
+            )
+            reserved = self._reserved[slot]
+            for resource, units in target.reserved.items():
+                reserved[resource] += units
+            self._spread(slot, key, reservation)
+        for slot, reserved in self._reserved.items():
+            self._recount(slot, list(reserved))
 
     def release(self, slot: int, key: Hashable) -> bool:
         return self.enter(slot, key, None) is not None

@@ -64,7 +64,7 @@ class Cycle:
         self.spec = spec = binding.spec
         self.placement = spec.rules
         self.replicas = spec.replica_count
-        self.divided = self.replicas > 0 and self.placement.strategy is not Strategy.DUPLICATED
+        self.divided = spec.divided
         self.votes_by_room = self.divided and self.placement.strategy is not Strategy.STATIC
         self.held = spec.held
         """The replicas of each present target, by cluster name."""

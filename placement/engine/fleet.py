@@ -54,6 +54,7 @@ class Fleet:
         """The length of every column and mask. A slot may be empty."""
         self.slots: dict[str, int] = {}
         self.clusters: dict[int, Cluster] = {}
+        self.inventories: dict[int, Inventory] = {}
         self.names: list[str] = []
         self.hashes = zeros(0)
         self.revisions = zeros(0)
@@ -82,13 +83,14 @@ class Fleet:
             self._cache.clear()
         self.clusters[slot] = cluster
         self._describe(slot, features(cluster))
-        return self.capacity.measure(slot, cluster, inventory or cluster.status.extensions.inventory or Inventory())
+        self.inventories[slot] = inventory or cluster.status.extensions.inventory or Inventory()
+        return self.capacity.measure(slot, cluster, self.inventories[slot])
 
     def remove(self, name: str) -> None:
         slot = self.slots.pop(name)
         self.capacity.forget(slot)
         self._describe(slot, frozenset())
-        del self.clusters[slot]
+        del self.clusters[slot], self.inventories[slot]
         self._spare.append(slot)
         self._cache.clear()
 

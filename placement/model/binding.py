@@ -210,6 +210,11 @@ class BindingSpec(Model):
         return self.replicas is not None or self.replica_requirements is not None or bool(self.components)
 
     @property
+    def divided(self) -> bool:
+        """Whether it has replicas that are shared out among clusters."""
+        return self.replica_count > 0 and self.rules.strategy is not Strategy.DUPLICATED
+
+    @property
     def priority(self) -> int:
         return self.schedule_priority.priority if self.schedule_priority else 0
 
@@ -233,9 +238,10 @@ class BindingSpec(Model):
         what = f"{self.resource.api_version} {self.resource.kind} {self.scheduler_name} {self.replica_count > 0}"
         return _digest(self.rules, self.extensions.replica_limits, what)
 
-    def with_targets(self, targets: Mapping[str, int]) -> Self:
+    def with_targets(self, targets: Mapping[str, int], tasks: tuple[GracefulEvictionTask, ...] = ()) -> Self:
         counted = self.is_workload
-        return self.replace(clusters=tuple(_target(name, targets[name], counted) for name in sorted(targets)))
+        clusters = tuple([_target(name, targets[name], counted) for name in sorted(targets)])
+        return self.replace(clusters=clusters, graceful_eviction_tasks=tasks)
 
 
 @lru_cache(maxsize=65536)

@@ -202,6 +202,12 @@ class Cluster(Model):
         return not self.readiness_taint
 
     @property
+    def figures_current(self) -> bool:
+        """Whether what is known of its pods can be acted on."""
+        listed = self.condition(CAPACITY_CURRENT)
+        return self.ready and (listed is None or listed.status == "True")
+
+    @property
     def ready_since(self) -> Time | None:
         """When it last turned ready or unready, where that is known."""
         ready = self.condition(READY)

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from datetime import datetime
+from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
 from placement.model.base import Flag, Int64, LabelKey, Labels, Model, Name, RequiredWord, Text, Time, Word
@@ -78,15 +79,21 @@ def with_condition(
     """Set one condition. Its transition time moves only when its status does."""
     old = find_condition(conditions, kind)
     status = str(holds)
+    since = (old and old.status == status and old.last_transition_time) or now.replace(microsecond=0)
+    new = _condition(kind, status, since, reason, message, generation)
+    return tuple(new if each is old else each for each in conditions) if old else (*conditions, new)
+
+
+@lru_cache(maxsize=256)
+def _condition(kind: str, status: str, since: datetime, reason: str, message: str, generation: int) -> Condition:
     fields = {
         "type": kind,
         "status": status,
-        "lastTransitionTime": (old and old.status == status and old.last_transition_time) or now.replace(microsecond=0),
+        "lastTransitionTime": since,
         "reason": reason,
         "message": message.replace("\0", "")[:32768],
     }
-    new = Condition.model_validate(fields | {"observedGeneration": generation} if generation else fields)
-    return tuple(new if each is old else each for each in conditions) if old else (*conditions, new)
+    return Condition.model_validate(fields | {"observedGeneration": generation} if generation else fields)
 
 
 def without_condition(conditions: tuple[Condition, ...], kind: str) -> tuple[Condition, ...]:

@@ -20,6 +20,7 @@ CPU, PODS = "cpu", "pods"
 Amounts = Mapping[str, int]
 """Resource name to its amount in integer units."""
 
+_IN_THOUSANDTHS = (CPU, f"limits.{CPU}")
 _BINARY = {suffix: 1024**power for power, suffix in enumerate(("Ki", "Mi", "Gi", "Ti", "Pi", "Ei"), 1)}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _QUANTITY = re.compile(
@@ -43,7 +44,7 @@ def parse_quantity(text: str) -> Fraction:
 
 @lru_cache(maxsize=65536)
 def amount(resource: str, text: str) -> int:
-    return min(math.ceil(parse_quantity(text) * (1000 if resource == CPU else 1)), MAX_AMOUNT)
+    return min(math.ceil(parse_quantity(text) * (1000 if resource in _IN_THOUSANDTHS else 1)), MAX_AMOUNT)
 
 
 def amounts(quantities: Mapping[str, str]) -> dict[str, int]:
@@ -52,7 +53,7 @@ def amounts(quantities: Mapping[str, str]) -> dict[str, int]:
 
 def quantity(resource: str, units: int) -> str:
     """An amount as the shortest exact quantity."""
-    if resource == CPU:
+    if resource in _IN_THOUSANDTHS:
         return f"{units}m" if units % 1000 else str(units // 1000)
     if units and ("memory" in resource or "storage" in resource or resource.startswith("hugepages-")):
         for suffix, size in reversed(_BINARY.items()):

@@ -1,0 +1,30 @@
+"""What a plugin in another package may import. These names stay compatible; docs/plugins.md shows their use."""
+
+from placement.engine.arrays import UNLIMITED, Ints, Mask
+from placement.engine.cycle import Cycle
+from placement.engine.fleet import Fleet
+from placement.engine.framework import Arguments, Filter, Limit, Limiter, Pinner, Plugin, Refusal, Scorer, Shortage
+from placement.engine.predicate import Objection, Predicate
+from placement.model.binding import Binding
+from placement.model.cluster import Cluster
+
+__all__ = [
+    "UNLIMITED",
+    "Arguments",
+    "Binding",
+    "Cluster",
+    "Cycle",
+    "Filter",
+    "Fleet",
+    "Ints",
+    "Limit",
+    "Limiter",
+    "Mask",
+    "Objection",
+    "Pinner",
+    "Plugin",
+    "Predicate",
+    "Refusal",
+    "Scorer",
+    "Shortage",
+]
