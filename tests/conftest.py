@@ -8,6 +8,23 @@ from tests.support import commands, programs
 from tests.support.clock import Clock
 
 
+@pytest.hookimpl(tryfirst=True)
+def pytest_collection_modifyitems(items):
+    """Under `--dist loadgroup` one worker runs every test that needs API servers, so that they start only once."""
+    for item in items:
+        if "kube_fleet" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("members"))
+
+
+@pytest.hookimpl(wrapper=True)
+def pytest_runtest_makereport():
+    """In CI a skip of any kind is a failure."""
+    report = yield
+    if report.skipped and not hasattr(report, "wasxfail") and programs.required():
+        report.outcome, report.longrepr = "failed", f"{report.longrepr[2]}, and TESTS_REQUIRE_PROGRAMS is set"
+    return report
+
+
 @pytest.fixture(scope="session", autouse=True)
 def _own_settings(tmp_path_factory):
     """No test sees the developer's settings or default database."""
@@ -99,6 +116,22 @@ def members(kube_fleet):
 @pytest.fixture
 def member(members):
     return members(1)[0]
+
+
+@pytest.fixture
+def scripted():
+    """Each call starts a stand-in API server."""
+    from tests.support.scripted import ScriptedMember
+
+    started = []
+
+    def start():
+        started.append(ScriptedMember())
+        return started[-1]
+
+    yield start
+    for each in started:
+        each.close()
 
 
 @pytest.fixture

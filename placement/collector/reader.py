@@ -47,5 +47,5 @@ class Reader:
 def _our_fault(error: Exception) -> ReadError:
     """Like bad credentials, a bug here says nothing of the member. Its text may hold a secret; its frames cannot."""
     frames = "".join(traceback.format_tb(error.__traceback__))
-    logger.error("the collector failed", extra={"error": type(error).__name__, "frames": frames})
+    logger.error("The collector failed", extra={"error": type(error).__name__, "frames": frames})
     return CredentialsError(f"the collector failed with {type(error).__name__}; see its log")

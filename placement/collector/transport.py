@@ -7,6 +7,7 @@ import ssl
 import tempfile
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from functools import cache
 from pathlib import Path
 from typing import Any
 from urllib.parse import unquote, urlsplit
@@ -45,12 +46,11 @@ class Transport:
             pools = self._client.rest_client.pool_manager
             if endpoint.url.startswith("https:"):
                 pools.connection_pool_kw["ssl_context"] = _tls(endpoint, certificate, key)
-            pool = pools.connection_from_url(endpoint.url)
+            pools.pool_classes_by_scheme = {scheme: _timed(cls) for scheme, cls in pools.pool_classes_by_scheme.items()}
         except ImportError:
             raise CredentialsError("a SOCKS proxy needs the package PySocks; install it") from None
         except (urllib3.exceptions.HTTPError, ValueError):
             raise CredentialsError("the URL of the server or of its proxy is malformed") from None
-        pool.ConnectionCls = type("Connection", (pool.ConnectionCls,), {"response_class": _TimedResponse})
 
     def get(self, target: str, headers: Iterable[tuple[str, str]], deadline: Deadline) -> Reply:
         sent = urllib3.HTTPHeaderDict([("User-Agent", "placement-collector"), ("Accept-Encoding", "gzip"), *headers])
@@ -63,6 +63,12 @@ class Transport:
 
     def close(self) -> None:
         self._client.rest_client.close()
+
+
+@cache
+def _timed(pool: type[urllib3.HTTPConnectionPool]) -> type:
+    connection = type("TimedConnection", (pool.ConnectionCls,), {"response_class": _TimedResponse})
+    return type("TimedPool", (pool,), {"ConnectionCls": connection})
 
 
 class _TimedResponse(http.client.HTTPResponse):

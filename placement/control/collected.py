@@ -138,4 +138,4 @@ def _put(tx: Transaction, cluster: Cluster, status: ClusterStatus, *, changed: b
         if old is None or (old.status, old.reason) != (new.status, new.reason):
             fields = {"condition": new.type, "status": new.status, "reason": new.reason, "detail": new.message}
             level = logging.INFO if new.status == "True" else logging.WARNING
-            logger.log(level, "cluster condition changed", extra={"cluster": cluster.name, **fields})
+            logger.log(level, "A cluster condition changed", extra={"cluster": cluster.name, **fields})

@@ -66,9 +66,8 @@ class Reads:
     def start(self, member: Member, now: datetime, *, then_list: bool) -> None:
         """Probe a member whose lease we hold. A listing follows only a probe that found the right cluster ready."""
         source = member.kubeconfig, member.context
-        if source not in self._readers:
-            self._readers[source] = Reader(*source)
-        self._submit(_Read("probe", member, self._readers[source], now), then_list)
+        reader = self._readers[source] = self._readers.get(source) or Reader(*source)
+        self._submit(_Read("probe", member, reader, now), then_list)
 
     def advance(self) -> None:
         for lane in self._lanes.values():
@@ -78,8 +77,9 @@ class Reads:
         """Close those of all other members, unless a read still uses them."""
         if not self._stop.is_set():
             wanted = (*wanted, *(read.member for read in self._reads.copy().values()))
-        for source in self._readers.keys() - {(member.kubeconfig, member.context) for member in wanted}:
-            self._readers.pop(source).close()
+        for source in self._readers.copy().keys() - {(member.kubeconfig, member.context) for member in wanted}:
+            if reader := self._readers.pop(source, None):
+                reader.close()
 
     def _submit(self, read: _Read, then_list: bool = False) -> None:
         self._reads[read.member.cluster, read.step] = read
@@ -93,13 +93,13 @@ class Reads:
             else:
                 self._list(read, progress)
         except _DroppedError:
-            logger.debug("a collection was dropped", extra=fields)
+            logger.debug("A collection was dropped", extra=fields)
         except UnavailableError as error:
             self.failure = error
-            logger.warning("a collection was not stored", extra=fields | {"cause": str(error)})
+            logger.warning("A collection was not stored", extra=fields | {"cause": str(error)})
         except Exception as error:
             self.failure = error
-            logger.exception("a collection was not stored", extra=fields)
+            logger.exception("A collection was not stored", extra=fields)
         finally:
             self._end(read)
 

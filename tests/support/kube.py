@@ -54,7 +54,8 @@ def write_kubeconfig(path: Path, contexts: dict[str, tuple[Document, Document]])
 class Member:
     """One cluster. `kubeconfig` has the rights of config/member-rbac.yaml; `admin_kubeconfig` and methods have all."""
 
-    def __init__(self, name: str, folder: Path, etcd_url: str, signing_key: Path) -> None:
+    def __init__(self, name: str, folder: Path, etcd_url: str, certificate: Path, signing_key: Path) -> None:
+        self.client_certificate = certificate, signing_key
         self.name, self.folder, self.port = name, folder, free_port()
         self.url = f"https://127.0.0.1:{self.port}"
         self.kubeconfig, self.admin_kubeconfig = folder / "kubeconfig", folder / "admin-kubeconfig"
@@ -75,6 +76,7 @@ class Member:
             f"--service-account-key-file={signing_key}",
             f"--service-account-signing-key-file={signing_key}",
             f"--service-account-issuer={self.url}",
+            f"--client-ca-file={certificate}",
             f"--token-auth-file={folder / 'tokens.csv'}",
             "--endpoint-reconciler-type=none",
             "--service-cluster-ip-range=10.0.0.0/24",
@@ -128,6 +130,10 @@ class Member:
         if "status" in document and document["kind"] != "Node":
             return self.set_status(document, document["status"])
         return created
+
+    def create_all(self, *documents: Document) -> None:
+        for document in documents:
+            self.create(document)
 
     def set_status(self, document: Document, status: Document) -> Document:
         return self.request("PATCH", f"{location(document)}/status", {"status": status})
@@ -217,8 +223,11 @@ class Fleet:
         program("kube-apiserver")
         etcd, openssl = program("etcd"), program("openssl")
         self.members: list[Member] = []
-        self._folder, self._signing_key = folder, folder / "signing.key"
-        subprocess.run([openssl, "genrsa", "-out", self._signing_key, "2048"], check=True, capture_output=True)
+        # One key signs service account tokens, and a client certificate that is its own authority.
+        self._folder, self._identity = folder, (folder / "client.crt", folder / "signing.key")
+        files = ["-out", self._identity[0], "-keyout", self._identity[1]]
+        request = ["req", "-x509", "-newkey", "rsa:2048", "-nodes", "-subj", "/O=system:masters/CN=admin", *files]
+        subprocess.run([openssl, *request], check=True, capture_output=True)
         self._url, peer = f"http://127.0.0.1:{free_port()}", f"http://127.0.0.1:{free_port()}"
         clients = [f"--listen-client-urls={self._url}", f"--advertise-client-urls={self._url}"]
         peers = [f"--listen-peer-urls={peer}", f"--initial-advertise-peer-urls={peer}"]
@@ -229,7 +238,7 @@ class Fleet:
         """The first `count` members, ready and empty."""
         while len(self.members) < count:
             name = f"member{len(self.members) + 1}"
-            self.members.append(Member(name, self._folder / name, self._url, self._signing_key))
+            self.members.append(Member(name, self._folder / name, self._url, *self._identity))
         taken = self.members[:count]
         for member in taken:
             member.launch()

@@ -20,13 +20,13 @@ ROOT = Path(__file__).parents[2]
 _ports = random.SystemRandom()
 
 
+def required() -> bool:
+    return os.environ.get("TESTS_REQUIRE_PROGRAMS") == "1"
+
+
 def program(name: str) -> str:
-    """Its path. A missing program skips the test, or fails it under TESTS_REQUIRE_PROGRAMS=1."""
-    if path := shutil.which(name):
-        return path
-    if os.environ.get("TESTS_REQUIRE_PROGRAMS") == "1":
-        pytest.fail(f"{name} is not on PATH, and TESTS_REQUIRE_PROGRAMS is set", pytrace=False)
-    pytest.skip(f"{name} is not on PATH")
+    """Its path. A missing program skips the test, which under TESTS_REQUIRE_PROGRAMS=1 is a failure."""
+    return shutil.which(name) or pytest.skip(f"{name} is not on PATH")
 
 
 def free_port() -> int:

@@ -1,0 +1,54 @@
+"""The product works when it is installed, away from its checkout."""
+
+import shutil
+import sqlite3
+import subprocess
+import sys
+import sysconfig
+from contextlib import closing
+
+import pytest
+
+from tests.support.programs import ROOT
+
+_NOT_SOURCE = shutil.ignore_patterns(".git", ".venv", ".*_cache", ".hypothesis", "__pycache__", "build", "dist")
+
+
+def run(*command, cwd):
+    done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=300, check=False)
+    assert done.returncode == 0, done.stdout + done.stderr
+    return done.stdout
+
+
+def as_wheel(source, program):
+    """By way of a source archive, as a release is built."""
+    run(sys.executable, "-m", "build", cwd=source)
+    return next((source / "dist").glob("*.whl"))
+
+
+def as_repository(source, program):
+    git = [program("git"), "-c", "user.name=test", "-c", "user.email=test@example.com", "-c", "commit.gpgsign=false"]
+    for arguments in (["init"], ["add", "."], ["commit", "--no-verify", "--message=all"]):
+        run(*git, *arguments, cwd=source)
+    return f"git+{source.as_uri()}"
+
+
+@pytest.mark.parametrize("package", [as_wheel, as_repository])
+def test_an_installed_copy_runs_sync_from_an_empty_folder(package, program, tmp_path, monkeypatch):
+    source, environment, empty = tmp_path / "source", tmp_path / "environment", tmp_path / "empty"
+    shutil.copytree(ROOT, source, ignore=_NOT_SOURCE)
+    empty.mkdir()
+    run(sys.executable, "-m", "venv", "--without-pip", environment, cwd=empty)
+    python = environment / "bin" / "python"
+    run(sys.executable, "-m", "pip", "--python", python, "install", "--no-deps", package(source, program), cwd=empty)
+    shutil.rmtree(source)
+    # The dependencies are lent by a plain path, which does not bring this checkout's editable install along.
+    (next(environment.glob("lib/*/site-packages")) / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
+    assert run(python, "-c", "import placement; print(placement.__file__)", cwd=empty).startswith(str(environment))
+
+    monkeypatch.setenv("XDG_STATE_HOME", str(tmp_path / "state"))
+    for arguments in (["apply", "-f", ROOT / "config" / "examples"], ["sync"]):
+        run(environment / "bin" / "placement", *arguments, cwd=empty)
+    with closing(sqlite3.connect(tmp_path / "state" / "placement" / "placement.db")) as database:
+        assert database.execute("SELECT count(*) FROM placements").fetchone()[0] > 0
+    assert list(empty.iterdir()) == []
