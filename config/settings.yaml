@@ -62,8 +62,8 @@ batch_size: 500
 capacity_max_age_seconds: 300
 # A reservation whose pods never show up ends after this long. Keep it above your deployment tool's polling period.
 reservation_timeout_seconds: 2700
-# How long room that preemption freed is kept for the preemptor.
-nomination_timeout_seconds: 300
+# How long room that preemption freed is kept for the preemptor. Victims may shrink only at the next poll.
+nomination_timeout_seconds: 2700
 
 # --- Failover
 
@@ -72,7 +72,7 @@ failover_toleration_seconds: 300
 # How long a replaced target keeps draining where the replacement's pods cannot be traced.
 grace_period_seconds: 600
 # How long a binding avoids a cluster where it failed. It doubles with each failure, up to the maximum.
-backoff_seconds: 300
+backoff_seconds: 60
 max_backoff_seconds: 86400
 # The limit on moves that no user's edit caused.
 moves_per_minute: 120

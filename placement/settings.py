@@ -110,11 +110,11 @@ class Settings(BaseSettings):
     batch_size: Annotated[Size, Field(le=5000)] = 500
     capacity_max_age_seconds: Period = 300
     reservation_timeout_seconds: Seconds = 2700
-    nomination_timeout_seconds: Period = 300
+    nomination_timeout_seconds: Period = 2700
 
     failover_toleration_seconds: Seconds = 300
     grace_period_seconds: Annotated[int, Field(ge=0, le=10**9)] = 600
-    backoff_seconds: Period = 300
+    backoff_seconds: Period = 60
     max_backoff_seconds: Period = 86400
     moves_per_minute: Size = 120
 

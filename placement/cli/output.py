@@ -59,7 +59,7 @@ def counted(count: int, noun: str) -> str:
 
 
 def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
-    """Aligned columns, one line a row, nothing cut. On a terminal the last column wraps within its own space."""
+    """Aligned columns, one line a row, nothing cut. On a terminal the last column wraps."""
     table = [list(header), *([_cell(value) for value in row] for row in rows)]
     for row in table:
         row[-1] = "" if row[-1] == "-" else row[-1]
@@ -69,15 +69,23 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         max(width for cell in column if (width := _width(cell)) <= _WIDEST_PADDING) + _GAP
         for column in list(zip(*table, strict=True))[:-1]
     ]
-    indent = sum(widths)
-    room = shutil.get_terminal_size().columns - indent if sys.stdout and sys.stdout.isatty() else 0
+    screen = shutil.get_terminal_size().columns if sys.stdout and sys.stdout.isatty() else None
     lines = []
     for *cells, last in table:
         start = "".join(cell + " " * max(width - _width(cell), _GAP) for cell, width in zip(cells, widths, strict=True))
-        wrapped = len(last) > room >= _NARROWEST_WRAP
-        first, *rest = textwrap.wrap(last, room, break_long_words=False, break_on_hyphens=False) if wrapped else [last]
-        lines += [(start + first).rstrip(), *(" " * indent + more for more in rest)]
-    show(*lines)
+        lines += _wrapped(start, last, screen) if screen and lines else [start + last]
+    show(*(line.rstrip() for line in lines))
+
+
+def _wrapped(start: str, last: str, screen: int) -> list[str]:
+    """A row's last cell wraps in its column or, where that is narrow, goes under the row."""
+    room = screen - _width(start)
+    if len(last) <= max(room, _NARROWEST_WRAP):
+        return [start + last]
+    wrap = partial(textwrap.wrap, last, screen, break_long_words=False, break_on_hyphens=False)
+    if room >= _NARROWEST_WRAP:
+        return wrap(initial_indent=start, subsequent_indent=" " * _width(start))
+    return [start, *wrap(initial_indent="    ", subsequent_indent="    ")]
 
 
 def _cell(value: object) -> str:

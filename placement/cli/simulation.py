@@ -8,7 +8,7 @@ import typer
 
 from placement.cli import views
 from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, Profile, comma_separated
-from placement.cli.output import progress_bar, show_data, show_objects
+from placement.cli.output import note, progress_bar, show_data, show_objects
 from placement.cli.session import UNPLACED, open_store, read_files, start
 from placement.model.errors import InputError
 
@@ -63,6 +63,8 @@ def simulate(
     if not from_files:
         if given and changes:
             raise InputError("the files of -f hold no Cluster; to start from the database, give them all with --apply")
+        if given:
+            note("Applying the files to the fleet in the database, since they do not hold both clusters and bindings.")
         given, changes = None, given or changes
     if not (changes or lost or drained or each):
         raise InputError("say what to try: --apply, --lose, --drain or --each")

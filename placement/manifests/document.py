@@ -22,7 +22,6 @@ class Origin:
     line_of: Callable[[Path], int]
     """The line of a field or, where it is missing, of the nearest one above it."""
     is_yaml: bool
-    has_nulls: bool = True
 
 
 @dataclass(slots=True)

@@ -29,7 +29,7 @@ def parse_json(text: str, file: str, problems: list[Problem]) -> list[Document]:
     outline = _Outline(text)
     documents = []
     for start, part, value in _values(text, file):
-        origin = Origin(file, partial(outline.line_of, start), is_yaml=False, has_nulls="null" in part)
+        origin = Origin(file, partial(outline.line_of, start), is_yaml=False)
         document = Document(value, origin)
         if _is_too_deep(value):
             raise InputError([document.problem(TOO_DEEP)])

@@ -7,6 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
+import orjson
+
 from placement.manifests import kubernetes as k8s
 from placement.manifests.document import Document
 from placement.manifests.kinds import CLUSTER_SCOPED, WorkloadKind, group_kind, nearest_kind
@@ -96,8 +98,8 @@ class _Loader:
 
     def _object(self, document: Document, kind: str) -> Object:
         value, origin = document.value, document.origin
-        if not origin.is_yaml and not origin.has_nulls:
-            with suppress(InvalidObjectError):  # Only a failure pays for the walk that read_as makes.
+        if not origin.is_yaml and b"null" not in orjson.dumps(value):
+            with suppress(InvalidObjectError):  # Plain, valid JSON does not need the walk that read_as makes.
                 return parse_object(value, self._namespace)
         metadata = value.get("metadata")
         if kind == "ResourceBinding" and isinstance(metadata, dict) and metadata.get("namespace") in (None, ""):

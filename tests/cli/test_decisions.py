@@ -1,0 +1,102 @@
+"""`explain`, `history`, `reschedule` and `simulate` on a database."""
+
+import pytest
+
+from tests.builders import DYNAMIC, EQUAL, binding, cluster
+
+FAILS_OVER = {"failover": {"cluster": {}}}
+
+
+def test_explain_reads_the_stored_fleet(cli, placed):
+    result = cli("explain", "shop-tls-certificate", "-n", "shop")
+    assert "(sticky)" in result.row("eu-central")
+    assert result.row("Targets:") == ["Targets:", "eu-central,eu-west"]
+    assert "needs the fleet from files" in cli("explain", "shop/web-deployment", "--profile", "karmada", status=2).err
+
+
+def test_explain_can_try_a_binding_from_files_on_the_stored_fleet(cli, placed, file_of):
+    result = cli("explain", "trial", "-f", file_of(binding("trial", 2, 1, match={"env": "staging"})))
+    assert result.row("staging")[:3] == ["staging", "yes", "2"]
+    cli("get", "binding", "trial", status=2)
+
+
+def test_history_names_who_asked_and_outlives_the_binding(cli, file_of):
+    cli("apply", "-f", file_of(cluster("east"), binding("web", 2)))
+    assert "not been decided yet" in cli("history", "web").err
+    cli("sync")
+    cli("apply", "-f", file_of(binding("web", 5)))
+    cli("sync")
+    cli("delete", "binding", "web")
+    entries = cli("history", "web", "-o", "json").json["items"]
+    assert [(each["cause"], each["actor"], each["after"]) for each in entries] == [
+        ("Created", "cli:ada", {"east": 2}),
+        ("Edited", "cli:ada", {"east": 5}),
+        ("Deleted", "cli:ada", {}),
+    ]
+    assert cli("history", "web", "--limit", 1).out.splitlines()[1].split()[1:] == [
+        *("Deleted", "cli:ada", "Deleted", "east=5", "-")
+    ]
+    assert "not found" in cli("history", "absent", status=2).err
+
+
+def test_reschedule_spreads_onto_a_new_cluster(cli, file_of):
+    cli("apply", "-f", file_of(cluster("east"), binding("web", 4, strategy=EQUAL)))
+    cli("sync")
+    cli("apply", "-f", file_of(cluster("west")))
+    cli("sync")
+    assert cli("get", "bindings", "-o", "json").targets == {"web": {"east": 4}}
+    assert "give names" in cli("reschedule", status=2).err
+    assert cli("reschedule", "web").out == "resourcebinding default/web will be decided afresh\n"
+    cli("sync")
+    assert cli("get", "bindings", "-o", "json").targets == {"web": {"east": 2, "west": 2}}
+
+
+@pytest.fixture
+def world(file_of):
+    """The web can live on either cluster, and the database only on east."""
+    return file_of(
+        cluster("east", cpu=20, region="eu", provider="aws", labels={"disk": "ssd"}),
+        cluster("west", cpu=20, region="us", provider="gcp"),
+        binding("web", 4, 1, EQUAL, **FAILS_OVER),
+        binding("db", 1, 1, EQUAL, match={"disk": "ssd"}, **FAILS_OVER),
+    )
+
+
+@pytest.fixture(params=["files", "database"])
+def simulate(request, cli, world):
+    if request.param == "files":
+        return lambda *arguments, status=0: cli("simulate", "-f", world, *arguments, status=status)
+    cli("apply", "-f", world)
+    cli("sync")
+    return lambda *arguments, status=0: cli("simulate", *arguments, status=status)
+
+
+def test_simulate_shows_what_would_move_and_the_capacity(simulate):
+    for option in ("--lose=west", "--lose-region=us", "--lose-provider=gcp", "--lose-label=!disk", "--drain=west"):
+        assert simulate(option).row("web")[2:] == ["Changed", "east=2,west=2", "east=4"]
+    assert simulate("--lose", "west").row("cpu")[1:3] == ["40", "20"]
+
+
+def test_simulate_exits_with_1_for_what_would_not_survive(simulate):
+    changes = simulate("--lose", "east", "-o", "json", status=1).json["changes"]
+    assert {each["name"]: each["placed"] for each in changes} == {"web": True, "db": False}
+    assert len(simulate("--each", "region", "-o", "json", status=1).json["items"]) == 2
+    casualties = simulate("--each", "cluster", status=1).out.partition("\n\n")[2].splitlines()[1:]
+    assert [("east" in line, " db " in line) for line in casualties] == [(True, True)]
+
+
+def test_simulate_applies_manifests(simulate, file_of):
+    large = binding("large", 100, 1, DYNAMIC)
+    simulate("--apply", file_of(large), status=1)
+    assert "Placed" in simulate("--apply", file_of(large, cluster("north", cpu=500))).row("large")
+
+
+def test_simulate_needs_a_scenario_that_names_something(simulate):
+    assert "say what to try" in simulate(status=2).err
+    assert "absent" in simulate("--lose", "absent", status=2).err
+
+
+def test_files_with_no_cluster_are_tried_on_the_database_which_stays_as_it_is(cli, placed, file_of):
+    before = cli("get", "bindings", "-A", "-o", "json").out
+    assert "Placed" in cli("simulate", "-f", file_of(binding("trial", 2, 1))).row("trial")
+    assert cli("get", "bindings", "-A", "-o", "json").out == before

@@ -1,0 +1,53 @@
+"""`join`, `sync`, `serve` and `adopt`."""
+
+import pytest
+
+from tests.builders import binding, cluster
+from tests.support.kube import write_kubeconfig
+from tests.support.programs import free_port
+
+
+def test_a_joined_cluster_is_collected_and_what_runs_on_it_adopted(cli, member, file_of):
+    pod = {"apiVersion": "v1", "kind": "Pod", "metadata": {"name": "solo", "namespace": "default"}}
+    member.create(pod | {"spec": {"containers": [{"name": "main", "image": "pause"}]}})
+    options = ["--name", "east", "--label", "env=prod,tier=gold", "--region", "eu", "--zone", "a", "--zone", "b"]
+    assert cli("join", "--kubeconfig", member.kubeconfig, *options).out.startswith("cluster east joined")
+    assert cli("sync").out == "1 of 1 cluster ready\n"
+    east = cli("get", "cluster", "east", "-o", "json").json
+    assert (east["metadata"]["labels"], east["spec"]["zones"]) == ({"env": "prod", "tier": "gold"}, ["a", "b"])
+    assert cli("get", "clusters").row("east")[1:3] == ["Ready", "joined"]
+
+    file = file_of(binding("solo", 1, api="v1/Pod"))
+    assert cli("adopt", "-f", file, "--dry-run").row("solo")[2:] == ["adopted", "(dry", "run)", "east=1"]
+    assert cli("get", "bindings", "-o", "json").targets == {}
+    cli("adopt", "-f", file)
+    assert cli("get", "bindings", "-o", "json").targets == {"solo": {"east": 1}}
+
+
+def test_sync_and_get_say_when_evictions_are_paused(cli, tmp_path):
+    contexts = {name: ({"server": f"https://127.0.0.1:{free_port()}"}, {"token": "t"}) for name in "abc"}
+    assert cli("join", "--kubeconfig", write_kubeconfig(tmp_path / "config", contexts)).err.count("warning: ") == 3
+    result = cli("sync")
+    assert (result.out, result.err.count("is not ready")) == ("0 of 3 clusters ready\n", 3)
+    assert "evictions are paused" in result.err
+    assert "evictions are paused" in cli("get", "clusters").err
+
+
+@pytest.mark.parametrize(
+    ("arguments", "expected"),
+    [
+        ("join --kubeconfig absent", "absent"),
+        ("join --kubeconfig absent --label prod", "--label: 'prod' has no '='"),
+        ("join --kubeconfig absent --label a=1 --label a=2", "--label: a is given two values"),
+        ("serve --roles api,sheduler", "--roles: must be"),
+        ("serve --roles api scheduler", "unexpected argument 'scheduler'"),
+        ("serve --listen nonsense", "nonsense"),
+        ("serve -f absent.yaml", "absent.yaml: cannot be read"),
+    ],
+)
+def test_a_bad_start_names_its_cause(cli, arguments, expected):
+    assert expected in cli(*arguments.split(), status=2).err
+
+
+def test_adopt_needs_bindings(cli, file_of):
+    assert "nothing to adopt" in cli("adopt", "-f", file_of(cluster("east")), status=2).err
