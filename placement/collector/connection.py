@@ -5,12 +5,14 @@ from collections.abc import Callable, Mapping
 from pathlib import Path
 from urllib.parse import urlencode
 
+import msgspec
 import orjson
 
 from placement.collector.credentials import PluginCache
 from placement.collector.deadline import Deadline
 from placement.collector.faults import CredentialsError, ReadError, expecting
 from placement.collector.kubeconfig import Endpoint, read_context
+from placement.collector.shapes import WHOLE, Shape
 from placement.collector.transport import DroppedError, Reply, Transport
 from placement.model.base import Document
 
@@ -22,9 +24,16 @@ _REFUSALS = {401: "the credentials were refused (401)", 403: "the credentials la
 _RETRY_SECONDS = (0.25, 1)
 _BUSY = (429, 500, 502, 503, 504)
 
-# A parsed page is many times the size of its text. Threads take turns at Python in any case, so making them finish
-# one page before another is parsed costs no time, and bounds memory however many members are being listed.
+# Threads take turns at Python in any case. With one page worked on at a time, a probe waits for the interpreter behind
+# one listing and not behind all of them.
 _parsing = threading.Lock()
+
+
+class _Page(msgspec.Struct):
+    """Items are parsed one by one. A whole page of live objects would keep the garbage collector busy."""
+
+    items: list[msgspec.Raw] | None  # Required: a reply without it must not be taken for an empty cluster.
+    metadata: Document = {}
 
 
 class Connection:
@@ -65,6 +74,7 @@ class Connection:
         deadline: Deadline,
         visitor: Callable[[Document], object],
         *,
+        shape: Shape = WHOLE,
         accept: str = JSON,
         query: Mapping[str, str] | None = None,
     ) -> None:
@@ -73,10 +83,12 @@ class Connection:
         while True:
             body = self._page(f"{path}?{urlencode(parameters)}", deadline, accept)
             with _parsing, expecting(path):
-                token = _visit_page(body, visitor)
-            if not token:
+                page = msgspec.json.decode(body, type=_Page)
+                for item in page.items or ():
+                    visitor(shape.decode(item))
+                parameters["continue"] = page.metadata.get("continue") or ""
+            if not parameters["continue"]:
                 return
-            parameters["continue"] = token
 
     def close(self) -> None:
         self._plugin.wait_until_idle()
@@ -116,14 +128,6 @@ class Connection:
                 if stale:
                     stale[1].close()
             return self._open[1]
-
-
-def _visit_page(body: bytes, visitor: Callable[[Document], object]) -> str:
-    page = orjson.loads(body)
-    # A reply with no `items` is not an empty list, and must not be taken for an empty cluster.
-    for item in page["items"] or ():
-        visitor(item)
-    return str((page.get("metadata") or {}).get("continue") or "")
 
 
 def _name(target: str) -> str:

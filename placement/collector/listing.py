@@ -10,6 +10,7 @@ from placement.collector.nodes import Topology, node_summary, read_node, resourc
 from placement.collector.owners import trace
 from placement.collector.pods import UNFINISHED, PodFold
 from placement.collector.quotas import list_quotas
+from placement.collector.shapes import NODE, POD
 from placement.collector.storage import list_storage
 from placement.model.base import Document
 from placement.model.cluster import NodeSummary, ResourceSummary
@@ -51,9 +52,9 @@ def _list(connection: Connection, deadline: Deadline) -> Listing:
         found.append(read_node(item))
         topology.add(item)
 
-    connection.visit("/api/v1/nodes", deadline, note_node)
+    connection.visit("/api/v1/nodes", deadline, note_node, shape=NODE)
     pods = PodFold(found)
-    connection.visit("/api/v1/pods", deadline, pods.add, query=UNFINISHED)
+    connection.visit("/api/v1/pods", deadline, pods.add, shape=POD, query=UNFINISHED)
     usage, gaps = trace(connection, pods, deadline)
 
     # These follow the pods, so that a pod which ends a reservation is already in their figures.

@@ -8,6 +8,7 @@ from placement.collector.connection import JSON, METADATA_ONLY, Connection
 from placement.collector.deadline import Deadline
 from placement.collector.faults import ReadError
 from placement.collector.pods import PodFold, Tally, holds, owner_of
+from placement.collector.shapes import OWNER
 from placement.model.base import Document
 from placement.model.inventory import Usage, Workload
 
@@ -65,7 +66,7 @@ def _list(
         if kind == _JOB and (holds(status, "Complete") or holds(status, "Failed")):
             finished.append(workload)
 
-    connection.visit(_PATHS[kind], deadline, note, accept=JSON if kind == _JOB else METADATA_ONLY)
+    connection.visit(_PATHS[kind], deadline, note, shape=OWNER, accept=JSON if kind == _JOB else METADATA_ONLY)
 
 
 def _chain(start: Workload, parents: Mapping[Workload, Workload]) -> Iterator[Workload]:
