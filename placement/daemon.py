@@ -132,11 +132,14 @@ def _running(name: str, run: Callable[[], None], stop: Callable[[], None], endin
 
 @contextmanager
 def _signals(endings: Endings) -> Iterator[None]:
-    def first(number: int, _: object) -> None:
-        signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
+    numbers = (signal.SIGTERM, signal.SIGINT)
+
+    def first(*_: object) -> None:
+        for number in numbers:
+            signal.signal(number, signal.SIG_DFL)  # A second one ends the process at once.
         endings.put(None)
 
-    before = {number: signal.signal(number, first) for number in (signal.SIGTERM, signal.SIGINT)}
+    before = {number: signal.signal(number, first) for number in numbers}
     try:
         yield
     finally:

@@ -11,7 +11,7 @@ from placement.model.binding import SCHEDULED, Binding
 from placement.model.cluster import Cluster
 from placement.model.errors import NotFoundError
 from placement.model.meta import Key
-from placement.model.targets import Target, TargetState
+from placement.model.targets import BindingState, TargetState
 from placement.settings import Settings
 from placement.store import bindings, queue, targets
 from placement.store.database import Store
@@ -68,7 +68,7 @@ def remaining(store: Store, cluster: str) -> list[Remaining]:
         objects.find(tx, "Cluster", Key("", cluster))
         keys = [each.key for each in targets.on_cluster(tx, cluster) if each.target.state != "Nominated"]
         states, queued = bindings.states(tx, keys), queue.queued(tx, keys)
-    return [_remaining(state.binding, state.targets[cluster], key in queued) for key, state in states.items()]
+    return [_remaining(state, cluster, key in queued) for key, state in states.items()]
 
 
 def _triggered(binding: Binding, now: datetime) -> Binding:
@@ -79,22 +79,28 @@ def _triggered(binding: Binding, now: datetime) -> Binding:
     return binding.replace(spec=binding.spec.replace(reschedule_triggered_at=moment))
 
 
-def _remaining(binding: Binding, target: Target, queued: bool) -> Remaining:
-    blocked = _obstacle(binding, target)
+def _remaining(state: BindingState, cluster: str, queued: bool) -> Remaining:
+    target, blocked = state.targets[cluster], _obstacle(state, cluster)
     if blocked:
         why = blocked
     elif target.state == "Draining":
         why = "waiting for its replacement to be ready"
     else:
         why = "waiting for the scheduler"
-    return Remaining(binding.key, target.replicas, target.state, queued, bool(blocked) and not queued, why)
+    return Remaining(state.key, target.replicas, target.state, queued, bool(blocked) and not queued, why)
 
 
-def _obstacle(binding: Binding, target: Target) -> str:
+def _obstacle(state: BindingState, cluster: str) -> str:
+    binding, target = state.binding, state.targets[cluster]
     if binding.spec.suspended:
         return "its scheduling is suspended"
     if target.state == "Draining":
-        return ""
+        kept = any(
+            task.suppress_deletion for task in binding.spec.graceful_eviction_tasks if task.from_cluster == cluster
+        )
+        return "its eviction task has suppressDeletion" if kept else ""
+    if target.finished:
+        return "its Job has finished and is not run again; delete the binding"
     if blocked := binding.condition("EvictionBlocked"):
         return blocked.message or blocked.reason
     scheduled = binding.condition(SCHEDULED)

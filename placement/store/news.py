@@ -4,6 +4,8 @@ import threading
 from collections.abc import Callable
 from contextlib import suppress
 
+from sqlalchemy.exc import DBAPIError
+
 from placement.model.errors import UnavailableError
 from placement.store.dialects import Dialect
 
@@ -48,7 +50,7 @@ class News:
 
     def _refresh(self) -> None:
         before = self._latest
-        with suppress(UnavailableError):  # Waiters learn of an outage when they next read.
+        with suppress(UnavailableError, DBAPIError):  # Waiters learn of a fault when they next read.
             found = self._read_latest()
             with self._changed:
                 if found < before == self._latest:  # The database was restored from a backup.

@@ -138,6 +138,8 @@ class PostgreSQL:
             psycopg.errors.InsufficientPrivilege,
             psycopg.errors.ReadOnlySqlTransaction,
         )
+        if isinstance(error, psycopg.errors.ProgramLimitExceeded):
+            return None  # The statement is at fault, and waiting would not help.
         if isinstance(error, psycopg.errors.ReadOnlySqlTransaction):
             self.engine.dispose()  # The primary has moved, and new connections may find it.
         return self.describe(error) if isinstance(error, faults) else None

@@ -53,8 +53,11 @@ def test_maintenance_lasts_through_an_apply_until_it_is_lifted(store, settings):
 
 def test_what_remains_on_a_cluster_says_why(store, settings):
     stuck = {"conditions": [{"type": "EvictionBlocked", "status": "True", "message": "nowhere to go"}]}
+    for_ever = {"fromCluster": "a", "suppressDeletion": True}
     held = [
         BindingState(binding("blocked", 2, status=stuck), {"a": Target(2)}),
+        BindingState(binding("done", 1), {"a": Target(1, finished=True)}),
+        BindingState(binding("kept", 1, gracefulEvictionTasks=[for_ever]), {"a": Target(1, "Draining")}),
         BindingState(binding("leaving", 1), {"a": Target(1, "Draining"), "b": Target(1)}),
         BindingState(binding("nominee", 1), {"a": Target(0, "Nominated", nominated=1)}),
         BindingState(binding("paused", 1, suspension={"scheduling": True}), {"a": Target(1)}),
@@ -64,6 +67,8 @@ def test_what_remains_on_a_cluster_says_why(store, settings):
     objects.apply(store, settings, [cluster("a"), binding("web", 3, on={"a": 3})], "ann")
     assert [(each.key.name, each.replicas, each.blocked, each.why) for each in maintenance.remaining(store, "a")] == [
         ("blocked", 2, True, "nowhere to go"),
+        ("done", 1, True, "its Job has finished and is not run again; delete the binding"),
+        ("kept", 1, True, "its eviction task has suppressDeletion"),
         ("leaving", 1, False, "waiting for its replacement to be ready"),
         ("paused", 1, True, "its scheduling is suspended"),
         ("web", 3, False, "waiting for the scheduler"),
