@@ -122,7 +122,7 @@ def serve(
         loaded = read_files(settings, namespace, files, more)
         with open_store(settings) as store:
             outcomes = Counter(each.outcome for each in store_files(store, settings, loaded))
-        logger.info("applied files", extra={"objects": dict(outcomes)})
+        logger.info("Applied files", extra={"objects": dict(outcomes)})
 
     from placement import daemon
 

@@ -118,7 +118,7 @@ def run(arguments: Sequence[str] | None = None) -> int:
         note(f"error: {without_passwords(str(error))}")
         return FAILURE
     except Exception as error:
-        logger.debug("command failed", exc_info=True)
+        logger.debug("Command failed", exc_info=True)
         cause = without_passwords(str(error)).partition("\n")[0]
         note(f"internal error: {type(error).__name__}: {cause}", "Run it with --log-level debug for a traceback.")
         return FAILURE

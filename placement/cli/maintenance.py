@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from placement.settings import Settings
     from placement.store.database import Store
 
-Clusters = Annotated[list[str] | None, typer.Argument(metavar="[CLUSTER]...", help="Clusters by name.")]
+Clusters = Annotated[list[str] | None, typer.Argument(metavar="CLUSTER", help="Clusters by name.")]
 
 _POLL_SECONDS = 0.5
 _VERBS = {"None": "uncordoned", "Cordoned": "cordoned", "Draining": "draining"}

@@ -19,7 +19,7 @@ if TYPE_CHECKING:
     from placement.store.database import Store
 
 _TYPE_HELP = "clusters or bindings; rb or crb for one kind of binding."
-Names = Annotated[list[str] | None, typer.Argument(metavar="[NAME]...", help="A binding may be NAMESPACE/NAME.")]
+Names = Annotated[list[str] | None, typer.Argument(metavar="NAME", help="A binding may be NAMESPACE/NAME.")]
 
 
 def apply(
@@ -109,7 +109,7 @@ def warn_if_evictions_paused(store: "Store") -> None:
 
 def delete(
     context: typer.Context,
-    word: Annotated[str | None, typer.Argument(metavar="[TYPE]", help=_TYPE_HELP)] = None,
+    word: Annotated[str | None, typer.Argument(metavar="TYPE", help=_TYPE_HELP)] = None,
     names: Names = None,
     files: Files = None,
     namespace: Namespace = None,

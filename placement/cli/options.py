@@ -31,7 +31,7 @@ Files = Annotated[
     list[str] | None,
     typer.Option("--filename", "-f", metavar="PATH", help="A file, a folder, or - for standard input. Repeatable."),
 ]
-MoreFiles = Annotated[list[str] | None, typer.Argument(metavar="[PATH]...", help="More paths, as after -f *.yaml.")]
+MoreFiles = Annotated[list[str] | None, typer.Argument(metavar="PATH", help="More paths, as after -f *.yaml.")]
 Output = Annotated[Format, typer.Option("--output", "-o", case_sensitive=False, help="The form of the result.")]
 Namespace = Annotated[
     str | None,

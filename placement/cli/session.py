@@ -72,6 +72,7 @@ def without_garbage_collection() -> Iterator[None]:
         yield
     finally:
         if was_enabled:
+            gc.freeze()  # Or its next run, and the one at exit, would walk all of them.
             gc.enable()
 
 

@@ -26,7 +26,7 @@ def test_workloads_and_policies_are_placed_from_files_alone(cli, examples, tmp_p
 def test_the_daemon_places_them_the_same(cli, examples, daemon, eventually):
     running = daemon("-f", examples, "--roles", "scheduler,api")
     eventually(lambda: cli("get", "bindings", "-A", "-o", "json").targets == EXAMPLE_TARGETS, 60)
-    assert '"message": "applied files"' in running.output()
+    assert '"message": "Applied files"' in running.output()
 
 
 def test_workloads_can_be_piped_in(run_cli, examples):
