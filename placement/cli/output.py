@@ -70,7 +70,7 @@ def show_table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
         for column in list(zip(*table, strict=True))[:-1]
     ]
     screen = shutil.get_terminal_size().columns if sys.stdout and sys.stdout.isatty() else None
-    lines = []
+    lines: list[str] = []
     for *cells, last in table:
         start = "".join(cell + " " * max(width - _width(cell), _GAP) for cell, width in zip(cells, widths, strict=True))
         lines += _wrapped(start, last, screen) if screen and lines else [start + last]
