@@ -50,7 +50,7 @@ def create_app(services: Services, tokens_required: bool) -> FastAPI:
 
 
 def _add_kind(app: FastAPI, resource: Resource) -> None:
-    def add(method: str, path: str, endpoint: Callable[..., Response], name: str, described: dict[str, Any]) -> None:
+    def add(method: str, path: str, endpoint: Callable[..., object], name: str, described: dict[str, Any]) -> None:
         app.add_api_route(
             path,
             endpoint,

@@ -7,8 +7,8 @@ from fastapi import Depends, Request
 
 from placement.api.access import Caller
 from placement.api.feed import Feed
+from placement.api.previews import Previews
 from placement.api.status import ApiError
-from placement.control.preview import Preview
 from placement.model.base import check_dns_label, check_name
 from placement.model.meta import Key
 from placement.settings import Settings
@@ -19,7 +19,7 @@ from placement.store.database import Store
 class Services:
     store: Store
     settings: Settings
-    preview: Preview
+    previews: Previews
     feed: Feed
 
 

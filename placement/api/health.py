@@ -22,12 +22,14 @@ REQUESTS = Counter("placement_api_requests", "Replies of the API, by status code
 router = APIRouter(tags=["Operations"], default_response_class=PlainTextResponse)
 
 
+@router.head("/healthz", include_in_schema=False)
 @router.get("/healthz")
 async def healthz() -> str:
     """The process answers. It says nothing of the database, whose outage a restart would not cure."""
     return "ok"
 
 
+@router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
 def readyz(services: Shared) -> str:
     """The database answers."""

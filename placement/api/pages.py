@@ -9,6 +9,7 @@ from urllib.parse import urlencode
 import jinja2
 from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import HTMLResponse, RedirectResponse
+from starlette.concurrency import run_in_threadpool
 
 from placement.api import openapi
 from placement.api.context import Calling, PathKey, Shared
@@ -19,6 +20,8 @@ from placement.control.overview import PAGE, BindingFilter, Cursor, Room
 from placement.model.base import Word
 from placement.model.meta import Key
 from placement.model.quantity import CPU
+
+EXPLANATION_SECONDS = 2
 
 _HEADERS = {
     "Content-Security-Policy": (
@@ -91,10 +94,10 @@ def bindings(
 
 @router.get("/ui/bindings/{name}")
 @router.get("/ui/bindings/{namespace}/{name}")
-def binding(services: Shared, caller: Calling, key: PathKey, offset: Offset = 0) -> Response:
+async def binding(services: Shared, caller: Calling, key: PathKey, offset: Offset = 0) -> Response:
     caller.require_read(key.namespace)
-    found = overview.binding_detail(services.store, key)
-    explanation = services.preview.explain(key)
+    found = await run_in_threadpool(overview.binding_detail, services.store, key)
+    explanation = await services.previews.explain_within(key, EXPLANATION_SECONDS)
     return _render("binding.html", viewer=caller, found=found, now=found.now, explanation=explanation, offset=offset)
 
 

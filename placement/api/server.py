@@ -13,6 +13,7 @@ from placement.api.access import is_loopback
 from placement.api.app import create_app
 from placement.api.context import Services
 from placement.api.feed import Feed
+from placement.api.previews import Previews
 from placement.control import tokens
 from placement.control.preview import Preview
 from placement.model.errors import InputError
@@ -38,9 +39,9 @@ class Server:
             )
         self._tls = _tls_context(settings)
         self._feed = Feed(store, settings.max_watchers)
-        app = create_app(Services(store, settings, Preview(store, settings), self._feed), self._tokens_required)
+        services = Services(store, settings, Previews(Preview(store, settings)), self._feed)
         config = uvicorn.Config(
-            app,
+            create_app(services, self._tokens_required),
             ws="none",
             lifespan="off",
             log_config=None,

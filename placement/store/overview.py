@@ -1,6 +1,6 @@
 """Summaries for the web page, the metrics and the consumer routes. None reads a document, or more than a page."""
 
-from collections import Counter, defaultdict
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
@@ -109,20 +109,17 @@ def cluster_rows(tx: Transaction, name: str | None = None) -> list[ClusterRow]:
 def rooms(tx: Transaction, rows: Iterable[ClusterRow]) -> dict[str, dict[str, Room]]:
     """By cluster and resource. The view cluster_capacity would add up the whole fleet's reservations."""
     joined = {row.name: row.joined for row in rows}
-    reserved: dict[str, Counter[str]] = defaultdict(Counter)
-    held = select(targets.c.cluster, targets.c.reserved).where(
-        tx.among(targets.c.cluster, joined), targets.c.reserved.is_not(None)
-    )
-    for name, amounts in tx.execute(held).all():
-        total = reserved[name]
-        for resource, units in orjson.loads(amounts).items():
-            total[resource] += units
+    # One row for each cluster: a page of them can have tens of thousands of targets.
+    held = select(targets.c.cluster, func.aggregate_strings(targets.c.reserved, ","))
+    held = held.where(tx.among(targets.c.cluster, joined)).group_by(targets.c.cluster)
+    reservations = {name: orjson.loads(f"[{amounts or ''}]") for name, amounts in tx.execute(held)}
     found: dict[str, dict[str, Room]] = {name: {} for name in joined}
     query = select(capacities).where(tx.among(capacities.c.cluster, joined)).order_by(capacities.c.resource)
     for name, resource, allocatable, allocated, allocating in tx.execute(query):
         # In a joined cluster, the reservations already cover our own pods that have no node yet.
         used = allocated if joined[name] else allocated + allocating
-        found[name][resource] = Room(allocatable, used, reserved[name][resource])
+        reserved = sum(amounts.get(resource, 0) for amounts in reservations.get(name, ()))
+        found[name][resource] = Room(allocatable, used, reserved)
     return found
 
 

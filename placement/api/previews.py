@@ -1,0 +1,33 @@
+"""Runs explanations one at a time, so that those that wait hold none of the threads that serve other requests."""
+
+import asyncio
+
+from starlette.concurrency import run_in_threadpool
+
+from placement.control.preview import Preview
+from placement.model.binding import Binding
+from placement.model.meta import Key
+from placement.model.reports import Explanation
+
+
+class Previews:
+    """The first one loads the whole fleet, which for a large one takes seconds."""
+
+    def __init__(self, preview: Preview) -> None:
+        self._preview = preview
+        self._turn = asyncio.Lock()
+
+    async def decide(self, binding: Binding) -> Explanation:
+        async with self._turn:
+            return await run_in_threadpool(self._preview.decide, binding)
+
+    async def explain(self, key: Key) -> Explanation:
+        async with self._turn:
+            return await run_in_threadpool(self._preview.explain, key)
+
+    async def explain_within(self, key: Key, seconds: float) -> Explanation | None:
+        """None when it takes longer. The work goes on, so that a later call finds the fleet loaded."""
+        try:
+            return await asyncio.wait_for(asyncio.shield(self.explain(key)), seconds)
+        except TimeoutError:
+            return None
