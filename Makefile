@@ -2,7 +2,7 @@
 PYTHON ?= python3
 VENV ?= .venv
 PYTEST_ARGS ?= -n 2 --dist loadgroup
-BENCH_ARGS ?=
+ARGS ?=
 
 BIN := $(VENV)/bin
 PRODUCT := $(VENV)/.product-installed
@@ -16,7 +16,7 @@ help:
 	@echo "make test    run the tests; PYTEST_ARGS=... chooses some"
 	@echo "make lint    check style, types and the direction of imports"
 	@echo "make format  reformat the code"
-	@echo "make bench   run the benchmarks; BENCH_ARGS=--help lists their options"
+	@echo "make bench   run the benchmarks; ARGS=--help lists their options; KARMADA_SCHEDULER=PATH runs Karmada too"
 	@echo "make setup   only install the project and its tools in $(VENV)"
 
 demo: $(PRODUCT)
@@ -35,7 +35,7 @@ format: $(TOOLS)
 	$(BIN)/ruff format
 
 bench: $(TOOLS)
-	$(BIN)/python -m benchmarks $(BENCH_ARGS)
+	$(BIN)/python -m benchmarks $(ARGS)
 
 setup: $(TOOLS)
 

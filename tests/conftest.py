@@ -149,3 +149,12 @@ def daemon(tmp_path):
     for each in started:
         each.kill()
         print(f"--- {each.log.name}\n{each.output()[-8000:]}")  # Pytest shows this when the test has failed.
+
+
+@pytest.fixture
+def operator(request, tmp_path, daemon):
+    """On SQLite, or on both databases where the test also asks for `database_url`."""
+    from tests.support.operating import Operator
+
+    url = request.getfixturevalue("database_url" if "database_url" in request.fixturenames else "sqlite_url")
+    return Operator(url, tmp_path, daemon)

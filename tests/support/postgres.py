@@ -14,11 +14,14 @@ import psycopg
 
 from tests.support.programs import Process, free_port, program
 
-_OPTIONS = ("listen_addresses=127.0.0.1", "unix_socket_directories=", "fsync=off", "max_connections=200")
+_OPTIONS = ("listen_addresses=127.0.0.1", "unix_socket_directories=", "max_connections=200")
 
 
 class Postgres:
-    def __init__(self) -> None:
+    """A `durable` one waits for the disk at each commit, as in production."""
+
+    def __init__(self, *, durable: bool = False) -> None:
+        self._options = [f"--{option}" for option in (*_OPTIONS, f"fsync={durable}")]
         initdb, self._program = program("initdb"), program("postgres")
         self.port = free_port()
         self._numbers = itertools.count()
@@ -44,7 +47,7 @@ class Postgres:
         """Does nothing if it is running."""
         if self._process and self._process.running:
             return
-        command = [self._program, "-D", "data", "-p", str(self.port), *(f"--{option}" for option in _OPTIONS)]
+        command = [self._program, "-D", "data", "-p", str(self.port), *self._options]
         self._process = Process(command, self._folder / "log", **self._as)
         self._process.wait_until(self._answers)
 
