@@ -6,6 +6,7 @@ reads a token file only once, and leaves private keys in temporary files.
 
 import base64
 import ipaddress
+import threading
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from functools import lru_cache
@@ -101,9 +102,16 @@ def read_context(path: Path, name: str) -> Context:
 def _sections(path: Path) -> _Sections:
     try:
         stat = path.stat()
-        return _parse(path, (stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size))
+        with _parsing(path):
+            return _parse(path, (stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size))
     except OSError as error:
         raise CredentialsError(f"the kubeconfig cannot be read: {error.strerror}") from None
+
+
+@lru_cache(maxsize=4096)
+def _parsing(path: Path) -> threading.Lock:
+    """Without it, every thread that finds a large file changed would parse it."""
+    return threading.Lock()
 
 
 @lru_cache(maxsize=4096)

@@ -74,7 +74,7 @@ class Operator:
         return {cluster: reason for cluster, kind, reason in rows if kind == condition}
 
     def settle(self) -> None:
-        """Wait until the daemon has acted on all that is stored: it does before it decides a binding that came later."""
+        """Wait until the daemon has acted on all that is stored, as it does before it decides a newer binding."""
         nowhere = {"clusterAffinity": {"clusterNames": ["nowhere"]}}
         self.apply(binding(f"marker-{next(self._markers)}", placement=nowhere))
         eventually(lambda: not self.sql("SELECT cause FROM queue"))
