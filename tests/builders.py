@@ -91,7 +91,7 @@ def binding(
                 "resource": {"apiVersion": version, "kind": kind, "namespace": namespace, "name": name},
                 "replicas": replicas,
                 "replicaRequirements": None if cpu is None else {"resourceRequest": {"cpu": cpu}},
-                "clusters": on and [{"name": target, "replicas": count} for target, count in on.items()],
+                "clusters": [{"name": target, "replicas": count} for target, count in on.items()] if on else None,
                 "schedulePriority": None if priority is None else {"priority": priority},
                 "placement": {"replicaScheduling": strategy, "clusterAffinity": affinity, **(placement or {})},
                 **spec,
@@ -99,3 +99,20 @@ def binding(
             "status": status,
         }
     )
+
+
+def decided(*objects, **options):
+    """Schedule these from memory, and give each binding by name."""
+    from placement import schedule
+
+    return {each.metadata.name: each for each in schedule(objects, **options)}
+
+
+def result(*objects, **options):
+    """The last binding's reason and targets."""
+    last = decided(*objects, **options)[objects[-1].metadata.name]
+    return last.condition("Scheduled").reason, last.spec.held
+
+
+def message(*objects, **options):
+    return decided(*objects, **options)[objects[-1].metadata.name].condition("Scheduled").message

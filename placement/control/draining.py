@@ -6,7 +6,7 @@ from datetime import datetime
 
 from placement.control.evictions import Watch
 from placement.engine.fleet import Fleet
-from placement.model.binding import PRODUCER, REPLACED, BindingSpec, GracefulEvictionTask
+from placement.model.binding import PRODUCER, BindingSpec, GracefulEvictionTask
 from placement.model.placement import ApplicationFailover, ClusterFailover
 from placement.model.targets import BindingState
 from placement.model.work import Cause
@@ -78,7 +78,7 @@ def _task(
         from_cluster=name,
         purge_mode="Never" if forever else "Gracefully",
         replicas=replicas if spec.is_workload else None,
-        reason=cause.value if cause else REPLACED,
+        reason=cause.value if cause else "Replaced",
         producer=PRODUCER,
         grace_period_seconds=settings.grace_period_seconds if grace is None else grace,
         suppress_deletion=forever or None,

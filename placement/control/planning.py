@@ -103,16 +103,29 @@ class Planner:
         )
 
     def plan(self, state: BindingState, cause: Cause, actor: str, fresh: bool = False) -> Plan:
-        binding = state.binding
-        fresh = fresh or (cause is Cause.RESCHEDULED and binding.status.last_scheduled_time is None)
-        request, due = self.request(state, fresh)
+        """Should this raise, nothing stays booked."""
         plan = Plan(state, state, cause, actor)
+        try:
+            self._complete(plan, fresh or (cause is Cause.RESCHEDULED and not state.binding.status.last_scheduled_time))
+        except Exception:
+            self.undo(plan)
+            raise
+        return plan
+
+    def undo(self, plan: Plan) -> None:
+        """Take a plan's bookings back. Later plans must be undone first."""
+        for each in (plan, *reversed(plan.victims)):
+            self.fleet.book(each.old, each.new.targets)
+
+    def _complete(self, plan: Plan, fresh: bool) -> None:
+        state, binding = plan.old, plan.old.binding
+        request, due = self.request(state, fresh)
         outcome = Outcome(None, binding.spec.graceful_eviction_tasks, binding.status.extensions, fresh=request.fresh)
         alone, plan.decision = self.left_alone(request)
         if not alone:
             plan.decision = self._decide(plan, request, due, outcome)
             plan.waits_for = plan.waits_for or plan.decision.waits_for
-        elif plan.decision and cause is Cause.CREATED:
+        elif plan.decision and plan.cause is Cause.CREATED:
             plan.cause = Cause.ADOPTED
         outcome.decision = plan.decision
         if self.watch and state.targets:
@@ -123,12 +136,6 @@ class Planner:
         plan.review_at = min(due.upcoming, default=None)
         plan.new = recorded(state, outcome, self.now)
         plan.freed |= self.fleet.book(plan.new, state.targets)
-        return plan
-
-    def undo(self, plan: Plan) -> None:
-        """Take a plan's bookings back. Later plans must be undone first."""
-        for each in (plan, *reversed(plan.victims)):
-            self.fleet.book(each.old, each.new.targets)
 
     def _decide(self, plan: Plan, request: Request, due: Evictions, outcome: Outcome) -> Decision:
         binding = request.state.binding
@@ -204,7 +211,7 @@ class Planner:
             residents = {each.key: each for each in self.residents(state.binding)}
             if (wanted := preempt(self.engine, self.fleet, request, residents.values())) is None:
                 return decision
-            plan.victims = [self._shrink(residents[key], lost, state.key) for key, lost in wanted.victims.items()]
+            plan.victims += (self._shrink(residents[key], lost, state.key) for key, lost in wanted.victims.items())
             plan.freed.update(*(victim.freed for victim in plan.victims))
             plan.note = f"Preempted {', '.join(map(str, wanted.victims))}."
             decision = self.engine.decide(self.fleet, request) if self.nominates else wanted

@@ -158,7 +158,6 @@ class Scheduler:
         except (UnavailableError, _LeaseLostError):
             raise
         except Exception as error:
-            self._snapshot.revision = None  # A plan may be half booked.
             return self._isolate(items, error)
         finally:
             # Should a commit have gone through although it seemed to fail, the log will bring its plans back.

@@ -49,6 +49,8 @@ def _place(passed: Candidates, eligible: Eligibility) -> Decision:
         return Decision("Success", PLACED, idle)
     spread = Spread(passed) if cycle.placement.spread_constraints else None
     if spread and (lack := next(spread.lacking(np.arange(len(passed))), None)):
+        if _still_valid(passed, spread):
+            return Decision("Success", PLACED, cycle.held)
         return _failure("Unschedulable", messages.too_few_groups(*lack), "eligibility")
 
     useful = passed.cap >= least_useful(cycle)
@@ -87,6 +89,16 @@ def _idle_targets(passed: Candidates) -> dict[str, int] | None:
     if not (cycle.spec.is_workload or any(cycle.held.values())):
         return None
     return {passed.name(position): 0 for position in where(passed.listed).tolist()} or None
+
+
+def _still_valid(passed: Candidates, spread: Spread) -> bool:
+    """A result with fewer replicas than minGroups is not undone by the loss of groups that hold none of them."""
+    cycle, holders = passed.cycle, where(passed.held > 0)
+    decided = passed.options.keep_held_replicas and cycle.steady and cycle.binding.status.extensions.scheduled_placement
+    whole = np.minimum(passed.held, passed.cap).sum() == cycle.replicas == sum(cycle.held.values())
+    return bool(
+        decided and cycle.divided and whole and spread.within(holders) and spread.enough(holders, cycle.replicas)
+    )
 
 
 def _bound(passed: Candidates, spread: Spread | None) -> None:

@@ -83,6 +83,8 @@ def _error(cycle: Cycle, message: str) -> Decision:
 
 
 def _stay(cycle: Cycle) -> str:
+    if gone := sorted(cycle.held.keys() - cycle.fleet.slots.keys()):
+        return f" The present targets stay listed, though there is no cluster {', '.join(gone)}."
     return " The present targets stay." if cycle.held else ""
 
 

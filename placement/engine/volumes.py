@@ -1,7 +1,7 @@
 """The fleet's storage: whose data is where, and how many replicas' claims each cluster can satisfy."""
 
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterable, Iterator
 from typing import NamedTuple
 
@@ -51,7 +51,7 @@ class Volumes:
         self._nodes = nodes
         self._versions = zeros(0)
         self._sites: dict[int, _Site] = {}
-        self._known: dict[_Name, set[int]] = defaultdict(set)
+        self._known: dict[_Name, Counter[int]] = defaultdict(Counter)
         self._promises: dict[int, dict[Hashable, tuple[Footprint, int]]] = defaultdict(dict)
         self._answers = Cache()
 
@@ -62,10 +62,7 @@ class Volumes:
     def put(self, slot: int, storage: Storage | None, current: bool) -> None:
         """Replace a cluster's storage. Its promises must then be made again."""
         if old := self._sites.pop(slot, None):
-            for name in {*old.bound, *old.kept}:
-                self._known[name].remove(slot)
-                if not self._known[name]:
-                    del self._known[name]
+            self._know(slot, [*old.bound, *old.kept], -1)
         if storage:
             site = self._sites[slot] = _Site(storage, {}, set())
             for claim in storage.bound_claims:
@@ -74,9 +71,9 @@ class Volumes:
             for volume in storage.volumes:
                 namespace, _, kept_for = volume.reserved_for.partition("/")
                 site.kept.update(_names(namespace, kept_for) if kept_for else ())
-            for name in {*site.bound, *site.kept}:
-                self._known[name].add(slot)
-        self._promises.pop(slot, None)
+            self._know(slot, [*site.bound, *site.kept], 1)
+        for key in list(self._promises.get(slot, ())):
+            self.withdraw(slot, key)
         self.doubtful[slot] = storage is None or not current
         self.version += 1
         self._versions[slot] += 1
@@ -84,15 +81,17 @@ class Volumes:
     def promise(self, slot: int, key: Hashable, footprint: Footprint, replicas: int) -> None:
         self._promises[slot][key] = (footprint, replicas)
         self._versions[slot] += 1
+        self._know(slot, _wanted(footprint), 1)
 
     def withdraw(self, slot: int, key: Hashable) -> None:
-        if self._promises.get(slot, {}).pop(key, None):
+        if promise := self._promises.get(slot, {}).pop(key, None):
             self._versions[slot] += 1
+            self._know(slot, _wanted(promise[0]), -1)
 
     def holding(self, footprint: Footprint) -> set[int]:
         """The clusters where any of its claims is bound."""
-        wanted = _wanted(footprint)
-        return {slot for name in wanted for slot in self._known.get(name, ()) if name in self._sites[slot].bound}
+        known = [(slot, name) for name in _wanted(footprint) for slot in self._known.get(name, ())]
+        return {slot for slot, name in known if slot in self._sites and name in self._sites[slot].bound}
 
     def survey(self, footprint: Footprint, key: Hashable = None, targets: Iterable[int] = ()) -> Answers:
         """For each cluster, the reasons that rule it out, and as its number the replicas that it has volumes for."""
@@ -105,6 +104,15 @@ class Volumes:
         for slot in own:
             answers.put(slot, *self._judge(slot, footprint, key))
         return answers
+
+    def _know(self, slot: int, names: Iterable[_Name], change: int) -> None:
+        for name in names:
+            slots = self._known[name]
+            slots[slot] += change
+            if not slots[slot]:
+                del slots[slot]
+            if not slots:
+                del self._known[name]
 
     def _judge(self, slot: int, footprint: Footprint, key: Hashable) -> tuple[list[str], int]:
         if slot not in self._sites:

@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from hashlib import blake2b
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import field_validator, model_validator
+from pydantic import Field, field_validator, model_validator
 
 from placement.model.base import (
     Count,
@@ -31,7 +31,7 @@ from placement.model.selectors import NodeSelector
 from placement.model.taints import Toleration
 
 SCHEDULED = "Scheduled"
-PRODUCER, REPLACED = "placement", "Replaced"
+PRODUCER = "placement"
 
 
 class ObjectReference(Model):
@@ -49,7 +49,7 @@ class NodeClaim(Value):
     """Which nodes a replica may run on."""
 
     hard_node_affinity: NodeSelector | None = None
-    node_selector: Labels = {}
+    node_selector: Labels = Field(default_factory=dict)
     tolerations: tuple[Toleration, ...] = ()
 
 
@@ -57,7 +57,7 @@ class ReplicaRequirements(Value):
     """What one replica needs."""
 
     node_claim: NodeClaim = NodeClaim()
-    resource_request: ResourceList = {}
+    resource_request: ResourceList = Field(default_factory=dict)
     namespace: Word = ""
     priority_class_name: Word = ""
 
@@ -94,14 +94,14 @@ class GracefulEvictionTask(Model):
     producer: Word = ""
     grace_period_seconds: Count | None = None
     suppress_deletion: Flag | None = None
-    preserved_label_state: dict[str, str] = {}
+    preserved_label_state: dict[str, str] = Field(default_factory=dict)
     creation_timestamp: Time | None = None
     clusters_before_failover: tuple[Word, ...] = ()
 
     @property
     def reversible(self) -> bool:
-        """The target was merely replaced, so the workload may go back to it."""
-        return (self.producer, self.reason) == (PRODUCER, REPLACED)
+        """Whether the workload may go back. For our own tasks, filters and backoff already say when it may not."""
+        return self.producer == PRODUCER and not self.suppress_deletion
 
 
 class BindingSnapshot(Model):

@@ -43,7 +43,7 @@ class NodePool(Model):
     name: RequiredWord
     allocatable: ResourceList
     max_nodes: Annotated[Count, Field(le=15000)]
-    labels: Labels = {}
+    labels: Labels = Field(default_factory=dict)
     taints: tuple[Taint, ...] = ()
 
 
@@ -64,7 +64,7 @@ class ClusterSpec(Model):
     impersonator_secret_ref: SecretReference | None = None
     insecure_skip_tls_verification: Flag | None = Field(None, alias="insecureSkipTLSVerification")
     proxy_url: Text = Field("", alias="proxyURL")
-    proxy_header: dict[str, str] = {}
+    proxy_header: dict[str, str] = Field(default_factory=dict)
     provider: Word = ""
     region: Word = ""
     zone: Word = ""
@@ -105,9 +105,9 @@ class NodeSummary(Model):
 class ResourceSummary(Model):
     """Cluster totals: what usable nodes offer, what their pods request, and what unbound pods request."""
 
-    allocatable: ResourceList = {}
-    allocating: ResourceList = {}
-    allocated: ResourceList = {}
+    allocatable: ResourceList = Field(default_factory=dict)
+    allocating: ResourceList = Field(default_factory=dict)
+    allocated: ResourceList = Field(default_factory=dict)
     allocatable_modelings: tuple[dict[str, Any], ...] = ()
 
 

@@ -5,6 +5,8 @@ from datetime import datetime
 from functools import lru_cache
 from typing import Any, Literal, NamedTuple
 
+from pydantic import Field
+
 from placement.model.base import Flag, Int64, LabelKey, Labels, Model, Name, RequiredWord, Text, Time, Word
 
 
@@ -42,8 +44,8 @@ class ObjectMeta(Model):
     creation_timestamp: Time | None = None
     deletion_timestamp: Time | None = None
     deletion_grace_period_seconds: Int64 | None = None
-    labels: Labels = {}
-    annotations: dict[LabelKey, str] = {}
+    labels: Labels = Field(default_factory=dict)
+    annotations: dict[LabelKey, str] = Field(default_factory=dict)
     owner_references: tuple[OwnerReference, ...] = ()
     finalizers: tuple[Word, ...] = ()
     managed_fields: tuple[dict[str, Any], ...] = ()

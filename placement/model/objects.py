@@ -2,6 +2,7 @@
 
 import dataclasses
 import difflib
+import re
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar, get_args, get_type_hints
 
@@ -39,6 +40,7 @@ _PLAIN_WORDS = {
     "model_type": "must be a mapping",
     "dataclass_type": "must be a mapping",
 }
+_OWN_STEP = re.compile(r"\[key\]|(function-\w+|literal)\[.*\]").fullmatch
 _UNKNOWN_FIELD = ("extra_forbidden", "unexpected_keyword_argument")
 
 
@@ -101,9 +103,10 @@ def _without_nulls(value: Any) -> Any:
 def _explained(model: type[BaseModel], errors: list[ErrorDetails]) -> Iterator[tuple[Path, str]]:
     for error in errors:
         # Pydantic adds steps of its own, such as "[key]" and the branches of a union.
-        path = tuple(part for part in error["loc"] if isinstance(part, int) or not part.endswith("]"))
+        path = tuple(part for part in error["loc"] if isinstance(part, int) or not _OWN_STEP(part))
         kind = error["type"]
         if kind in _UNKNOWN_FIELD:
+            path = error["loc"]
             nearest = difflib.get_close_matches(str(path[-1])[:100], _fields_at(model, path[:-1]), n=1)
             yield path, f"unknown field; did you mean {nearest[0]}?" if nearest else "unknown field"
         elif kind == "string_pattern_mismatch" and error["ctx"]["pattern"] == NO_NUL:

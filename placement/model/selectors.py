@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from functools import cached_property
 from typing import Literal, Self
 
-from pydantic import ValidationError, model_validator
+from pydantic import Field, ValidationError, model_validator
 
 from placement.model.base import LabelKey, Labels, Value, Word, check_label_value
 from placement.model.errors import InputError
@@ -55,7 +55,7 @@ class LabelRequirement(Requirement):
 class LabelSelector(Value):
     """Matches what has all of the labels and meets all of the expressions. An empty one matches everything."""
 
-    match_labels: Labels = {}
+    match_labels: Labels = Field(default_factory=dict)
     match_expressions: tuple[LabelRequirement, ...] = ()
 
     @cached_property

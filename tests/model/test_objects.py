@@ -1,0 +1,66 @@
+import pytest
+
+from placement.model.errors import InputError
+from placement.model.objects import decode_binding, parse_object
+from tests.builders import DUPLICATED, EQUAL, binding, cluster, groups, spread
+
+COMPONENT = {"name": "main", "replicas": 3, "replicaRequirements": {"resourceRequest": {"cpu": 2}}}
+OVERFLOW = [{"affinityName": "a", "overflowAffinities": [{"affinityName": "b"}]}]
+
+
+@pytest.mark.parametrize(
+    ("fields", "error"),
+    [
+        (
+            {"placement": {"clusterAfinity": {}}},
+            "spec.placement.clusterAfinity: unknown field; did you mean clusterAffinity?",
+        ),
+        ({"x]": 1}, "spec.x]: unknown field"),
+        ({"[key]": 1}, "spec.[key]: unknown field"),
+        ({"replicas": "3"}, "spec.replicas: must be a whole number"),
+        ({"replicas": True}, "spec.replicas: must be a whole number"),
+        ({"replicas": 2**31}, "spec.replicas: must be less than or equal to 2147483647"),
+        ({"cpu": "two"}, "resourceRequest.cpu: 'two' is not a quantity"),
+        ({"components": [COMPONENT, COMPONENT]}, "spec.components: more than one component is not supported"),
+        ({"placement": {"clusterAffinity": {}, "clusterAffinities": groups("a")}}, "not both"),
+        ({"placement": {"spreadConstraints": [spread("zone", 3, 2)]}}, "maxGroups 2 is less than minGroups 3"),
+        ({"placement": {"spreadConstraints": [spread(), spread()]}}, "'cluster' is listed twice"),
+        ({"strategy": EQUAL, "placement": {"clusterAffinities": OVERFLOW}}, "overflowAffinities needs"),
+        ({"strategy": DUPLICATED, "extensions": {"replicaLimits": [{"minReplicas": 1}]}}, "needs Divided replicas"),
+        ({"extensions": {"failBack": {}}}, "needs the fallback groups"),
+        ({"schedulerName": "a\0b"}, "spec.schedulerName: must not hold a NUL"),
+    ],
+)
+def test_a_field_that_cannot_be_honoured_is_named(fields, error):
+    with pytest.raises(InputError) as raised:
+        binding("web", **fields)
+    assert error in str(raised.value)
+
+
+def test_every_problem_is_reported_at_once():
+    with pytest.raises(InputError) as raised:
+        cluster("Bad_Name", regoin="x", taints=[{"key": "a", "effect": "Never"}])
+    assert [problem.field for problem in raised.value.problems] == [
+        "metadata.name",
+        "spec.taints[0].effect",
+        "spec.regoin",
+    ]
+
+
+def test_fields_that_concern_delivery_are_kept_as_typed():
+    document = binding("web", 2, "0.50", propagateDeps=False, conflictResolution="Abort").document()
+    assert document["spec"]["propagateDeps"] is False
+    assert document["spec"]["replicaRequirements"] == {"resourceRequest": {"cpu": "0.50"}}
+    assert decode_binding(parse_object(document).encode()).document() == document
+
+
+def test_one_component_stands_for_the_replicas_and_their_requirements():
+    spec = binding("web", components=[COMPONENT]).spec
+    assert (spec.replica_count, spec.requirements.request) == (3, {"cpu": 2000, "pods": 1})
+
+
+def test_a_replaced_value_forgets_what_was_worked_out_from_the_old_one():
+    rules = binding("web", 1, strategy=EQUAL).spec.rules
+    assert rules.strategy.name == "STATIC"
+    assert rules.replace(replica_scheduling=None).strategy.name == "DUPLICATED"
+    assert rules.replace(replica_scheduling=None) != rules
