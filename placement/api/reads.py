@@ -19,7 +19,7 @@ from placement.api.tables import IncludeObject, Table
 from placement.api.watch import Watch, WatchResponse
 from placement.control import objects, paging
 from placement.control.paging import Page, Position
-from placement.control.watching import FieldTest, Selection, parse_field_selector
+from placement.control.watching import FieldTest, Selection, parse_field_selector, require_reached
 from placement.model.base import Int64, Word
 from placement.model.meta import Key
 from placement.model.selectors import parse_label_selector
@@ -138,10 +138,7 @@ def _pages_from(services: Services, selection: Selection, page: Page) -> Iterato
 
 def _require_revision(latest: int, options: ListOptions) -> None:
     asked = int(options.resource_version or 0)
-    if asked > latest:
-        # By this cause client-go knows to list again with no resourceVersion.
-        details = {"causes": [{"reason": "ResourceVersionTooLarge", "message": "Too large resource version"}]}
-        raise ApiError(504, f"Too large resource version: {asked}, current: {latest}", details=details)
+    require_reached(asked, latest)
     if options.resource_version_match == "Exact" and asked != latest:
         raise ApiError(410, f"a list can start only at the latest resourceVersion, {latest}")
 

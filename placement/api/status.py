@@ -40,7 +40,6 @@ _REASONS = {
     429: "TooManyRequests",
     500: "InternalError",
     503: "ServiceUnavailable",
-    504: "Timeout",
 }
 _ROUTING = {404: "the server could not find the requested resource", 405: "this path does not allow that method"}
 

@@ -11,14 +11,12 @@ import jsonpatch
 from tests.api.serving import BINDINGS, CLUSTERS
 from tests.builders import binding, cluster, weights
 
-# Real names take the generated bodies past the lookup. A watch is cut short, and a revision from the future is left
-# out, because Kubernetes clients expect a 504 for it.
+# Real names take the generated bodies past the lookup, and a timeout ends the watches.
 CONFIG = """
 [parameters]
 "path.namespace" = "default"
 "path.name" = "web"
 "query.timeoutSeconds" = 1
-"query.resourceVersion" = "1"
 """
 
 

@@ -42,8 +42,7 @@ def test_bad_list_options_are_refused_by_name(api):
 
 def test_a_list_cannot_start_at_another_revision(api):
     api.apply(cluster("a"))
-    ahead = api.get(CLUSTERS, params={"resourceVersion": 999}).json()
-    assert (ahead["code"], ahead["details"]["causes"][0]["reason"]) == (504, "ResourceVersionTooLarge")
+    assert api.get(CLUSTERS, params={"resourceVersion": 999}).json()["reason"] == "Expired"
     assert api.get(CLUSTERS, params={"resourceVersion": 1, "resourceVersionMatch": "Exact"}).status_code == 410
     assert names(api.get(CLUSTERS, params={"resourceVersion": 1}).json()) == ["a"]
 
