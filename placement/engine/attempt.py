@@ -48,9 +48,9 @@ def _place(passed: Candidates, eligible: Eligibility) -> Decision:
     if (idle := _idle_targets(passed)) is not None:
         return Decision("Success", PLACED, idle)
     spread = Spread(passed) if cycle.placement.spread_constraints else None
+    if cycle.divided and cycle.held and _still_valid(passed, spread):
+        return Decision("Success", PLACED, cycle.held)
     if spread and (lack := next(spread.lacking(np.arange(len(passed))), None)):
-        if _still_valid(passed, spread):
-            return Decision("Success", PLACED, cycle.held)
         return _failure("Unschedulable", messages.too_few_groups(*lack), "eligibility")
 
     useful = passed.cap >= least_useful(cycle)
@@ -91,14 +91,19 @@ def _idle_targets(passed: Candidates) -> dict[str, int] | None:
     return {passed.name(position): 0 for position in where(passed.listed).tolist()} or None
 
 
-def _still_valid(passed: Candidates, spread: Spread) -> bool:
-    """A result with fewer replicas than minGroups is not undone by the loss of groups that hold none of them."""
-    cycle, holders = passed.cycle, where(passed.held > 0)
-    decided = passed.options.keep_held_replicas and cycle.steady and cycle.binding.status.extensions.scheduled_placement
-    whole = np.minimum(passed.held, passed.cap).sum() == cycle.replicas == sum(cycle.held.values())
-    return bool(
-        decided and cycle.divided and whole and spread.within(holders) and spread.enough(holders, cycle.replicas)
-    )
+def _still_valid(passed: Candidates, spread: Spread | None) -> bool:
+    """A steady Divided result stands while its targets meet every rule, whatever has become of other clusters."""
+    cycle, held = passed.cycle, passed.held
+    if not (passed.options.keep_held_replicas and cycle.steady and cycle.binding.status.extensions.scheduled_placement):
+        return False
+    if not (
+        all(cycle.held.values()) and np.minimum(held, passed.cap).sum() == sum(cycle.held.values()) == cycle.replicas
+    ):
+        return False
+    holders = where(held > 0)
+    if passed.floor is not None and (held < passed.floor)[holders if spread and spread.bounded else slice(None)].any():
+        return False
+    return spread is None or (spread.within(holders) and spread.enough(holders, cycle.replicas))
 
 
 def _bound(passed: Candidates, spread: Spread | None) -> None:

@@ -122,7 +122,7 @@ def test_the_order_of_clusters_never_matters(seed):
         assert one.condition("Scheduled").message == other.condition("Scheduled").message
 
 
-@pytest.mark.parametrize("seed", range(20, 30))
+@pytest.mark.parametrize("seed", [*range(20, 30), 131, 166, 203])
 def test_deciding_a_result_again_changes_nothing(seed):
     for _, clusters, given in worlds(seed):
         outcome, placed = decide(clusters, given)
