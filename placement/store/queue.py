@@ -1,9 +1,10 @@
 """The pending work: the bindings that the scheduler has to decide."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
 from typing import Any
 
-from sqlalchemy import ColumnElement, CompoundSelect, Select, case, false, literal, select, true
+from sqlalchemy import ColumnElement, CompoundSelect, Select, case, literal, literal_column, select
 
 from placement.model.meta import Key
 from placement.model.work import Cause
@@ -33,14 +34,7 @@ def add(tx: Transaction, which: Iterable[Key] | Select[Any] | CompoundSelect[Any
         "actor": literal(actor),
     }
     insert = tx.dialect.insert(queue).from_select(list(columns), select(*columns.values()).where(chosen))
-    replaces = _replaces(cause)
-    changes = {
-        "requests": queue.c.requests + 1,
-        "priority": insert.excluded.priority,
-        "cause": case((replaces, insert.excluded.cause), else_=queue.c.cause),
-        "actor": case((replaces, insert.excluded.actor), else_=queue.c.actor),
-    }
-    tx.execute(insert.on_conflict_do_update(index_elements=[queue.c.binding_id], set_=changes))
+    tx.execute(insert.on_conflict_do_update(index_elements=[queue.c.binding_id], set_=_requeued(cause)))
 
 
 def queued(tx: Transaction, keys: Iterable[Key]) -> set[Key]:
@@ -49,8 +43,13 @@ def queued(tx: Transaction, keys: Iterable[Key]) -> set[Key]:
     return {Key(*row) for row in tx.execute(query.where(tx.among_keys(bindings, keys)))}
 
 
-def _replaces(cause: Cause) -> ColumnElement[bool]:
-    """History has room for one cause, so the one that says most is kept."""
-    if cause in _INCIDENTAL:
-        return false()
-    return true() if cause in _BY_A_USER else queue.c.cause.not_in([each.value for each in _BY_A_USER])
+@cache
+def _requeued(cause: Cause) -> Mapping[str, ColumnElement[Any]]:
+    """The changes to a row that exists. History has room for one cause, so the one that says most is kept."""
+    changes = {"requests": queue.c.requests + 1, "priority": literal_column("excluded.priority")}
+    if cause not in _INCIDENTAL:
+        by_a_user = queue.c.cause.in_([each.value for each in _BY_A_USER])
+        for name in ("cause", "actor"):
+            new: ColumnElement[Any] = literal_column(f"excluded.{name}")
+            changes[name] = new if cause in _BY_A_USER else case((by_a_user, queue.c[name]), else_=new)
+    return changes

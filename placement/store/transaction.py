@@ -4,7 +4,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from datetime import datetime
 from typing import Any, TypeVar
 
-from sqlalchemy import ColumnElement, Connection, CursorResult, Executable, Table
+from sqlalchemy import ColumnElement, Connection, CursorResult, Executable, Table, and_
 
 from placement.model.meta import Key
 from placement.store.dialects import Dialect, Row
@@ -13,6 +13,7 @@ T = TypeVar("T")
 Result = CursorResult[*tuple[Any, ...]]
 
 _ROWS_A_STATEMENT = 5000
+_FEW = 16  # For so few values, building the dialect's form would take longer than running the query.
 
 
 def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
@@ -44,10 +45,14 @@ class Transaction:
 
     def among(self, column: ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
         """As `column.in_(values)`, for any number of values."""
-        return self.dialect.among([column], [(value,) for value in values])
+        listed = list(values)
+        return column.in_(listed) if 0 < len(listed) <= _FEW else self.dialect.among([column], list(zip(listed)))
 
     def among_rows(self, columns: Sequence[ColumnElement[Any]], rows: Iterable[Sequence[Any]]) -> ColumnElement[bool]:
-        return self.dialect.among(columns, list(rows))
+        listed = list(rows)
+        if len(listed) == 1:
+            return and_(*(column == value for column, value in zip(columns, listed[0], strict=True)))
+        return self.dialect.among(columns, listed)
 
     def among_keys(self, table: Table, keys: Iterable[Key]) -> ColumnElement[bool]:
         return self.among_rows([table.c.namespace, table.c.name], keys)

@@ -202,7 +202,8 @@ class Trial:
         )
         for fault, times in self.takeovers.items():
             print(f"{fault}: {len(times)} times, median {statistics.median(times):.1f} s, longest {max(times):.1f} s")
-        assert max(map(max, self.takeovers.values())) < TAKEOVER_SECONDS
+        if len(self.daemons.running) > 1:  # With no standby there is no takeover, only a start of Python.
+            assert max(map(max, self.takeovers.values())) < TAKEOVER_SECONDS
 
     def _recover(self, fault, began, old):
         """A takeover ends when a leader other than the old one has committed a decision."""
