@@ -1,5 +1,6 @@
 """Opens a database and hands out transactions."""
 
+import gc
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -73,7 +74,7 @@ class Store:
 
         An exception, or `dry_run`, rolls it back.
         """
-        with self._my_turn(), self._connection() as connection:
+        with self._my_turn(), _no_collection(), self._connection() as connection:
             begun = self._dialect.begin_write(connection)
             tx = self._transaction(connection, begun, writes=True)
             yield tx
@@ -156,6 +157,18 @@ def _prepare(dialect: Dialect, *, asked: bool) -> schema.Upgrade:
             return schema.prepare(dialect, connection, asked=asked)
     except exc.DBAPIError as error:
         raise PlacementError(f"database {dialect.place}: {dialect.describe(error.orig or error)}") from None
+
+
+@contextmanager
+def _no_collection() -> Iterator[None]:
+    """On a large heap a garbage collection stops every thread for seconds, and the lock's holder would look frozen."""
+    was_enabled = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if was_enabled:
+            gc.enable()
 
 
 @contextmanager

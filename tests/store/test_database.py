@@ -1,5 +1,6 @@
 """Transactions, revisions and waiting, on both databases."""
 
+import gc
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from datetime import UTC, datetime, timedelta
@@ -50,6 +51,13 @@ def test_a_reader_keeps_its_snapshot_and_blocks_no_writer(store):
     with store.read() as tx:
         add(store, "b")
         assert ([each.name for each in clusters.load(tx)], tx.revision) == (["a"], first)
+
+
+def test_garbage_collection_waits_until_a_write_has_ended(store):
+    with pytest.raises(ZeroDivisionError), store.write():
+        assert not gc.isenabled()
+        raise ZeroDivisionError
+    assert gc.isenabled()
 
 
 def test_misuse_fails_at_once(store):
