@@ -33,9 +33,10 @@ def recorded(state: BindingState, outcome: Outcome, now: datetime) -> BindingSta
     spec, held = binding.spec, binding.spec.held
     active = decision.targets if decision else held
     targets = _targets(state, outcome, active, now)
-    if active != held or outcome.tasks != spec.graceful_eviction_tasks:
+    moved = active != held
+    if moved or outcome.tasks != spec.graceful_eviction_tasks:
         spec = spec.with_targets(active, outcome.tasks)
-    status = _status(state, outcome, targets, active != held, now)
+    status = _status(state, outcome, targets, moved, now)
     if spec is not binding.spec or status is not binding.status:
         binding = binding.replace(spec=spec, status=status)
     elif targets == state.targets:
@@ -81,8 +82,7 @@ def _status(
             second = now.replace(microsecond=0)
             changes["last_scheduled_time"] = max(second, binding.spec.reschedule_triggered_at or second)
     changes["conditions"] = _side_conditions(state, decision, targets, conditions, now)
-    changes = {name: value for name, value in changes.items() if value != getattr(status, name)}
-    return status.replace(**changes) if changes else status
+    return status.updated(**changes)
 
 
 def _side_conditions(

@@ -12,7 +12,7 @@ from placement.engine.decide import Engine
 from placement.engine.fleet import Fleet
 from placement.engine.preemption import may_preempt, preempt
 from placement.model.binding import SCHEDULED, Binding
-from placement.model.extensions import Backoff, BindingStatusExtensions, Nomination
+from placement.model.extensions import Backoff, Nomination
 from placement.model.meta import Key
 from placement.model.targets import BindingState
 from placement.model.work import Cause, HistoryEntry
@@ -131,7 +131,7 @@ class Planner:
         if self.watch and state.targets:
             targets = plan.decision.targets if plan.decision else binding.spec.held
             draining = drains(state, targets, due.causes, self.fleet, self.watch, self.settings)
-            outcome.tasks, outcome.extensions = draining.tasks, _with(outcome.extensions, arriving=draining.arriving)
+            outcome.tasks, outcome.extensions = draining.tasks, outcome.extensions.updated(arriving=draining.arriving)
             due.upcoming += draining.upcoming
         plan.review_at = min(due.upcoming, default=None)
         plan.new = recorded(state, outcome, self.now)
@@ -151,8 +151,8 @@ class Planner:
         backoffs = self._backoffs(request, [name for name, cause in left.items() if cause in _FAILURES])
         due.upcoming += [each.until for each in backoffs if each.until > self.now]
         digest = binding.spec.placement_digest if decision.placed else outcome.extensions.scheduled_placement
-        outcome.extensions = _with(
-            outcome.extensions, scheduled_placement=digest, backoffs=backoffs, adopted_generation=0
+        outcome.extensions = outcome.extensions.updated(
+            scheduled_placement=digest, backoffs=backoffs, adopted_generation=0
         )
         return decision
 
@@ -178,7 +178,7 @@ class Planner:
         assert spec.extensions.fail_back is not None
         groups = [term.affinity_name for term in spec.rules.cluster_affinities]
         earlier = groups[: groups.index(decision.affinity_name)] if decision.affinity_name in groups else []
-        outcome.extensions = _with(outcome.extensions, preferred_since=None)
+        outcome.extensions = outcome.extensions.updated(preferred_since=None)
         if not earlier:
             return decision
         plan.waits_for = "capacity"
@@ -194,7 +194,7 @@ class Planner:
         when = watch.due(since, spec.extensions.fail_back.after_seconds)
         if when > self.now:
             due.upcoming.append(when)
-            outcome.extensions = _with(outcome.extensions, preferred_since=since)
+            outcome.extensions = outcome.extensions.updated(preferred_since=since)
             return decision
         plan.cause, plan.actor = Cause.FAIL_BACK, SCHEDULER
         plan.waits_for = None if back.affinity_name == groups[0] else "capacity"
@@ -202,7 +202,7 @@ class Planner:
 
     def _preempt(self, plan: Plan, request: Request, decision: Decision, due: Evictions, outcome: Outcome) -> Decision:
         state = request.state
-        nomination, outcome.extensions = outcome.extensions.nomination, _with(outcome.extensions, nomination=None)
+        nomination, outcome.extensions = outcome.extensions.nomination, outcome.extensions.updated(nomination=None)
         if not may_preempt(state.binding, decision) or (nomination and nomination.until <= self.now):
             return decision
         if nomination:
@@ -221,7 +221,7 @@ class Planner:
             outcome.nominated = {name: count for name, count in growth.items() if count > 0}
             until = self.now + timedelta(seconds=self.settings.nomination_timeout_seconds)
             nomination = Nomination(clusters=tuple(sorted(outcome.nominated)), until=until)
-        outcome.extensions = _with(outcome.extensions, nomination=nomination)
+        outcome.extensions = outcome.extensions.updated(nomination=nomination)
         due.upcoming.append(nomination.until)
         decision.message += f" Room is kept for it on {', '.join(nomination.clusters)} while preempted pods end."
         return decision
@@ -232,12 +232,7 @@ class Planner:
         note = f"Preempted by {preemptor} on {', '.join(lost)}."
         decision = Decision("Unschedulable", note, targets, binding.status.scheduler_observing_affinity_name)
         nominated = {name: target.nominated for name, target in state.targets.items() if target.nominated}
-        extensions = _with(binding.status.extensions, adopted_generation=0)
+        extensions = binding.status.extensions.updated(adopted_generation=0)
         new = recorded(state, Outcome(decision, binding.spec.graceful_eviction_tasks, extensions, nominated), self.now)
         freed = self.fleet.book(new, state.targets)
         return Plan(state, new, Cause.PREEMPTED, SCHEDULER, decision, note, "capacity", freed=freed)
-
-
-def _with(extensions: BindingStatusExtensions, **values: object) -> BindingStatusExtensions:
-    changes = {name: value for name, value in values.items() if value != getattr(extensions, name)}
-    return extensions.replace(**changes) if changes else extensions

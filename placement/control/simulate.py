@@ -162,7 +162,7 @@ def _capacity(fleet: Fleet) -> dict[str, tuple[int, int]]:
     for slot, cluster in fleet.clusters.items():
         for resource, units in fleet.capacity.allocatable(slot).items() if cluster.maintenance != "Draining" else ():
             allocatable, free = totals.get(resource, (0, 0))
-            totals[resource] = allocatable + units, free + min(units, max(0, fleet.capacity.total[resource].item(slot)))
+            totals[resource] = allocatable + units, free + min(units, max(0, fleet.capacity.total.free(resource, slot)))
     return totals
 
 

@@ -82,11 +82,9 @@ class Snapshot:
     def _load(self, tx: Transaction) -> None:
         self.fleet = Fleet()  # Lets go of the old one first.
         self.fleet = fleet = Fleet(clusters.load(tx), inventory.load(tx))
-        fleet.capacity.reserve_all(
-            (fleet.slots[name], key, footprint, target)
-            for key, name, footprint, target in targets.reservations(tx)
-            if name in fleet.slots
-        )
+        for key, name, footprint, target in targets.reservations(tx):
+            if name in fleet.slots:
+                fleet.capacity.reserve(fleet.slots[name], key, footprint, target)
         self._regroup(tx, None)
         self.news = News(everything=True)
 

@@ -26,7 +26,11 @@ def apportion(amount: int, votes: Ints, caps: Ints, ties: list[Ints], seats: Int
         amount -= sum(given.values())
     # Of the voters with no seat, only the best `amount` can win one.
     if seats is None:
-        shortlist = first(amount, np.where(caps > 0, -votes, 0), *ties)
+        claims = -votes if np.count_nonzero(caps) == len(caps) else np.where(caps > 0, -votes, 0)
+        shortlist = first(amount, claims, *ties)
+        weakest, strongest = (-claims.item(shortlist.item(end)) for end in (-1, 0)) if len(shortlist) else (0, 0)
+        if len(shortlist) == amount and weakest and 3 * weakest >= strongest:  # No second seat beats a first.
+            return dict.fromkeys(shortlist.tolist(), 1)
         counts = [0] * len(shortlist)
     else:
         seated = seats > 0

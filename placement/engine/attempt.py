@@ -63,10 +63,11 @@ def _place(passed: Candidates, eligible: Eligibility) -> Decision:
                 return _failure("Unschedulable", messages.below_minimum(passed, cramped), "capacity")
             useful &= ~cramped
             passed.cap, passed.floor = passed.cap * ~cramped, passed.floor * ~cramped
-    if not useful.any():
+    usable = np.count_nonzero(useful)
+    if not usable:
         return _failure("Unschedulable", messages.none_available(eligible, passed), "capacity")
     # With fewer replicas than minGroups the groups need only exist, so full clusters still count.
-    whole = useful.all() or (spread and cycle.divided and cycle.replicas < spread.widest)
+    whole = usable == len(useful) or (spread and cycle.divided and cycle.replicas < spread.widest)
     found = passed if whole else passed.only(useful)
     if spread and not whole:
         spread = Spread(found)
@@ -130,9 +131,8 @@ def _bound(passed: Candidates, spread: Spread | None) -> None:
 
 
 def _success(passed: Candidates, found: Candidates, spread: Spread | None, shares: Shares, crowded: bool) -> Decision:
-    cycle, names, slots = passed.cycle, passed.cycle.fleet.names, found.slots
-    chosen = slots[list(shares)].tolist()
-    targets = {names[slot]: count for slot, count in zip(chosen, shares.values(), strict=True)}
+    cycle, names, slot = passed.cycle, passed.cycle.fleet.names, found.slots.item
+    targets = {names[slot(position)]: count for position, count in shares.items()}
     decision = Decision("Success", PLACED, targets)
     if cycle.divided:
         return decision

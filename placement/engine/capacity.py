@@ -1,21 +1,21 @@
 """What each cluster can still hold: its figures less the reservations on it."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterable, Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 from typing import NamedTuple
 
 import numpy as np
 
-from placement.engine.arrays import UNLIMITED, Ints, Mask, filled, widened, zeros
+from placement.engine.arrays import Mask, widened
 from placement.engine.nodes import Nodes
 from placement.engine.offers import Offer, offer_of
 from placement.engine.quotas import Quotas
+from placement.engine.room import Reserved, Room
 from placement.engine.volumes import Volumes
 from placement.model.cluster import Cluster
 from placement.model.inventory import Inventory
 from placement.model.meta import Key
-from placement.model.quantity import MAX_AMOUNT, Amounts, excess
+from placement.model.quantity import Amounts, excess
 from placement.model.targets import Footprint, Target
 
 
@@ -28,38 +28,14 @@ class Reservation(NamedTuple):
     nodes: Mapping[str, int] | None = None
 
 
-class Columns:
-    """One column for each resource. A resource that a cluster lacks reads 0."""
-
-    def __init__(self) -> None:
-        self._size = 0
-        self._columns: dict[str, Ints] = {}
-
-    def __getitem__(self, resource: str) -> Ints:
-        column = self._columns.get(resource)
-        if column is None:
-            column = self._columns[resource] = zeros(self._size)
-        return column
-
-    def widen(self, size: int) -> None:
-        self._size = size
-        self._columns = {resource: widened(column, size) for resource, column in self._columns.items()}
-
-    def fit(self, request: Amounts, slots: Ints) -> Ints:
-        """How many times the request fits in each of these slots."""
-        count = filled(len(slots), UNLIMITED)
-        for resource, units in request.items():
-            np.minimum(count, self[resource][slots] // units, out=count)
-        return np.maximum(count, 0, out=count)
-
-
 class Capacity:
     """The ledger of reservations, and every kind of room that they count against."""
 
     def __init__(self) -> None:
-        self.summary = Columns()
+        self._reserved = Reserved()
+        self.summary = Room(self._reserved)
         """Free room by each cluster's resourceSummary."""
-        self.total = Columns()
+        self.total = Room(self._reserved)
         """Free room on its usable nodes and node pools; by the summary where it has neither."""
         self.nodes = Nodes()
         self.quotas = Quotas()
@@ -71,10 +47,9 @@ class Capacity:
         self._offers: dict[int, Offer] = {}
         self._outdated: set[int] = set()
         self._ledger: dict[int, dict[Hashable, Reservation]] = {}
-        self._reserved: dict[int, Counter[str]] = {}
 
     def widen(self, size: int) -> None:
-        for part in (self.summary, self.total, self.nodes, self.quotas, self.volumes):
+        for part in (self._reserved, self.summary, self.total, self.nodes, self.quotas, self.volumes):
             part.widen(size)
         self.unlimited, self.unknown = widened(self.unlimited, size), widened(self.unknown, size)
 
@@ -85,10 +60,10 @@ class Capacity:
             return False
         self._offers[slot] = offer
         ledger = self._ledger.setdefault(slot, {})
-        self._reserved.setdefault(slot, Counter())
         self.unlimited[slot] = not (offer.measured or cluster.joined)
         self.unknown[slot] = offer.unmeasured or slot in self._outdated
-        self._recount(slot, {*offer.summary, *offer.total, *(old.summary if old else ()), *(old.total if old else ())})
+        self.summary.put(slot, offer.summary)
+        self.total.put(slot, offer.total)
         self.nodes.put(slot, offer.nodes)
         self.quotas.put(slot, offer.quotas)
         self.volumes.put(slot, offer.storage, offer.storage_current)
@@ -98,8 +73,8 @@ class Capacity:
 
     def forget(self, slot: int) -> None:
         self.clear(slot)
-        offer, self._offers[slot] = self._offers[slot], Offer()
-        self._recount(slot, {*offer.summary, *offer.total})
+        self.summary.put(slot, {})
+        self.total.put(slot, {})
         self.nodes.put(slot, ())
         self.quotas.put(slot, ())
         self.volumes.put(slot, None, current=False)
@@ -131,19 +106,6 @@ class Capacity:
         old = self.enter(slot, key, new)
         return old is not None and bool(excess(old.amounts, target.reserved))
 
-    def reserve_all(self, reservations: Iterable[tuple[int, Key, Footprint, Target]]) -> None:
-        """Fill an empty ledger. The columns are counted once at the end, which matters for a large fleet."""
-        for slot, key, footprint, target in reservations:
-            reservation = self._ledger[slot][key] = Reservation(
-                footprint, target.reserved, target.replicas + target.nominated
-            )
-            reserved = self._reserved[slot]
-            for resource, units in target.reserved.items():
-                reserved[resource] += units
-            self._spread(slot, key, reservation)
-        for slot, reserved in self._reserved.items():
-            self._recount(slot, list(reserved))
-
     def release(self, slot: int, key: Hashable) -> bool:
         return self.enter(slot, key, None) is not None
 
@@ -153,22 +115,19 @@ class Capacity:
 
     def enter(self, slot: int, key: Hashable, new: Reservation | None) -> Reservation | None:
         """Set one entry of the ledger, and return what it replaces."""
-        ledger, reserved = self._ledger[slot], self._reserved[slot]
+        ledger = self._ledger[slot]
         old = ledger.get(key)
-        if old == new:
-            return old
         if old is not None:
+            if old == new:
+                return old
             del ledger[key]
-            reserved.subtract(old.amounts)
-            self._recount(slot, old.amounts)
+            self._reserved.add(slot, old.amounts, -1)
             self.nodes.unpack(slot, key)
             self.quotas.charge(slot, old.footprint.namespace, old.amounts, -1)
             self.volumes.withdraw(slot, key)
         if new is not None:
             ledger[key] = new
-            for resource, units in new.amounts.items():
-                reserved[resource] += units
-            self._recount(slot, new.amounts)
+            self._reserved.add(slot, new.amounts, 1)
             self._spread(slot, key, new)
         return old
 
@@ -190,13 +149,6 @@ class Capacity:
             self.quotas.charge(slot, footprint.namespace, reservation.amounts, 1)
         if footprint.claims and reservation.nodes is None:
             self.volumes.promise(slot, key, footprint, reservation.replicas)
-
-    def _recount(self, slot: int, resources: Iterable[str]) -> None:
-        offer, reserved = self._offers[slot], self._reserved[slot]
-        for resource in resources:
-            taken = max(min(reserved[resource], 2 * MAX_AMOUNT), -MAX_AMOUNT)
-            self.summary[resource][slot] = offer.summary.get(resource, 0) - taken
-            self.total[resource][slot] = offer.total.get(resource, 0) - taken
 
 
 class Trial:

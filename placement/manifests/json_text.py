@@ -14,6 +14,7 @@ from placement.manifests.limits import MAX_DEPTH, TOO_DEEP
 from placement.model.errors import InputError, Problem
 from placement.model.objects import Path, format_path
 
+_ORJSON_DEPTH = 254
 _SPACE = re.compile(r"[ \t\n]*")
 _SEPARATOR = re.compile(r"[ \t\n,:]*")
 _ESCAPED_COLON = re.compile(r"\\u003[aA]").search
@@ -31,10 +32,10 @@ def parse_json(text: str, file: str, problems: list[Problem]) -> list[Document]:
     for start, part, value in _values(text, file):
         origin = Origin(file, partial(outline.line_of, start), is_yaml=False)
         document = Document(value, origin)
-        if _is_too_deep(value):
+        if (rewritten := _rewritten(value)) is None:
             raise InputError([document.problem(TOO_DEEP)])
         # A repeated key is dropped with its colon, so equal counts rule one out without a walk.
-        if orjson.dumps(value).count(b":") != part.count(":") or _ESCAPED_COLON(part):
+        if rewritten.count(b":") != part.count(":") or _ESCAPED_COLON(part):
             for path, first, again in outline.repeated_keys(start):
                 problems.append(Problem(f"is given twice, first on line {first}", format_path(path), f"{file}:{again}"))
         documents.append(document)
@@ -65,18 +66,14 @@ def _values(text: str, file: str) -> list[tuple[int, str, Any]]:
     return found
 
 
-def _is_too_deep(value: Any) -> bool:
-    level = [value] if isinstance(value, dict | list) else []
-    for _ in range(MAX_DEPTH):
-        level = [
-            child
-            for parent in level
-            for child in (parent.values() if type(parent) is dict else parent)
-            if type(child) is dict or type(child) is list
-        ]
-        if not level:
-            return False
-    return True
+def _rewritten(value: Any) -> bytes | None:
+    """The value as JSON again, or None if it is too deep. orjson has a limit of its own, which padding lowers."""
+    for _ in range(_ORJSON_DEPTH - MAX_DEPTH):
+        value = [value]
+    try:
+        return orjson.dumps(value)
+    except orjson.JSONEncodeError:
+        return None
 
 
 def _skip(pattern: re.Pattern[str], text: str, offset: int) -> int:

@@ -24,6 +24,8 @@ MAX_INT32 = 2**31 - 1
 Document = dict[str, Any]
 """An object as JSON holds it."""
 
+_SIZED = (str, tuple)
+
 CONFIG = ConfigDict(alias_generator=to_camel, extra="forbid", serialize_by_alias=True, defer_build=True)
 
 
@@ -44,17 +46,21 @@ class Model(BaseModel):
 
     def replace(self, **changes: Any) -> Self:
         """An unvalidated copy with these fields changed. One set to None, "" or () leaves the document."""
-        copy = self.__copy__()
-        values, given = copy.__dict__, copy.__pydantic_fields_set__
-        for cached in values.keys() - self.__pydantic_fields__.keys():
-            del values[cached]
-        values.update(changes)
+        values, given = {**self.__dict__, **changes}, self.__pydantic_fields_set__.copy()
         for name, value in changes.items():
-            if value is None or (isinstance(value, str | tuple) and not value):
+            if value is None or (type(value) in _SIZED and not value):
                 given.discard(name)
             else:
                 given.add(name)
+        copy = object.__new__(type(self))
+        copy.__setstate__({"__dict__": values, "__pydantic_fields_set__": given})
         return copy
+
+    def updated(self, **values: Any) -> Self:
+        """As `replace`, but only with the values that differ. If none does, this very object."""
+        have = self.__dict__
+        changes = {name: value for name, value in values.items() if value is not have[name] and value != have[name]}
+        return self.replace(**changes) if changes else self
 
 
 class Value(Model):
@@ -63,6 +69,12 @@ class Value(Model):
     @cached_property
     def fingerprint(self) -> bytes:
         return orjson.dumps(self.model_dump(mode="json", exclude_defaults=True), option=orjson.OPT_SORT_KEYS)
+
+    def replace(self, **changes: Any) -> Self:
+        copy = super().replace(**changes)
+        for cached in copy.__dict__.keys() - self.__pydantic_fields__.keys():
+            del copy.__dict__[cached]
+        return copy
 
     def __hash__(self) -> int:
         return hash(self.fingerprint)

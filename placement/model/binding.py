@@ -287,8 +287,11 @@ class Binding(Model):
     def workload(self) -> Workload:
         """The owner of its pods in a member cluster."""
         resource = self.spec.resource
-        namespace = resource.namespace or self.spec.requirements.namespace or self.metadata.namespace
-        return Workload(namespace, resource.name, resource.api_version.rpartition("/")[0], resource.kind)
+        return Workload(self.workload_namespace, resource.name, resource.api_version.rpartition("/")[0], resource.kind)
+
+    @property
+    def workload_namespace(self) -> str:
+        return self.spec.resource.namespace or self.spec.requirements.namespace or self.metadata.namespace
 
     @property
     def fresh(self) -> bool:

@@ -26,7 +26,8 @@ class Footprint(NamedTuple):
 
     @classmethod
     def of(cls, binding: Binding) -> "Footprint":
-        return cls(binding.workload.namespace, binding.spec.requirements, binding.spec.extensions.volume_claims)
+        spec = binding.spec
+        return cls(binding.workload_namespace, spec.requirements, spec.extensions.volume_claims)
 
 
 class Target(NamedTuple):
@@ -76,6 +77,8 @@ class BindingState:
     def as_given(cls, binding: Binding) -> "BindingState":
         """A binding seen for the first time. The targets that it lists count as already running."""
         spec = binding.spec
+        if not (spec.clusters or spec.graceful_eviction_tasks):
+            return cls(binding)
         listed = {task.from_cluster: Target(task.replicas or 0, "Draining") for task in spec.graceful_eviction_tasks}
         listed |= {target.name: Target(target.replicas) for target in spec.clusters}
         return cls(binding, {name: target.released(spec.requirements.request) for name, target in listed.items()})

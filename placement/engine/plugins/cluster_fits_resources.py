@@ -30,15 +30,17 @@ class ClusterFitsResources(Plugin):
         vacant = (capacity.total if per_node else capacity.summary).fit(request, slots)
         if per_node and capacity.nodes.listed:
             np.minimum(vacant, capacity.nodes.fit(requirements, slots), out=vacant)
-        unknown = capacity.unknown[slots] if capacity.unknown.any() else None
+        unknown = capacity.unknown[slots] if np.count_nonzero(capacity.unknown) else None
         if unknown is not None:
             vacant[unknown] = 0
-        more = np.where(capacity.unlimited[slots], UNLIMITED, vacant) if capacity.unlimited.any() else vacant
+        more = (
+            np.where(capacity.unlimited[slots], UNLIMITED, vacant) if np.count_nonzero(capacity.unlimited) else vacant
+        )
         if per_node:
             for resource, headroom in capacity.quotas.headroom(namespace, requirements).items():
                 allowed = np.maximum(headroom[slots] // request[resource], 0)
                 vacant, more = np.minimum(vacant, allowed), np.minimum(more, allowed)
-        most = held + more if self.arguments.enforce else None
+        most = (held + more if cycle.held else more) if self.arguments.enforce else None
         return Limit(most, vacant=vacant, frozen=unknown, shortages=partial(self._shortages, cycle, slots, held))
 
     def _shortages(self, cycle: Cycle, slots: Ints, held: Ints, need: Ints) -> Iterator[Shortage]:
@@ -58,7 +60,9 @@ class ClusterFitsResources(Plugin):
         measured = growing & ~unknown & ~unlimited
         columns, enough = capacity.total if per_node else capacity.summary, measured
         for resource in request:
-            shortage = short(columns[resource][slots], resource, f"cluster(s) had insufficient {resource}", measured)
+            shortage = short(
+                columns.column(resource)[slots], resource, f"cluster(s) had insufficient {resource}", measured
+            )
             enough = enough & ~shortage.candidates
             yield shortage
         if per_node:

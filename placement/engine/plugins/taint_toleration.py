@@ -6,16 +6,17 @@ from typing import cast
 from placement.engine.cycle import Cycle
 from placement.engine.fleet import Fleet
 from placement.engine.framework import Plugin, Refusal
-from placement.model.taints import Taint, Toleration, repels
+from placement.model.placement import Placement
+from placement.model.taints import Taint, repels
 
 
 class TaintToleration(Plugin):
-    def key(self, cycle: Cycle) -> tuple[Toleration, ...]:
-        return cycle.placement.cluster_tolerations
+    def key(self, cycle: Cycle) -> Placement:
+        return cycle.placement  # One hash, where its tolerations would take one each.
 
-    def filter(self, key: tuple[Toleration, ...], fleet: Fleet) -> Iterator[Refusal]:
+    def filter(self, key: Placement, fleet: Fleet) -> Iterator[Refusal]:
         for taint in sorted(cast(dict[Taint, set[int]], fleet.values("taint")), key=str):
-            if repels(taint, key):
+            if repels(taint, key.cluster_tolerations):
                 reason = f"cluster(s) had untolerated taint {{{taint}}}"
                 yield Refusal(fleet.having("taint", [taint]), reason, sticky=True)
         yield Refusal(fleet.having("maintenance"), "cluster(s) were cordoned", sticky=True)
