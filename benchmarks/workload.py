@@ -18,10 +18,12 @@ LABELS = {
     "env": ("production", "staging"),
     "tier": ("gold", "silver", "bronze"),
     "network": ("public", "private"),
-    "wave": ("first", "second", "third", "fourth"),
+    "wave": ("first", "second", "third", "fourth", "fifth", "sixth"),
 }
 TAINTS = ("dedicated", "spot", "edge", "regulated", "preview")
 
+_POLICY_LABEL = "propagationpolicy.karmada.io/permanent-id"
+"""Karmada's scheduler ignores a binding that has none."""
 _PROVIDERS = ("aws", "azure", "gcp")
 _SIZES = 36
 """Steps of CPU, and of memory: 1,296 request sizes."""
@@ -31,7 +33,7 @@ _NODE_CORES, _NODE_PODS, _USUAL_NODES = 64, 110, 250
 _HEADROOM = 3
 """Free room over demand, at least. Selectors load some clusters well above the mean."""
 _DIVIDED = {"replicaSchedulingType": "Divided", "replicaDivisionPreference": "Weighted"}
-_STRATEGIES = {
+STRATEGIES = {
     "duplicated": {"replicaSchedulingType": "Duplicated"},
     "equal": _DIVIDED,
     "dynamic": _DIVIDED | {"weightPreference": {"dynamicWeight": "AvailableReplicas"}},
@@ -80,6 +82,11 @@ class Workload:
         mix = ".".join(map(str, self.mix))
         return f"{self.clusters}-clusters-{self.nodes}-nodes-{self.bindings}-bindings-mix-{mix}-seed-{self.seed}"
 
+    @property
+    def size(self) -> str:
+        nodes = f" of {self.nodes:,} nodes" if self.nodes else ""
+        return f"{self.clusters:,} clusters{nodes}, {self.bindings:,} bindings"
+
     def cluster_documents(self) -> Iterator[Document]:
         chance = self._chance("capacity")
         for site in self._sites:
@@ -91,15 +98,16 @@ class Workload:
         for index in range(self.bindings):
             name, namespace = f"app-{index:06}", f"team-{index % 50:02}"
             cpu, memory = chance.randint(1, _SIZES) * _MILLICORES, chance.randint(1, _SIZES) * _MEBIBYTES
+            policy = chance.randrange(POLICIES)
             yield {
                 "apiVersion": "work.karmada.io/v1alpha2",
                 "kind": "ResourceBinding",
-                "metadata": {"name": name, "namespace": namespace},
+                "metadata": {"name": name, "namespace": namespace, "labels": {_POLICY_LABEL: f"policy-{policy:03}"}},
                 "spec": {
                     "resource": {"apiVersion": "apps/v1", "kind": "Deployment", "namespace": namespace, "name": name},
                     "replicas": chance.randint(_FEWEST_REPLICAS, _MOST_REPLICAS),
                     "replicaRequirements": {"resourceRequest": {"cpu": f"{cpu}m", "memory": f"{memory}Mi"}},
-                    "placement": chance.choice(self.policies),
+                    "placement": self.policies[policy],
                 },
             }
 
@@ -206,7 +214,7 @@ def _policy(chance: random.Random, strategy: str, *, spread: bool, regional: boo
     policy = {
         "clusterAffinity": affinity,
         "clusterTolerations": [{"key": key, "operator": "Exists"} for key in tolerated],
-        "replicaScheduling": _STRATEGIES[strategy],
+        "replicaScheduling": STRATEGIES[strategy],
     }
     if spread:
         policy["spreadConstraints"] = [{"spreadByField": "cluster", "minGroups": 2, "maxGroups": 4}]

@@ -1,0 +1,127 @@
+"""`placement serve` on a full SQLite store: start-up, idling, one cluster's label change, and memory."""
+
+import os
+import sqlite3
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import replace
+from pathlib import Path
+
+import httpx
+
+from benchmarks import stored
+from benchmarks.checks import verdict
+from benchmarks.harness import FailedError, Harness, SkippedError
+from benchmarks.report import Figure
+from benchmarks.workload import LABELS, Document, Workload, allows
+from tests.support.commands import Daemon
+from tests.support.kube import collection, location
+
+_PATIENCE_SECONDS = 300
+_IDLE_SECONDS = 60
+"""Long enough to take in the daemon's slowest tick."""
+_ACTIVE_THERE = "SELECT binding FROM placements WHERE cluster = ? AND state = 'Active'"
+
+
+def daemon(harness: Harness) -> list[Figure]:
+    if not Path("/proc/self/stat").exists():
+        raise SkippedError("needs Linux's /proc")
+    workload = harness.workload(bindings=100_000)
+    database = _full_store(harness, workload)
+    clusters = list(workload.cluster_documents())
+    bindings = list(replace(workload, bindings=workload.bindings + 1).binding_documents())
+    environment = {"PLACEMENT_DATABASE_URL": f"sqlite:///{database}"}
+
+    began = time.perf_counter()
+    server = Daemon(log=harness.path(workload, "daemon.log"), env=environment)
+    try:
+        with (
+            httpx.Client(base_url=server.url, timeout=_PATIENCE_SECONDS, trust_env=False) as client,
+            closing(sqlite3.connect(database)) as connection,
+        ):
+            _wait(server, "listen", server.listening)
+            client.post(collection(bindings[-1]), json=bindings[-1]).raise_for_status()
+            _wait(server, "decide a new binding", lambda: verdict(client.get(location(bindings[-1])).json()))
+            ready = time.perf_counter() - began
+
+            _wait(server, "empty its queue", lambda: not stored.count_pending(connection))
+            idle = _cpu_percent(server, harness.scaled(_IDLE_SECONDS, least=3))
+            moved, settled = _relabel(server, client, connection, clusters, bindings)
+            megabytes = _peak_megabytes(server)
+            stored.check_store(connection, clusters, bindings)
+    finally:
+        server.stop()
+    return [
+        Figure(f"start to a new binding decided, {workload.size}", ready, "s", at_most=15),
+        Figure("idle", idle, "% of a core", at_most=5),
+        Figure(f"settling a label change that moves {moved:,} bindings", settled, "s", at_most=2),
+        Figure("peak memory", megabytes, "MB", at_most=1500),
+    ]
+
+
+def _full_store(harness: Harness, workload: Workload) -> Path:
+    placed, working = harness.path(workload, "placed.db"), harness.path(workload, "working.db")
+    if not placed.exists():
+        stored.timed_sync(harness, workload)
+    stored.copy(placed, working)
+    return working
+
+
+def _relabel(
+    server: Daemon,
+    client: httpx.Client,
+    connection: sqlite3.Connection,
+    clusters: list[Document],
+    bindings: list[Document],
+) -> tuple[int, float]:
+    """Changes `env` on the cluster of median load, in `clusters` too. Gives the bindings that left, and the seconds."""
+    loads = connection.execute("SELECT cluster FROM cluster_overview WHERE bindings > 0 ORDER BY bindings, cluster")
+    names = [name for (name,) in loads]
+    name = names[len(names) // 2]
+    cluster = next(each for each in clusters if each["metadata"]["name"] == name)
+    labels = cluster["metadata"]["labels"]
+    label = {"env": next(value for value in LABELS["env"] if value != labels["env"])}
+    cluster["metadata"] = cluster["metadata"] | {"labels": labels | label}
+
+    def active() -> set[str]:
+        return {binding for (binding,) in connection.execute(_ACTIVE_THERE, [name])}
+
+    policies = {binding["metadata"]["name"]: binding["spec"]["placement"] for binding in bindings}
+    leaving = {binding for binding in active() if not allows(policies[binding], cluster)}
+    if not leaving:
+        raise FailedError(f"changing the label of {name} would move nothing; use a larger --scale")
+
+    def settled() -> bool:
+        # The queue is also empty before the scheduler has noticed, so it is read again once the bindings have left.
+        return not (stored.count_pending(connection) or leaving & active() or stored.count_pending(connection))
+
+    patch, merge = {"metadata": {"labels": label}}, {"Content-Type": "application/merge-patch+json"}
+    began = time.perf_counter()
+    client.patch(location(cluster), json=patch, headers=merge).raise_for_status()
+    _wait(server, f"move bindings off {name}", settled)
+    return len(leaving), time.perf_counter() - began
+
+
+def _wait(server: Daemon, what: str, done: Callable[[], object]) -> None:
+    deadline = time.monotonic() + _PATIENCE_SECONDS
+    while not done():
+        if not server.running or time.monotonic() > deadline:
+            raise FailedError(f"the daemon did not {what}: {server.output()[-2000:]}")
+        time.sleep(0.05)
+
+
+def _cpu_percent(server: Daemon, seconds: float) -> float:
+    def used() -> float:
+        fields = Path(f"/proc/{server.popen.pid}/stat").read_text().rpartition(")")[2].split()
+        user, system = fields[11:13]
+        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
+
+    before = used()
+    time.sleep(seconds)
+    return 100 * (used() - before) / seconds
+
+
+def _peak_megabytes(server: Daemon) -> float:
+    status = Path(f"/proc/{server.popen.pid}/status").read_text()
+    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6
