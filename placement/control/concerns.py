@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from placement.control.evictions import is_troubled
-from placement.engine.arrays import Ints, Mask
+from placement.engine.arrays import Ints, Mask, where
 from placement.engine.candidates import static_weights
 from placement.engine.cycle import Cycle, Request
 from placement.engine.decide import Engine
@@ -27,8 +27,8 @@ class Concern:
 
     targets: list[str]
     """Those that have a target on one of these are to be decided again."""
-    opened: list[str]
-    """These may now be of use to those that wait, or that extend to every cluster."""
+    opened: str
+    """One that may now be of use to those that wait or that extend to every cluster, if there is any."""
 
 
 def representative(binding: Binding) -> BindingState:
@@ -55,7 +55,8 @@ class Changes:
 
     def __init__(self, engine: Engine, old: Mapping[str, Cluster], new: Mapping[str, Cluster]) -> None:
         self._engine, self._old, self._new = engine, old, new
-        self.upset = sorted(name for name in old if name not in new or _trouble(old[name]) != _trouble(new[name]))
+        kept = old.keys() & new.keys()
+        self.upset = sorted({*old, *new} - {name for name in kept if _trouble(old[name]) == _trouble(new[name])})
         """Every binding that has a target on one of these is concerned."""
         everything = any(profile.extended for profile in engine.profiles.values())
         self.names = [
@@ -66,6 +67,7 @@ class Changes:
             Fleet(new[name] for name in self.names),
             Fleet(_former(old.get(name), name) for name in self.names),
         )
+        self._existed = self._fleets[0].named(old)
 
     def cause(self, name: str) -> Cause:
         old, new = self._old.get(name), self._new.get(name)
@@ -78,19 +80,18 @@ class Changes:
         """For the bindings that have this representative."""
         profile = self._engine.profile(state.binding.spec.scheduler_name)
         if profile is None:
-            return Concern([], [])
+            return Concern([], "")
         if profile.extended:
-            return Concern(self.names, self.names)
+            return Concern(self.names, self.names[0])
         now, before = (Cycle(fleet, Request(state)) for fleet in self._fleets)
         standings, former = np.array(_standings(profile, now)), np.array(_standings(profile, before))
         usable = standings.max(axis=0) > 0
         differs = (standings != former).any(axis=0)
         if usable.any():
             differs |= usable & _rules_differ(now, before)
-        changed = (
-            [(name, usable[slot]) for slot, name in enumerate(self.names) if differs[slot]] if differs.any() else []
-        )
-        return Concern([name for name, _ in changed], [name for name, opened in changed if opened])
+        opened = where(differs & usable)
+        targets = [self.names[slot] for slot in where(differs & self._existed).tolist()]
+        return Concern(targets, self.names[opened.item(0)] if len(opened) else "")
 
 
 def _former(cluster: Cluster | None, name: str) -> Cluster:

@@ -122,7 +122,7 @@ class Follower:
             for name in concern.targets:
                 found.targeted[why[name], name].append(digest)
             if concern.opened:
-                found.opened[why[concern.opened[0]]].append(digest)
+                found.opened[why[concern.opened]].append(digest)
 
     def _rules(self, tx: Transaction, digests: dict[str, int]) -> dict[str, BindingState]:
         known = self._representatives

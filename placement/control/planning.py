@@ -51,8 +51,9 @@ class Plan:
     @property
     def moves(self) -> bool:
         """Whether any target loses replicas."""
-        after = self.new.binding.spec.held
-        return any(after.get(target.name, -1) < target.replicas for target in self.old.binding.spec.clusters)
+        before = self.old.binding.spec.clusters
+        after = self.new.binding.spec.held if before else {}
+        return any(after.get(target.name, -1) < target.replicas for target in before)
 
     def history(self, now: datetime) -> HistoryEntry | None:
         old, new = self.old.binding, self.new.binding

@@ -3,6 +3,7 @@
 import logging
 import threading
 import time
+from collections import Counter
 from collections.abc import Callable, Mapping
 from datetime import datetime, timedelta
 
@@ -203,11 +204,11 @@ class Scheduler:
 
     def _report(self, written: list[Planned], now: datetime) -> None:
         self._done += len(written)
+        for reason, count in Counter(plan.decision.reason for _, plan in written if plan.decision).items():
+            metrics.DECISIONS.labels(reason).inc(count)
         for item, plan in written:
             self._snapshot.news.freed |= plan.freed
             metrics.QUEUE_SECONDS.observe((now - item.queued_at).total_seconds())
-            if plan.decision:
-                metrics.DECISIONS.labels(plan.decision.reason).inc()
             if plan.decision and plan.new is not plan.old and logger.isEnabledFor(level := _level(plan)):
                 fields = {"binding": str(item.key), "cause": plan.cause.value, "reason": plan.decision.reason}
                 logger.log(level, "Decided", extra=fields | {"targets": plan.decision.targets})

@@ -140,7 +140,7 @@ class World:
             if (digest := state.binding.spec.eligibility_digest) not in concerns:
                 concerns[digest] = changes.concern(representative(state.binding))
             names = [name for name in concerns[digest].targets if name in state.targets]
-            for name in (names + concerns[digest].opened if key in self._wanting else names)[:1]:
+            if name := next(iter(names), concerns[digest].opened if key in self._wanting else ""):
                 queue.setdefault(key, changes.cause(name))
         return queue, freed
 

@@ -1,9 +1,7 @@
 """Kubernetes quantities in exact integers: CPU in thousandths, all else in whole units, rounded up."""
 
-import math
 import re
 from collections.abc import Mapping
-from fractions import Fraction
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -29,22 +27,24 @@ _QUANTITY = re.compile(
 
 
 @lru_cache(maxsize=65536)
-def parse_quantity(text: str) -> Fraction:
-    """The exact value. Raises ValueError for a negative one, or for what an API server would refuse."""
+def _parse(text: str) -> tuple[int, int]:
+    """The exact value as a ratio. Raises ValueError for a negative one, or for what an API server would refuse."""
     found = _QUANTITY.fullmatch(text)
     if not found:
         raise ValueError(f"{text[:40]!r} is not a quantity; write it like 2, 500m, 1.5Gi or 4G")
     number, exponent, suffix = found.groups()
-    scale = _BINARY.get(suffix) or Fraction(10) ** (int(exponent) if exponent else _DECIMAL[suffix])
-    value = Fraction(number) * scale
-    if value < 0:
+    whole, _, decimals = number.partition(".")
+    digits = int(whole + decimals) * _BINARY.get(suffix, 1)
+    if digits < 0:
         raise ValueError(f"{text!r} is negative")
-    return value
+    power = (int(exponent) if exponent else _DECIMAL.get(suffix, 0)) - len(decimals)
+    return digits * 10 ** max(power, 0), 10 ** max(-power, 0)
 
 
 @lru_cache(maxsize=65536)
 def amount(resource: str, text: str) -> int:
-    return min(math.ceil(parse_quantity(text) * (1000 if resource in _IN_THOUSANDTHS else 1)), MAX_AMOUNT)
+    numerator, denominator = _parse(text)
+    return min(-(-numerator * (1000 if resource in _IN_THOUSANDTHS else 1) // denominator), MAX_AMOUNT)
 
 
 def amounts(quantities: Mapping[str, str]) -> dict[str, int]:
@@ -79,7 +79,7 @@ def _as_text(value: Any) -> str:
     if isinstance(value, bool) or not isinstance(value, str | int | float):
         raise ValueError("must be a quantity such as 2, 500m or 1.5Gi")
     text = value.strip() if isinstance(value, str) else repr(value)
-    parse_quantity(text)
+    _parse(text)
     return text
 
 
