@@ -79,4 +79,4 @@ groups:
         labels: {severity: warning}
         annotations:
           summary: The API answered with an internal error.
-          description: The daemon's log has the cause, under "request failed".
+          description: The daemon's log has the cause, under "Request failed".

@@ -76,7 +76,8 @@ def is_loopback(host: str) -> bool:
         return False
 
 
-async def identify(request: Request, store: Store, tokens_required: bool) -> Caller:
+async def identify(request: Request, store: Store, tokens_required: bool, refusal: int) -> Caller:
+    """`refusal` is the status code for a wrong token. A missing one is always 401."""
     secret = _secret(request)
     if not tokens_required:
         _require_local(request)
@@ -86,7 +87,7 @@ async def identify(request: Request, store: Store, tokens_required: bool) -> Cal
     if secret and (token := await run_in_threadpool(tokens.authenticate, store, secret)):
         return Caller(token)
     problem = "the token is unknown or revoked" if secret else "a token is required (kubectl sends one only over https)"
-    raise ApiError(401, problem, headers={"WWW-Authenticate": 'Bearer realm="placement"'})
+    raise ApiError(refusal if secret else 401, problem, headers={"WWW-Authenticate": 'Bearer realm="placement"'})
 
 
 def _secret(request: Request) -> str:

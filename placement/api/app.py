@@ -20,7 +20,7 @@ from placement.api.status import JSON, as_api_error
 from placement.api.writes import Writes
 from placement.store.database import Store
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 
 def create_app(services: Services, tokens_required: bool) -> FastAPI:
@@ -37,7 +37,7 @@ def create_app(services: Services, tokens_required: bool) -> FastAPI:
             "Decisions",
             openapi.exchange("Explanation", {JSON: either, YAML: either}),
         ),
-        ("POST", "/api/v1/getparams.execute", consumers.argo_parameters, "Consumers", _takes("ArgoRequest", None)),
+        ("POST", consumers.ARGO_PATH, consumers.argo_parameters, "Consumers", _takes("ArgoRequest", None)),
         ("GET", "/flux/inputs", consumers.flux_inputs, "Consumers", None),
     ):
         app.add_api_route(path, endpoint, methods=[method], tags=[tag], openapi_extra=described)
@@ -109,11 +109,13 @@ class _Gate:
 
         try:
             if not (self._tokens_required and scope["path"] in health.OPEN_PATHS):
-                request.state.caller = await identify(request, self._store, self._tokens_required)
+                # Argo CD's contract for plugins asks for 403 where Kubernetes clients expect 401.
+                refusal = 403 if scope["path"] == consumers.ARGO_PATH else 401
+                request.state.caller = await identify(request, self._store, self._tokens_required, refusal)
             await self._app(scope, receive, sending)
         except Exception as error:
             if started:
                 # The server now drops the connection, so the client cannot take half a list for a whole one.
-                log.warning("reply cut short", extra={"path": scope["path"], "cause": as_api_error(error).message})
+                logger.warning("Reply cut short", extra={"path": scope["path"], "cause": as_api_error(error).message})
             else:
                 await (await _failure(request, error))(scope, receive, sending)

@@ -15,6 +15,7 @@ from placement.model.base import DnsLabel, Document, Model, Name
 from placement.model.meta import Key
 from placement.model.objects import validate
 
+ARGO_PATH = "/api/v1/getparams.execute"
 FLUX_DEFAULT_LIMIT = 100
 FLUX_MAX_BYTES = 900 * 1024
 

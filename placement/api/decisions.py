@@ -7,19 +7,19 @@ from starlette.concurrency import run_in_threadpool
 
 from placement.api.bodies import Body, Posted, name_in
 from placement.api.context import Calling, PathKey, Shared
+from placement.api.explanations import explanation_document
 from placement.api.kinds import BY_KIND
 from placement.api.status import ApiError, invalid, reply
 from placement.model.base import DnsLabel
 from placement.model.binding import Binding
 from placement.model.errors import InputError
 from placement.model.objects import parse_object
-from placement.model.reports import Explanation
 
 
 async def explain(services: Shared, caller: Calling, key: PathKey) -> Response:
     """What would be decided for this binding now, cluster by cluster."""
     caller.require_read(key.namespace)
-    return _reply(await services.previews.explain(key))
+    return reply(explanation_document(await services.previews.explain(key)))
 
 
 async def decide(
@@ -32,7 +32,7 @@ async def decide(
     binding = await run_in_threadpool(_binding, body, namespace)
     caller.require_read(binding.key.namespace)
     caller.require_content(None, binding)
-    return _reply(await services.previews.decide(binding))
+    return reply(explanation_document(await services.previews.decide(binding)))
 
 
 def _binding(body: Body, namespace: str) -> Binding:
@@ -44,10 +44,3 @@ def _binding(body: Body, namespace: str) -> Binding:
     if not isinstance(binding, Binding):
         raise ApiError(400, "kind: must be ResourceBinding or ClusterResourceBinding")
     return binding
-
-
-def _reply(explanation: Explanation) -> Response:
-    # Unlike an object, a report has every field, so that its readers need know no defaults.
-    report = explanation.model_dump(mode="json", exclude={"binding"})
-    head = {"kind": "Explanation", "apiVersion": explanation.binding.api_version}
-    return reply(head | report | {"binding": explanation.binding.document()})

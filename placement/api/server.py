@@ -20,7 +20,7 @@ from placement.model.errors import InputError
 from placement.settings import Settings
 from placement.store.database import Store
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 _SHUTDOWN_SECONDS = 5
 # Longer than the 90 s for which Go clients and most proxies keep an idle connection, so that they close it first.
@@ -32,11 +32,7 @@ class Server:
 
     def __init__(self, store: Store, settings: Settings) -> None:
         host, port = _address(settings.listen)
-        self._tokens_required = settings.require_tokens or not is_loopback(host)
-        if self._tokens_required and all(token.revoked_at for token in tokens.list_tokens(store)):
-            raise InputError(
-                f"listen: {settings.listen} needs tokens and there is none; make one with `placement token create`"
-            )
+        self._tokens_required = _tokens_required(store, settings)
         self._tls = _tls_context(settings)
         self._feed = Feed(store, settings.max_watchers)
         services = Services(store, settings, Previews(Preview(store, settings)), self._feed)
@@ -62,9 +58,9 @@ class Server:
 
     def run(self) -> None:
         """Serve until `stop` is called."""
-        log.info("API listening", extra={"url": self.url, "tokens_required": self._tokens_required})
+        logger.info("API listening", extra={"url": self.url, "tokens_required": self._tokens_required})
         if self._exposed and not self._tls:
-            log.warning("tokens cross the network in clear text; set tls_cert_file, or end TLS at a proxy")
+            logger.warning("Tokens cross the network in clear text; set tls_cert_file, or end TLS at a proxy")
         with self._socket:
             self._uvicorn.run([self._socket])
 
@@ -72,6 +68,21 @@ class Server:
         """From any thread: end the watches, let other requests finish, and make `run` return."""
         self._feed.close()
         self._uvicorn.should_exit = True
+
+
+def check_settings(store: Store, settings: Settings) -> None:
+    """Raise what making a Server would, short of listening."""
+    _tokens_required(store, settings)
+    _tls_context(settings)
+
+
+def _tokens_required(store: Store, settings: Settings) -> bool:
+    required = settings.require_tokens or not is_loopback(_address(settings.listen)[0])
+    if required and all(token.revoked_at for token in tokens.list_tokens(store)):
+        raise InputError(
+            f"listen: {settings.listen} needs tokens and there is none; make one with `placement token create`"
+        )
+    return required
 
 
 class _Uvicorn(uvicorn.Server):

@@ -20,7 +20,7 @@ from placement.model.errors import (
     UnavailableError,
 )
 
-log = logging.getLogger(__name__)
+logger = logging.getLogger(__name__)
 
 JSON = "application/json"
 _MAX_CAUSES = 100
@@ -104,7 +104,7 @@ def as_api_error(error: Exception) -> ApiError:
             return ApiError(400, "; ".join(f"{each['loc'][1]}: {each['msg']}" for each in error.errors()))
         case HTTPException():
             return ApiError(error.status_code, _ROUTING.get(error.status_code, error.detail), headers=error.headers)
-    log.error("request failed", exc_info=error)
+    logger.error("Request failed", exc_info=error)
     return ApiError(500, "internal error; the server's log has the cause")
 
 

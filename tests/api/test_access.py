@@ -43,9 +43,12 @@ def test_every_route_but_health_refuses_a_missing_unknown_or_revoked_token(guard
     del guarded.headers["Authorization"]
     assert len(requests) > 50
     for request in requests:
-        expected = 200 if request["url"] in ("/healthz", "/readyz") else 401
-        for headers in ({}, bearer("plc_unknown"), bearer(revoked), {"Authorization": "Basic ?"}):
-            assert guarded.request(**request, headers=headers).status_code == expected, request
+        missing = 200 if request["url"] in ("/healthz", "/readyz") else 401
+        wrong = 403 if request["url"] == ARGO else missing
+        for headers in ({}, {"Authorization": "Basic ?"}):
+            assert guarded.request(**request, headers=headers).status_code == missing, request
+        for headers in (bearer("plc_unknown"), bearer(revoked)):
+            assert guarded.request(**request, headers=headers).status_code == wrong, request
 
 
 def test_every_route_with_fleet_data_refuses_a_token_of_another_namespace(guarded):
