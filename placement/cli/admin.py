@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Annotated, TextIO
 
 import typer
 
-from placement.cli import views
+from placement.cli import tables
 from placement.cli.options import Format, Output, comma_separated
 from placement.cli.output import note, show, show_list, show_table, warn
 from placement.cli.session import open_store, start
@@ -50,7 +50,7 @@ def create_token(
         list[str] | None, typer.Option("--namespace", "-n", metavar="NAME", help="Limit it to these. Repeatable.")
     ] = None,
     kubeconfig: Annotated[
-        Path | None, typer.Option(metavar="FILE", help="Write the token to this new kubeconfig, and do not print it.")
+        Path | None, typer.Option(metavar="FILE", help="Put the token in this new kubeconfig; - prints that.")
     ] = None,
     server: Annotated[
         str | None, typer.Option(metavar="URL", help="The API's URL in the kubeconfig, if not the `listen` setting.")
@@ -74,9 +74,17 @@ def create_token(
 
     url, authority = server or _own_url(settings), certificate_authority or settings.tls_cert_file
     tokens.kubeconfig(url, "", authority)  # A bad URL or file must fail before there is a token that nobody has seen.
-    with _new_private_file(kubeconfig) as file, open_store(settings) as store:
-        file.write(tokens.kubeconfig(url, tokens.create(store, name, role.value, scope), authority))
-    show(f"token {name} created and written to {kubeconfig}")
+
+    def created() -> str:
+        with open_store(settings) as store:
+            return tokens.kubeconfig(url, tokens.create(store, name, role.value, scope), authority)
+
+    if str(kubeconfig) == "-":
+        show(*created().splitlines())
+    else:
+        with _new_private_file(kubeconfig) as file:
+            file.write(created())
+        show(f"token {name} created and written to {kubeconfig}")
     if not url.startswith("https:"):
         warn([f"kubectl sends no token to {url}; serve with TLS, or give an https --server"])
 
@@ -111,7 +119,7 @@ def list_tokens(context: typer.Context, output: Output = Format.TABLE) -> None:
     with open_store(start(context)) as store:
         found = tokens.list_tokens(store)
     rows = [
-        (each.name, each.role, each.namespaces, views.timestamp(each.created_at), views.timestamp(each.revoked_at))
+        (each.name, each.role, each.namespaces, tables.timestamp(each.created_at), tables.timestamp(each.revoked_at))
         for each in found
     ]
     if output is not Format.TABLE:

@@ -5,7 +5,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from placement.cli import lookup, views
+from placement.cli import lookup, tables
 from placement.cli.objects import Names, warn_of
 from placement.cli.options import (
     AllNamespaces,
@@ -19,8 +19,8 @@ from placement.cli.options import (
     Profile,
     Selector,
 )
-from placement.cli.output import note, progress_bar, show, show_data, show_list, show_objects, show_table, warn
-from placement.cli.session import actor, open_store, read_files, start
+from placement.cli.output import note, progress_bar, show_data, show_list, show_objects, show_outcomes, show_table, warn
+from placement.cli.session import NO_BINDINGS, actor, open_store, read_files, start
 from placement.model.errors import InputError, NotFoundError
 
 if TYPE_CHECKING:
@@ -58,9 +58,11 @@ def explain(
     else:
         explanation = _explain_live(settings, objects, name, namespace)
     if output is Format.TABLE:
-        views.show_explanation(explanation)
+        tables.show_explanation(explanation)
     else:
-        show_data(explanation.document(), output)
+        from placement.api.explanations import explanation_document
+
+        show_data(explanation_document(explanation), output)
 
 
 def _explain_live(
@@ -99,13 +101,12 @@ def history(
 
     The oldest change comes first. A deleted binding keeps its history.
     """
-
     with open_store(start(context)) as store:
         entries = _stored_history(store, name, namespace, limit)
     if output is not Format.TABLE:
         show_list(map(_entry_document, entries), output)
     elif entries:
-        views.show_history(entries)
+        tables.show_history(entries)
     else:
         note("It has not been decided yet; run `placement sync` or `placement serve`.")
 
@@ -124,7 +125,7 @@ def _entry_document(entry: "HistoryEntry") -> dict[str, Any]:
     return {
         "namespace": entry.key.namespace,
         "name": entry.key.name,
-        "decidedAt": views.timestamp(entry.decided_at),
+        "decidedAt": tables.timestamp(entry.decided_at),
         "cause": str(entry.cause),
         "actor": entry.actor,
         "reason": entry.reason,
@@ -141,6 +142,7 @@ def reschedule(
     all_namespaces: AllNamespaces = False,
     selector: Selector = None,
     everything: Annotated[bool, typer.Option("--all", help="Every binding in the namespace.")] = False,
+    output: Output = Format.TABLE,
 ) -> None:
     """Have bindings decided afresh, wherever they are now.
 
@@ -156,7 +158,7 @@ def reschedule(
         )
         written = maintenance.reschedule(store, settings, [each.key for each in found], actor())
     warn_of(written)
-    show(*(f"{lookup.label(each.object)} will be decided afresh" for each in written))
+    show_outcomes(((each.object, f"{lookup.label(each.object)} will be decided afresh") for each in written), output)
     if not written:
         note("No bindings found.")
 
@@ -180,10 +182,10 @@ def adopt(
     objects = read_files(settings, namespace, files, more).objects
     bindings = [each for each in objects if isinstance(each, Binding)]
     if not bindings:
-        raise InputError("nothing to adopt: the files hold no binding, and no workload that a policy matches")
+        raise InputError(f"nothing to adopt: {NO_BINDINGS}")
     if len(bindings) < len(objects):
         warn(["adopt skips the clusters in the files; `placement apply` stores them"])
-    with open_store(settings) as store, progress_bar("Adopting"):
+    with open_store(settings, dry_run=dry_run) as store, progress_bar("Adopting"):
         results = adoption.adopt(store, settings, bindings, actor(), dry_run=dry_run)
     if output is not Format.TABLE:
         show_objects(results, output)
@@ -193,7 +195,7 @@ def adopt(
         (
             *each.binding.key,
             adopted if each.adopted else "skipped",
-            views.targets(each.binding.spec.held),
+            tables.targets(each.binding.spec.held),
             "; ".join(each.warnings),
         )
         for each in results

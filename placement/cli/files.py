@@ -4,11 +4,10 @@ from typing import Annotated
 
 import typer
 
-from placement.cli import views
+from placement.cli import tables
 from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, Profile
-from placement.cli.output import counted, note, progress_bar, show_documents, show_objects
-from placement.cli.session import UNPLACED, read_files, start, without_garbage_collection
-from placement.model.errors import InputError
+from placement.cli.output import counted, note, progress_bar, show_documents, show_objects, warn
+from placement.cli.session import NO_BINDINGS, UNPLACED, read_files, start, without_garbage_collection
 
 
 def schedule(
@@ -34,15 +33,15 @@ def schedule(
         objects = read_files(settings, namespace, files, more).objects
         kinds = {each.kind for each in objects}
         if not kinds - {"Cluster"}:
-            raise InputError("nothing to schedule: the files hold no binding, and no workload that a policy matches")
-        if "Cluster" not in kinds:
-            note("warning: the files hold no Cluster; add the fleet with another -f")
+            warn([f"nothing to schedule: {NO_BINDINGS}"])
+        elif "Cluster" not in kinds:
+            warn(["the files hold no Cluster; add the fleet with another -f"])
         with progress_bar("Deciding") as progress:
             bindings = offline.schedule(
                 objects, settings, profile=profile, fresh=fresh, independent=independent, progress=progress
             )
         if output is Format.TABLE:
-            views.show_bindings(bindings)
+            tables.show_bindings(bindings)
         else:
             show_objects(bindings, output)
         unplaced = sum(not offline.is_placed(binding) for binding in bindings)
@@ -69,9 +68,9 @@ def render(
     objects = read_files(start(context), namespace, files, more).objects
     bindings = [each for each in objects if isinstance(each, Binding)]
     if not bindings:
-        raise InputError("nothing to render: the files hold no binding, and no workload that a policy matches")
+        warn([f"nothing to render: {NO_BINDINGS}"])
     if output is Format.TABLE:
-        views.show_bindings(bindings)
+        tables.show_bindings(bindings)
     elif output is Format.YAML:
         show_documents(bindings)
     else:

@@ -9,8 +9,8 @@ import typer
 
 from placement.cli import lookup
 from placement.cli.objects import store_files, warn_if_evictions_paused
-from placement.cli.options import Files, MoreFiles, Namespace, comma_separated
-from placement.cli.output import counted, progress_bar, show, staged_progress, warn
+from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, comma_separated
+from placement.cli.output import counted, progress_bar, show, show_objects, staged_progress, warn
 from placement.cli.session import actor, open_store, read_files, start
 from placement.model.errors import InputError
 
@@ -30,6 +30,7 @@ def join(
     provider: Annotated[str | None, typer.Option(metavar="NAME", help="If not given, read from the nodes.")] = None,
     region: Annotated[str | None, typer.Option(metavar="NAME", help="If not given, read from the nodes.")] = None,
     zones: Annotated[list[str] | None, typer.Option("--zone", metavar="NAME", help="Repeatable.")] = None,
+    output: Output = Format.TABLE,
 ) -> None:
     """Register the clusters of a kubeconfig."""
     from placement.control import join as joining
@@ -48,7 +49,11 @@ def join(
             zones=comma_separated(zones),
             actor=actor(),
         )
+        joined = lookup.select(store, lookup.CLUSTERS, [each.name for each in results])
     warn(f"cluster {each.name}: {warning}" for each in results for warning in each.warnings)
+    if output is not Format.TABLE:
+        show_objects(joined, output)
+        return
     for each in results:
         show(
             f"cluster {each.name} {each.outcome}" + ("" if each.context == each.name else f" (context {each.context})")
@@ -71,21 +76,31 @@ def _labels(pairs: list[str] | None) -> dict[str, str]:
     return labels
 
 
-def sync(context: typer.Context) -> None:
+def sync(context: typer.Context, output: Output = Format.TABLE) -> None:
     """Collect every joined cluster once, and settle pending work."""
     from placement.control import sync as syncing
-    from placement.model.cluster import Cluster
+    from placement.model.cluster import CAPACITY_CURRENT, READY, Cluster
 
     settings = start(context)
     with open_store(settings) as store:
         with staged_progress(_STAGES) as progress:
             syncing.sync(store, settings, progress)
         clusters = [each for each in lookup.select(store, lookup.CLUSTERS) if isinstance(each, Cluster)]
+        unread = 0
         for cluster in clusters:
-            if not cluster.ready and (ready := cluster.condition("Ready")):
+            ready, current = cluster.condition(READY), cluster.condition(CAPACITY_CURRENT)
+            if ready and not cluster.ready:
                 warn([f"cluster {cluster.name} is not ready: {ready.message or ready.reason or ready.status}"])
+            elif cluster.ready and cluster.joined and current and current.status != "True":
+                # Ready flips only after its threshold, so one failed pass leaves it true.
+                unread += 1
+                warn([f"cluster {cluster.name} could not be read: {current.message}"])
         warn_if_evictions_paused(store)
-        show(f"{sum(cluster.ready for cluster in clusters):,} of {counted(len(clusters), 'cluster')} ready")
+    if output is not Format.TABLE:
+        show_objects(clusters, output)
+        return
+    summary = f"{sum(cluster.ready for cluster in clusters):,} of {counted(len(clusters), 'cluster')} ready"
+    show(f"{summary}, but {unread:,} of them could not be read" if unread else summary)
 
 
 def serve(
@@ -119,8 +134,12 @@ def serve(
         require_tokens=require_tokens or None,
     )
     if files:
+        from placement.api.server import check_settings
+
         loaded = read_files(settings, namespace, files, more)
         with open_store(settings) as store:
+            if "api" in settings.roles:
+                check_settings(store, settings)  # A mistake on the command line must apply nothing.
             outcomes = Counter(each.outcome for each in store_files(store, settings, loaded))
         logger.info("Applied files", extra={"objects": dict(outcomes)})
 

@@ -8,7 +8,7 @@ from typing import Annotated, Any
 import typer
 
 from placement.cli import admin, decisions, files, fleet, maintenance, objects, simulation
-from placement.cli.options import remember
+from placement.cli.options import Format, remember
 from placement.cli.output import note, show
 from placement.cli.session import BAD_INPUT, FAILURE, INTERRUPTED
 from placement.logs import without_passwords
@@ -60,6 +60,10 @@ def _root(
     log_format: Annotated[str | None, _shared("--log-format", metavar="FORMAT", help="json or text.")] = None,
     namespace: Annotated[
         str | None, _shared("--namespace", "-n", metavar="NAME", help="The namespace, for commands that take one.")
+    ] = None,
+    output: Annotated[
+        Format | None,
+        _shared("--output", "-o", metavar="FORMAT", help="table, json or yaml."),
     ] = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")

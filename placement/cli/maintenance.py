@@ -8,8 +8,8 @@ import typer
 
 from placement.cli import lookup
 from placement.cli.objects import warn_of
-from placement.cli.options import Selector
-from placement.cli.output import counted, note, progress_bar, show, show_table
+from placement.cli.options import Format, Output, Selector
+from placement.cli.output import counted, note, progress_bar, show, show_outcomes, show_table
 from placement.cli.session import actor, open_store, start
 from placement.model.errors import InputError, NotFoundError, PlacementError
 
@@ -24,18 +24,22 @@ _POLL_SECONDS = 0.5
 _VERBS = {"None": "uncordoned", "Cordoned": "cordoned", "Draining": "draining"}
 
 
-def cordon(context: typer.Context, names: Clusters = None, selector: Selector = None) -> None:
+def cordon(
+    context: typer.Context, names: Clusters = None, selector: Selector = None, output: Output = Format.TABLE
+) -> None:
     """Keep new replicas off clusters. What is there stays."""
     settings = start(context)
     with open_store(settings) as store:
-        _set_state(store, settings, names, selector, "Cordoned")
+        _set_state(store, settings, names, selector, "Cordoned", output)
 
 
-def uncordon(context: typer.Context, names: Clusters = None, selector: Selector = None) -> None:
+def uncordon(
+    context: typer.Context, names: Clusters = None, selector: Selector = None, output: Output = Format.TABLE
+) -> None:
     """End a cordon or a drain."""
     settings = start(context)
     with open_store(settings) as store:
-        _set_state(store, settings, names, selector, "None")
+        _set_state(store, settings, names, selector, "None", output)
 
 
 def drain(
@@ -54,7 +58,7 @@ def drain(
     """
     settings = start(context)
     with open_store(settings) as store:
-        clusters = _set_state(store, settings, names, selector, "Draining")
+        clusters = _set_state(store, settings, names, selector, "Draining", Format.TABLE)
         if not wait:
             return
         left = _wait_until_empty(store, settings, clusters, timeout)
@@ -72,6 +76,7 @@ def _set_state(
     names: list[str] | None,
     selector: str | None,
     state: Literal["None", "Cordoned", "Draining"],
+    output: Format,
 ) -> list[str]:
     from placement.control import maintenance
 
@@ -82,8 +87,9 @@ def _set_state(
         raise NotFoundError(f"no cluster matches {selector}")
     written = maintenance.set_maintenance(store, settings, clusters, state, actor())
     warn_of(written)
-    for each in written:
-        show(f"{lookup.label(each.object)} {'already ' if each.outcome == 'unchanged' else ''}{_VERBS[state]}")
+    verbs = {True: f"already {_VERBS[state]}", False: _VERBS[state]}
+    lines = ((each.object, f"{lookup.label(each.object)} {verbs[each.outcome == 'unchanged']}") for each in written)
+    show_outcomes(lines, output)
     return clusters
 
 

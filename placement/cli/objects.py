@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from placement.cli import lookup, views
+from placement.cli import lookup, tables
 from placement.cli.options import AllNamespaces, DryRun, Files, Format, MoreFiles, Namespace, Output, Selector
-from placement.cli.output import counted, note, progress_bar, show, show_data, show_objects, warn
-from placement.cli.session import actor, open_store, read_files, start, without_garbage_collection
-from placement.model.errors import InputError, NotFoundError
+from placement.cli.output import counted, note, progress_bar, show_data, show_objects, show_outcomes, warn
+from placement.cli.session import NO_BINDINGS, actor, open_store, read_files, start, without_garbage_collection
+from placement.model.errors import InputError, NotFoundError, Problem
 
 if TYPE_CHECKING:
     from placement.control.objects import Written
@@ -27,6 +27,7 @@ def apply(
     files: Files = None,
     more: MoreFiles = None,
     namespace: Namespace = None,
+    selector: Selector = None,
     dry_run: DryRun = False,
     output: Output = Format.TABLE,
 ) -> None:
@@ -35,22 +36,39 @@ def apply(
     Workloads and policies become bindings. The daemon, or `placement sync`, then decides them.
     """
     settings = start(context)
-    loaded = read_files(settings, namespace, files, more)
-    with open_store(settings) as store:
+    loaded = _chosen(read_files(settings, namespace, files, more), namespace, selector)
+    with open_store(settings, dry_run=dry_run) as store:
         written = store_files(store, settings, loaded, dry_run=dry_run)
-    if output is Format.TABLE:
-        show(*(f"{lookup.label(each.object)} {each.outcome}{_suffix(dry_run)}" for each in written))
-    else:
-        show_objects((each.object for each in written), output)
+    lines = ((each.object, f"{lookup.label(each.object)} {each.outcome}{_suffix(dry_run)}") for each in written)
+    show_outcomes(lines, output)
+
+
+def _chosen(loaded: "Loaded", namespace: str | None, selector: str | None) -> "Loaded":
+    """As with kubectl, -l picks among the files' objects, and with -n none may be in another namespace."""
+    from dataclasses import replace
+
+    from placement.model.selectors import parse_label_selector
+
+    chosen = loaded.objects
+    if selector is not None:
+        if not selector.strip():
+            raise InputError("-l is empty; give labels, or leave it out")
+        labels = parse_label_selector(selector)
+        chosen = [each for each in chosen if labels.matches(each.metadata.labels)]
+        if not chosen:
+            raise InputError(f"no cluster or binding in the files matches {selector}")
+    if namespace and (strays := [each for each in chosen if each.key.namespace not in ("", namespace)]):
+        raise InputError(
+            Problem(f"{lookup.label(each)} is not in namespace {namespace}, which -n names") for each in strays
+        )
+    return replace(loaded, objects=chosen)
 
 
 def store_files(store: "Store", settings: "Settings", loaded: "Loaded", *, dry_run: bool = False) -> list["Written"]:
     from placement.control import objects
 
     if not loaded.objects:
-        raise InputError(
-            "nothing to apply: the files hold no cluster, no binding and no workload that a policy matches"
-        )
+        raise InputError(f"nothing to apply: {NO_BINDINGS}")
     with progress_bar(f"Storing {counted(len(loaded.objects), 'object')}"), without_garbage_collection():
         written = objects.apply(store, settings, loaded.objects, actor(), unsized=loaded.unsized, dry_run=dry_run)
     warn_of(written)
@@ -89,9 +107,9 @@ def get(
         elif output is not Format.TABLE:
             show_objects(found, output)
         elif found and kinds == lookup.CLUSTERS:
-            views.show_clusters(each for each in found if isinstance(each, Cluster))
+            tables.show_clusters(each for each in found if isinstance(each, Cluster))
         elif found:
-            views.show_bindings(each for each in found if isinstance(each, Binding))
+            tables.show_bindings(each for each in found if isinstance(each, Binding))
         elif "ResourceBinding" in kinds and not all_namespaces and objects.page(store, kinds[0], limit=1).items:
             note(f"No bindings found in namespace {namespace or 'default'}; -A lists every namespace.")
         else:
@@ -104,7 +122,7 @@ def warn_if_evictions_paused(store: "Store") -> None:
     from placement.control.failover import evictions_paused
 
     if evictions_paused(store):
-        warn(["evictions are paused: most clusters are not ready, so the fault is probably in our own network"])
+        warn(["evictions are paused: most clusters are not ready or failed their latest probe; check our own network"])
 
 
 def delete(
@@ -119,6 +137,7 @@ def delete(
     force: Annotated[bool, typer.Option("--force", help="Delete a cluster even if it holds targets.")] = False,
     ignore_not_found: Annotated[bool, typer.Option("--ignore-not-found", help="Skip what does not exist.")] = False,
     dry_run: DryRun = False,
+    output: Output = Format.TABLE,
 ) -> None:
     """Delete clusters or bindings, all or nothing.
 
@@ -129,12 +148,13 @@ def delete(
     settings = start(context)
     wanted: list[tuple[lookup.Kinds, str]]
     if files:
-        if selector is not None or everything or all_namespaces:
-            raise InputError("-f cannot be combined with -l, -A or --all")
-        listed = read_files(settings, namespace, files, [word, *(names or ())] if word else None).objects
+        if everything or all_namespaces:
+            raise InputError("-f cannot be combined with -A or --all")
+        loaded = read_files(settings, namespace, files, [word, *(names or ())] if word else None)
+        listed = _chosen(loaded, namespace, selector).objects
         if not listed:
             raise InputError("nothing to delete: give the workloads together with their policies, as for apply")
-        wanted, namespace = [((each.kind,), str(each.key)) for each in listed], None
+        wanted, namespace, selector = [((each.kind,), str(each.key)) for each in listed], None, None
     elif word:
         kinds, names = lookup.kinds_and_names(word, names)
         lookup.require_choice(names, selector, everything)
@@ -142,7 +162,7 @@ def delete(
     else:
         raise InputError("give a type and names, as in `delete cluster east`, or files with -f")
 
-    with open_store(settings) as store:
+    with open_store(settings, dry_run=dry_run) as store:
         select = partial(lookup.select, store, namespace=namespace, all_namespaces=all_namespaces, selector=selector)
         found = [] if wanted else select(kinds)
         for kinds, name in wanted:
@@ -154,6 +174,6 @@ def delete(
         # Bindings go first, so that a cluster can be deleted together with what it holds.
         keys = sorted({(each.kind, each.key) for each in found}, key=lambda pair: (pair[0] == "Cluster", pair[1]))
         deleted = objects.delete(store, keys, actor(), force=force, dry_run=dry_run)
-    show(*(f"{lookup.label(each)} deleted{_suffix(dry_run)}" for each in deleted))
+    show_outcomes(((each, f"{lookup.label(each)} deleted{_suffix(dry_run)}") for each in deleted), output)
     if not deleted:
         note("Nothing to delete.")

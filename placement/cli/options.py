@@ -27,12 +27,19 @@ def _namespace(context: typer.Context, value: str | None) -> str | None:
     return context.meta.get("namespace") if value is None else value
 
 
+def _output(context: typer.Context, option: typer.CallbackParam, value: Format) -> Format:
+    source = context.get_parameter_source(str(option.name))
+    return context.meta.get("output", value) if source and source.name == "DEFAULT" else value
+
+
 Files = Annotated[
     list[str] | None,
     typer.Option("--filename", "-f", metavar="PATH", help="A file, a folder, or - for standard input. Repeatable."),
 ]
 MoreFiles = Annotated[list[str] | None, typer.Argument(metavar="PATH", help="More paths, as after -f *.yaml.")]
-Output = Annotated[Format, typer.Option("--output", "-o", case_sensitive=False, help="The form of the result.")]
+Output = Annotated[
+    Format, typer.Option("--output", "-o", case_sensitive=False, callback=_output, help="The form of the result.")
+]
 Namespace = Annotated[
     str | None,
     typer.Option("--namespace", "-n", metavar="NAME", callback=_namespace, help="The namespace, if not `default`."),

@@ -1,5 +1,6 @@
 """Writes results to standard output, and notes and progress to standard error. No text is read as markup."""
 
+import logging
 import os
 import re
 import shutil
@@ -7,6 +8,7 @@ import sys
 import textwrap
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
+from contextvars import ContextVar
 from functools import cache, partial
 from typing import TYPE_CHECKING, Any, TextIO
 
@@ -16,8 +18,11 @@ from placement.logs import printable
 if TYPE_CHECKING:
     from placement.model.base import Model
 
+logger = logging.getLogger(__name__)
+
 Progress = Callable[[int, int], None]
 
+_logging_warnings = ContextVar("logging_warnings", default=False)
 _GAP = 3
 _WIDEST_PADDING = 60
 """A longer cell pushes its own row out of line, not the whole column."""
@@ -51,7 +56,21 @@ def note(*lines: str) -> None:
 
 
 def warn(warnings: Iterable[object]) -> None:
-    note(*(f"warning: {warning}" for warning in warnings))
+    if not _logging_warnings.get():
+        note(*(f"warning: {warning}" for warning in warnings))
+        return
+    for warning in warnings:
+        logger.warning("Start-up warning", extra={"detail": str(warning)})
+
+
+@contextmanager
+def warnings_as_logs() -> Iterator[None]:
+    """For the daemon, whose standard error is read by a log parser."""
+    token = _logging_warnings.set(True)
+    try:
+        yield
+    finally:
+        _logging_warnings.reset(token)
 
 
 def counted(count: int, noun: str) -> str:
@@ -124,6 +143,14 @@ def show_objects(objects: Iterable["Model"], output: Format) -> None:
         _write(sys.stdout, b'{"apiVersion":"v1","kind":"List","items":[\n%b\n]}\n' % items)
     else:
         show_list((each.document() for each in objects), output)
+
+
+def show_outcomes(outcomes: Iterable[tuple["Model", str]], output: Format) -> None:
+    """What a command did: the line that goes with each object or, as JSON or YAML, the objects."""
+    if output is Format.TABLE:
+        show(*(line for _, line in outcomes))
+    else:
+        show_objects((each for each, _ in outcomes), output)
 
 
 def show_documents(objects: Iterable["Model"]) -> None:

@@ -7,12 +7,14 @@ import gc
 import getpass
 import os
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
 from typing import TYPE_CHECKING, Any
+from urllib.parse import quote, unquote
 
 import typer
 
-from placement.cli.output import warn
+from placement.cli.output import warn, warnings_as_logs
 from placement.logs import configure_logging
 from placement.model.errors import InputError
 
@@ -23,6 +25,7 @@ if TYPE_CHECKING:
 
 UNPLACED, BAD_INPUT, FAILURE, INTERRUPTED = 1, 2, 3, 130
 """Exit statuses."""
+NO_BINDINGS = "the files hold no binding, and no workload that a policy matches"
 
 
 def start(context: typer.Context, *, daemon: bool = False, **flags: Any) -> "Settings":
@@ -34,14 +37,27 @@ def start(context: typer.Context, *, daemon: bool = False, **flags: Any) -> "Set
     quiet = not daemon and settings.log_level == "info" and not shared["log_level"]
     as_set = daemon or "log_format" in settings.model_fields_set
     configure_logging("warning" if quiet else settings.log_level, settings.log_format if as_set else "text")
+    if daemon:
+        context.with_resource(warnings_as_logs())
     warn(unknown_variables())
     return settings
 
 
-def open_store(settings: "Settings") -> "Store":
+@contextmanager
+def open_store(settings: "Settings", *, dry_run: bool = False) -> Iterator["Store"]:
+    """For a dry run, a SQLite file that does not exist is not created: an empty, temporary one stands in."""
+    from tempfile import TemporaryDirectory
+
     from placement.store.database import Store
 
-    return Store.open(settings.database_url.get_secret_value())
+    url = settings.database_url.get_secret_value()
+    driver, _, file = url.partition(":///")
+    is_file = driver.startswith("sqlite") and file != ":memory:" and "?" not in file  # Store.open refuses the rest.
+    with ExitStack() as stack:
+        if dry_run and is_file and not Path(unquote(file)).expanduser().exists():
+            warn([f"the database {file} does not exist, so this starts from an empty one"])
+            url = f"sqlite:///{quote(stack.enter_context(TemporaryDirectory()))}/empty.db"
+        yield stack.enter_context(Store.open(url))
 
 
 def read_files(

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from placement.cli import views
+from placement.cli import tables
 from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, Profile, comma_separated
 from placement.cli.output import note, progress_bar, show_data, show_objects
 from placement.cli.session import UNPLACED, open_store, read_files, start
@@ -46,8 +46,8 @@ def simulate(
 ) -> None:
     """Say what would move, and write nothing.
 
-    It starts from the files of -f if they hold clusters and bindings, or clusters when --apply is given. Otherwise it
-    starts from the database, and -f means the same as --apply. Exits with 1 if a binding would be unplaced.
+    It starts from the files of -f if they hold clusters and --apply is given, or clusters and bindings and a loss or a
+    drain is. Otherwise it starts from the database, and -f means --apply. Exits with 1 if a binding would be unplaced.
     """
     from placement.control import simulate as simulation
 
@@ -59,12 +59,12 @@ def simulate(
     given = read_files(settings, namespace, files, more) if files else None
     changes = read_files(settings, namespace, apply, more) if apply else None
     kinds = {entry.kind for entry in given.objects} if given else set()
-    from_files = "Cluster" in kinds and (len(kinds) > 1 or changes is not None)
+    from_files = "Cluster" in kinds and (changes is not None or (len(kinds) > 1 and (lost or drained or each)))
     if not from_files:
         if given and changes:
             raise InputError("the files of -f hold no Cluster; to start from the database, give them all with --apply")
         if given:
-            note("Applying the files to the fleet in the database, since they do not hold both clusters and bindings.")
+            note("Trying the files on top of the database, as with --apply.")
         given, changes = None, given or changes
     if not (changes or lost or drained or each):
         raise InputError("say what to try: --apply, --lose, --drain or --each")
@@ -83,15 +83,15 @@ def simulate(
         if given:
             results = run(None, objects=given.objects, changes=changes.objects if changes else ())
         else:
-            with open_store(settings) as store:
+            with open_store(settings, dry_run=True) as store:
                 results = run(store, objects=changes.objects if changes else ())
 
     if each and output is Format.TABLE:
-        views.show_losses(results)
+        tables.show_losses(results)
     elif each:
         show_objects(results, output)
     elif output is Format.TABLE:
-        views.show_simulation(results[0])
+        tables.show_simulation(results[0])
     else:
         show_data(results[0].document(), output)
     if any(result.unplaced for result in results):

@@ -72,3 +72,9 @@ def test_a_failed_creation_leaves_no_token_and_no_file(cli, arguments):
     cli("token", "create", *arguments.split(), status=2)
     assert cli("token", "list", "-o", "json").json["items"] == []
     assert (Path("taken.yaml").read_text(), Path("new.yaml").exists()) == ("mine", False)
+
+
+def test_a_kubeconfig_can_go_to_standard_output(cli, token_of):
+    printed = cli("token", "create", "ci", "--kubeconfig", "-").out
+    assert token_of(yaml.safe_load(printed)["users"][0]["user"]["token"]).name == "ci"
+    assert not Path("-").exists()

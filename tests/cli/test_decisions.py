@@ -91,8 +91,8 @@ def test_simulate_applies_manifests(simulate, file_of):
     assert "Placed" in simulate("--apply", file_of(large, cluster("north", cpu=500))).row("large")
 
 
-def test_simulate_needs_a_scenario_that_names_something(simulate):
-    assert "say what to try" in simulate(status=2).err
+def test_simulate_needs_a_scenario_that_names_something(cli, simulate):
+    assert "say what to try" in cli("simulate", status=2).err
     assert "absent" in simulate("--lose", "absent", status=2).err
 
 
@@ -100,3 +100,29 @@ def test_files_with_no_cluster_are_tried_on_the_database_which_stays_as_it_is(cl
     before = cli("get", "bindings", "-A", "-o", "json").out
     assert "Placed" in cli("simulate", "-f", file_of(binding("trial", 2, 1))).row("trial")
     assert cli("get", "bindings", "-A", "-o", "json").out == before
+
+
+def test_files_with_no_other_scenario_are_applied_on_top_of_the_database(cli, placed, file_of):
+    file = file_of(cluster("north", cpu=5000), binding("large", 2000, 1, DYNAMIC))
+    assert "Placed" in cli("simulate", "-f", file).row("large")
+
+
+@pytest.mark.parametrize(
+    "command",
+    ["simulate --apply", "apply --dry-run -f", "adopt --dry-run -f", "delete --dry-run --ignore-not-found -f"],
+)
+def test_a_command_that_writes_nothing_creates_no_database(cli, world, tmp_path, command):
+    result = cli(*command.split(), world, "--database-url", "sqlite:///state/new.db")
+    assert "state/new.db does not exist" in result.err
+    assert not (tmp_path / "state").exists()
+
+
+def test_an_explanation_has_every_field_as_in_the_api(cli, world):
+    explanation = cli("explain", "db", "-f", world, "-o", "json").json
+    assert explanation["kind"] == "Explanation"
+    assert all({"score", "room", "note"} <= each.keys() for each in explanation["clusters"])
+
+
+@pytest.mark.parametrize("url", ["sqlite:///:memory:", "sqlite:///new.db?mode=ro"])
+def test_simulate_refuses_the_urls_that_other_commands_refuse(cli, url):
+    assert "SQLite needs a file" in cli("simulate", "--each", "cluster", "--database-url", url, status=2).err

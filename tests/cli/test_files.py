@@ -3,6 +3,7 @@
 import subprocess
 import sys
 
+import pytest
 import yaml
 
 from tests.builders import AGGREGATED, DYNAMIC, binding, cluster
@@ -74,11 +75,8 @@ def test_a_result_can_be_read_back(cli, examples, tmp_path):
     assert cli("schedule", "-f", "result.yaml", "-f", examples / "fleet.yaml", "-o", "json").targets == EXAMPLE_TARGETS
 
 
-def test_files_with_nothing_to_decide_are_bad_input(cli, examples):
+def test_schedule_needs_files(cli):
     assert "with -f" in cli("schedule", status=2).err
-    assert "nothing to schedule" in cli("schedule", "-f", examples / "fleet.yaml", status=2).err
-    result = cli("render", "-f", examples / "workloads.yaml", status=2)
-    assert (result.out, result.err.count("warning: "), result.err.count("error: ")) == ("", 4, 1)
 
 
 def test_render_prints_undecided_bindings(cli, examples):
@@ -116,3 +114,11 @@ def test_the_demo_shows_placements_a_sticky_target_and_an_explanation(examples, 
     output = subprocess.check_output(["bash", examples / "demo.sh"], text=True)
     assert all(text in output for text in ("eu-central=3,eu-west=6,us-east=3", "(sticky)", "VolumeBinding:"))
     assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("command", ["schedule", "render"])
+def test_files_in_which_nothing_matches_give_warnings_and_an_empty_list(cli, examples, command):
+    result = cli(command, "-f", examples / "fleet.yaml", "-f", examples / "workloads.yaml", "-o", "json")
+    assert result.json["items"] == []
+    assert "no policy matches Deployment shop/web" in result.err
+    assert f"warning: nothing to {command}" in result.err

@@ -1,10 +1,14 @@
 """`join`, `sync`, `serve` and `adopt`."""
 
+import json
+from contextlib import closing
+
 import pytest
 
 from tests.builders import binding, cluster
 from tests.support.kube import write_kubeconfig
 from tests.support.programs import free_port
+from tests.support.scripted import ScriptedMember
 
 
 def test_a_joined_cluster_is_collected_and_what_runs_on_it_adopted(cli, member, file_of):
@@ -51,3 +55,30 @@ def test_a_bad_start_names_its_cause(cli, arguments, expected):
 
 def test_adopt_needs_bindings(cli, file_of):
     assert "nothing to adopt" in cli("adopt", "-f", file_of(cluster("east")), status=2).err
+
+
+def test_sync_says_when_a_cluster_that_is_still_ready_could_not_be_read(cli, tmp_path):
+    with closing(ScriptedMember()) as east:
+        kubeconfig = write_kubeconfig(tmp_path / "config", {"east": east.context})
+        (joined,) = cli("join", "--kubeconfig", kubeconfig, "-o", "json").json["items"]
+        assert joined["metadata"]["name"] == "east"
+        assert cli("sync").out == "1 of 1 cluster ready\n"
+        east.answers["*"] = 500
+        result = cli("sync")
+    assert result.out == "1 of 1 cluster ready, but 1 of them could not be read\n"
+    assert "cluster east could not be read: /readyz: the server answered 500" in result.err
+
+
+def test_serve_logs_its_start_up_warnings(daemon, examples, sqlite_url):
+    files = ["-f", examples / "fleet.yaml", "-f", examples / "workloads.yaml"]
+    served = daemon(*files, env={"PLACEMENT_DATABASE_URL": sqlite_url, "PLACEMENT_LISTN": "x"})
+    served.stop()
+    details = " ".join(json.loads(line).get("detail", "") for line in served.output().splitlines())
+    assert "PLACEMENT_LISTN is not a setting" in details
+    assert "no policy matches Deployment shop/web" in details
+
+
+@pytest.mark.parametrize("mistake", ["--listen=nonsense", "--require-tokens", "--tls-cert-file=absent.crt"])
+def test_serve_applies_nothing_when_its_options_are_wrong(cli, examples, mistake):
+    cli("serve", "-f", examples, mistake, status=2)
+    assert cli("get", "clusters", "-o", "json").json["items"] == []

@@ -132,3 +132,23 @@ def test_ctrl_c_exits_with_130_and_no_traceback(tmp_path):
     with subprocess.Popen([PLACEMENT, "render", "-f", pipe], stderr=subprocess.PIPE) as command, pipe.open("w"):
         command.send_signal(signal.SIGINT)
         assert (command.communicate(timeout=60)[1], command.returncode) == (b"", 130)
+
+
+def test_the_output_option_may_come_first_and_the_later_one_wins(cli, applied):
+    assert len(cli("-o", "json", "get", "clusters").json["items"]) == 5
+    assert cli("-o", "json", "get", "clusters", "-o", "table").out.startswith("NAME")
+    assert "Usage:" in cli("-o", "xml", "get", "clusters", status=2).err
+
+
+@pytest.mark.parametrize(
+    ("command", "name"),
+    [
+        ("sync", "eu-central"),
+        ("cordon staging", "staging"),
+        ("uncordon staging", "staging"),
+        ("reschedule shop/web-deployment", "web-deployment"),
+        ("delete rb shop/web-deployment", "web-deployment"),
+    ],
+)
+def test_a_command_that_changes_objects_can_print_them(cli, applied, command, name):
+    assert cli(*command.split(), "-o", "json").json["items"][0]["metadata"]["name"] == name

@@ -136,3 +136,18 @@ def test_the_files_that_were_applied_can_be_deleted(cli, applied, examples):
     assert cli("delete", "-f", examples).out.count("deleted") == 11
     assert cli("get", "clusters").err == "No clusters found.\n"
     assert cli("delete", "-f", examples, "--ignore-not-found").err == "Nothing to delete.\n"
+
+
+def test_a_selector_picks_among_the_files(cli, examples):
+    assert cli("apply", "-f", examples, "-l", "env=staging").out == "cluster staging created\n"
+    cli("apply", "-f", examples)
+    assert cli("delete", "-f", examples, "-l", "env=staging").out == "cluster staging deleted\n"
+    for selector in ("geo=nowhere", ""):
+        cli("delete", "-f", examples, "-l", selector, status=2)
+
+
+@pytest.mark.parametrize("command", ["apply", "delete"])
+def test_files_of_another_namespace_than_the_one_named_are_refused(cli, applied, examples, command):
+    result = cli(command, "-f", examples, "-n", "shop", status=2)
+    assert "analytics/nightly-report-cronjob is not in namespace shop" in result.err
+    assert len(names(cli("get", "bindings", "-A", "-o", "json"))) == 6
