@@ -32,8 +32,8 @@ _STOP_SECONDS = 10
 _PRUNE_SECONDS = 60
 
 
-def serve(settings: Settings) -> None:
-    """Run until a signal comes. Call it from the main thread.
+def serve(settings: Settings, prepare: Callable[[Store], None] | None = None) -> None:
+    """Run until a signal comes. Call it from the main thread. `prepare` runs once all parts are able to start.
 
     An outage of the database is waited out. A part that fails in any other way ends the daemon with an error, so that
     its supervisor starts a whole one and a standby takes over.
@@ -46,7 +46,7 @@ def serve(settings: Settings) -> None:
             return
         parts.enter_context(store)
         holder = holder_name()
-        _start(parts, store, settings, holder, endings)
+        _start(parts, store, settings, holder, endings, prepare)
         _favour_latency()
         logger.info("Started", extra={"roles": ",".join(settings.roles), "database": store.place, "holder": holder})
         failed = endings.get()
@@ -56,7 +56,14 @@ def serve(settings: Settings) -> None:
     logger.info("Stopped")
 
 
-def _start(parts: ExitStack, store: Store, settings: Settings, holder: str, endings: Endings) -> None:
+def _start(
+    parts: ExitStack,
+    store: Store,
+    settings: Settings,
+    holder: str,
+    endings: Endings,
+    prepare: Callable[[Store], None] | None,
+) -> None:
     """They stop in the opposite order: ticks, the scheduler, which frees its lease, the collector, and the API."""
     stop = threading.Event()
     ticks = BackgroundScheduler(timezone=UTC, job_defaults={"coalesce": True, "misfire_grace_time": None})
@@ -65,15 +72,17 @@ def _start(parts: ExitStack, store: Store, settings: Settings, holder: str, endi
     def every(seconds: float, name: str, work: Callable[[], object]) -> None:
         ticks.add_job(_Tick(name, work).run, "interval", seconds=seconds, name=name, next_run_time=datetime.now(UTC))
 
-    if "api" in settings.roles:
-        server = Server(store, settings)
+    server = Server(store, settings) if "api" in settings.roles else None
+    scheduler = Scheduler(store, settings, holder) if "scheduler" in settings.roles else None
+    if prepare:
+        prepare(store)
+    if server:
         parts.enter_context(_running("API", server.run, server.stop, endings))
     if "collector" in settings.roles:
         collector = parts.enter_context(closing(Collector(store, settings, holder)))
         shortest = min(settings.probe_interval_seconds, settings.listing_interval_seconds)
         every(min(max(shortest / 4, 0.05), 1), "collect", collector.tick)
-    if "scheduler" in settings.roles:
-        scheduler = Scheduler(store, settings, holder)
+    if scheduler:
 
         def schedule() -> None:
             with suppress(UnavailableError), closing(scheduler):  # A lease that cannot be given up runs out.
@@ -166,6 +175,5 @@ def _open(settings: Settings, endings: Endings) -> Store | None:
 def _favour_latency() -> None:
     # A request lets go of the interpreter at each query, and by default a busy thread then keeps it for 5 ms.
     sys.setswitchinterval(0.0005)
-    # A full collection stops every thread. Leave out what start-up made, and start fewer of them.
+    # A full collection stops every thread. Leave out what start-up made.
     gc.freeze()
-    gc.set_threshold(20_000, 20, 20)

@@ -84,5 +84,5 @@ def _entries(services: Services, caller: Caller, key: Key) -> list[Document]:
             "state": each.state,
         }
         | ({} if each.replicas is None else {"replicas": each.replicas})
-        for each in consumers.destinations(services.store, key)
+        for each in consumers.listed_targets(services.store, key)
     ]

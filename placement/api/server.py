@@ -70,12 +70,6 @@ class Server:
         self._uvicorn.should_exit = True
 
 
-def check_settings(store: Store, settings: Settings) -> None:
-    """Raise what making a Server would, short of listening."""
-    _tokens_required(store, settings)
-    _tls_context(settings)
-
-
 def _tokens_required(store: Store, settings: Settings) -> bool:
     required = settings.require_tokens or not is_loopback(_address(settings.listen)[0])
     if required and all(token.revoked_at for token in tokens.list_tokens(store)):

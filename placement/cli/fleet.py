@@ -3,7 +3,7 @@
 import logging
 from collections import Counter
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 
@@ -13,6 +13,9 @@ from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, c
 from placement.cli.output import counted, progress_bar, show, show_objects, staged_progress, warn
 from placement.cli.session import actor, open_store, read_files, start
 from placement.model.errors import InputError
+
+if TYPE_CHECKING:
+    from placement.store.database import Store
 
 logger = logging.getLogger(__name__)
 
@@ -133,16 +136,13 @@ def serve(
         tls_key_file=tls_key_file,
         require_tokens=require_tokens or None,
     )
-    if files:
-        from placement.api.server import check_settings
-
-        loaded = read_files(settings, namespace, files, more)
-        with open_store(settings) as store:
-            if "api" in settings.roles:
-                check_settings(store, settings)  # A mistake on the command line must apply nothing.
-            outcomes = Counter(each.outcome for each in store_files(store, settings, loaded))
-        logger.info("Applied files", extra={"objects": dict(outcomes)})
+    loaded = read_files(settings, namespace, files, more) if files else None
 
     from placement import daemon
 
-    daemon.serve(settings)
+    def apply(store: "Store") -> None:
+        if loaded:
+            outcomes = Counter(each.outcome for each in store_files(store, settings, loaded))
+            logger.info("Applied files", extra={"objects": dict(outcomes)})
+
+    daemon.serve(settings, apply)

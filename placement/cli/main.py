@@ -1,5 +1,6 @@
 """The `placement` program: its commands, the options that they all take, and its exit statuses."""
 
+import gc
 import logging
 import sys
 from collections.abc import Sequence
@@ -130,4 +131,6 @@ def run(arguments: Sequence[str] | None = None) -> int:
 
 
 def main() -> None:
+    # Work comes in batches of many thousand objects with no cycles, which the default would scan again and again.
+    gc.set_threshold(50_000, 20, 20)
     sys.exit(run())

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from placement.control.planning import SCHEDULER, Plan
+from placement.control.plans import SCHEDULER, Plan
 from placement.control.snapshot import Snapshot
 from placement.model.work import Cause
 from placement.store import bindings, history, queue, scheduling

@@ -11,7 +11,7 @@ from placement.store.database import Store
 
 
 @dataclass(frozen=True, slots=True)
-class Destination:
+class ListedTarget:
     """One cluster that should run the resource. `replicas` is None where the deploying tool must not set a count."""
 
     cluster: str
@@ -23,7 +23,7 @@ class Destination:
     replicas: int | None
 
 
-def destinations(store: Store, key: Key) -> list[Destination]:
+def listed_targets(store: Store, key: Key) -> list[ListedTarget]:
     """Every active and draining target, from one snapshot. Raises rather than return none of them, or only some."""
     with store.read() as tx:
         binding = bindings.get(tx, key)
@@ -41,7 +41,7 @@ def destinations(store: Store, key: Key) -> list[Destination]:
     # A count that a deploying tool keeps setting would undo the autoscaler's work.
     counted = binding.spec.is_workload and not binding.spec.extensions.autoscaled
     return [
-        Destination(name, *clusters[name], state, replicas if counted else None)
+        ListedTarget(name, *clusters[name], state, replicas if counted else None)
         for name, (state, replicas) in sorted(listed.items())
     ]
 

@@ -39,27 +39,51 @@ def drains(
     grown = {name for name, count in targets.items() if count > held.get(name, -1)}
     arriving = sorted(grown.union(name for name in state.binding.status.extensions.arriving if name in targets))
     tasks = [task for task in spec.graceful_eviction_tasks if task.from_cluster not in targets]
-    if arriving:
-        for name in sorted(held.keys() - targets.keys()):
-            if (held[name] or not spec.is_workload) and not state.targets[name].finished:
-                tasks += _task(spec, name, held[name], causes.get(name), watch.now, settings)
+    lost = [name for name in sorted(held.keys() - targets.keys()) if held[name] or not spec.is_workload]
+    if not arriving and any(_is_needed(state, name, targets, fleet, watch, settings) for name in lost):
+        arriving = sorted(targets)
+    for name in lost if arriving else ():
+        if not state.targets[name].finished:
+            tasks += _task(spec, name, held[name], causes.get(name), watch.now, settings)
 
     traced = [name for name in arriving if _traced(state, fleet, name)]
-    starting = any(not _runs(state, fleet, name, targets[name]) for name in traced)
+    whole = bool(targets) and (sum if spec.divided else max)(targets.values()) >= spec.replica_count
+    starting = not whole or any(not _runs(state, fleet, name, targets[name]) for name in arriving)
     found, kept = Drains(), []
-    for task in tasks:
-        if task.from_cluster not in fleet.slots:
-            continue
+    for task in (task for task in tasks if task.from_cluster in fleet.slots):
         due = watch.now
         if len(traced) < len(arriving) or not arriving:
             grace = settings.grace_period_seconds if task.grace_period_seconds is None else task.grace_period_seconds
             due = watch.due(task.creation_timestamp or state.binding.metadata.creation_timestamp, grace)
         if due > watch.now:
             found.upcoming.append(due)
-        if due > watch.now or starting or not targets or task.suppress_deletion:
-            kept.append(task)
+        elif not (starting or task.suppress_deletion):
+            continue
+        elif task.producer != PRODUCER:  # It has had its time, and must not bar the only cluster for ever.
+            task = task.replace(producer=PRODUCER)
+            found.upcoming.append(watch.now)
+        kept.append(task)
     found.tasks, found.arriving = tuple(kept), tuple(arriving) if kept else ()
     return found
+
+
+def _is_needed(
+    state: BindingState, leaving: str, targets: Mapping[str, int], fleet: Fleet, watch: Watch, settings: Settings
+) -> bool:
+    """Whether a target that nothing replaces may be the only one that serves, as when the others are still starting."""
+    usage = state.usage.get(leaving)
+    if _traced(state, fleet, leaving) and not (usage and usage.ready):
+        return False
+
+    def serves(name: str) -> bool:
+        if not _runs(state, fleet, name, targets[name]):
+            return False
+        grown, older = state.targets[name].grown_at, state.targets[leaving].grown_at
+        if _traced(state, fleet, name) or grown is None or (older is not None and grown <= older):
+            return True
+        return watch.due(grown, settings.grace_period_seconds) <= watch.now
+
+    return not any(map(serves, targets))
 
 
 def _task(
@@ -96,5 +120,8 @@ def _traced(state: BindingState, fleet: Fleet, name: str) -> bool:
 
 
 def _runs(state: BindingState, fleet: Fleet, name: str, replicas: int) -> bool:
-    usage, cluster = state.usage.get(name), fleet.clusters[fleet.slots[name]]
+    """As far as can be told: where pods are not traced, only that the cluster is up."""
+    usage, cluster = state.usage.get(name), fleet.get(name)
+    if cluster is None or not _traced(state, fleet, name):
+        return cluster is not None and cluster.ready
     return usage is not None and cluster.figures_current and (usage.finished or usage.ready >= replicas)

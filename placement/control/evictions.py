@@ -3,10 +3,12 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime, timedelta
+from typing import cast
 
 from placement.engine.fleet import Fleet
+from placement.model.binding import Binding
 from placement.model.cluster import BAD_CREDENTIALS, READY, Cluster
-from placement.model.taints import Taint, Toleration
+from placement.model.taints import NOT_READY, UNREACHABLE, Taint, Toleration, repels
 from placement.model.targets import BindingState
 from placement.model.work import Cause
 from placement.settings import Settings
@@ -49,6 +51,12 @@ def is_troubled(cluster: Cluster) -> bool:
     return tainted or cluster.maintenance == "Draining" or not cluster.ready
 
 
+def has_timers(binding: Binding) -> bool:
+    """Whether it can come to be evicted from a cluster that it was allowed onto, with no change to that cluster."""
+    tolerations = binding.spec.rules.cluster_tolerations
+    return binding.spec.failover is not None or any(each.toleration_seconds is not None for each in tolerations)
+
+
 def evictions(state: BindingState, fleet: Fleet, watch: Watch, settings: Settings) -> Evictions:
     found = Evictions()
     for name, target in state.targets.items():
@@ -60,6 +68,21 @@ def evictions(state: BindingState, fleet: Fleet, watch: Watch, settings: Setting
             elif name not in found.leave:
                 found.leave[name], found.causes[name] = kept, cause
     return found
+
+
+def outstayed(state: BindingState, fleet: Fleet, watch: Watch, settings: Settings) -> set[str]:
+    """Clusters that its tolerations let it onto, but from which it would be evicted at once."""
+    tolerations = state.binding.spec.rules.cluster_tolerations
+    if not has_timers(state.binding):
+        return set()
+    slots: set[int] = set()
+    for taint, tainted in cast(dict[Taint, set[int]], fleet.values("taint")).items():
+        if (taint.effect == "NoExecute" or taint.key in (NOT_READY, UNREACHABLE)) and not repels(taint, tolerations):
+            slots |= tainted
+    clusters = (fleet.clusters[slot] for slot in slots if fleet.names[slot] not in state.binding.spec.held)
+    return {
+        each.name for each in clusters if any(due <= watch.now for _, due, _ in _timers(state, each, watch, settings))
+    }
 
 
 def _timers(
@@ -96,9 +119,10 @@ def _tolerated(taint: Taint, tolerations: Sequence[Toleration], otherwise: float
 
 def _running(state: BindingState, cluster: Cluster) -> int | None:
     """The replicas that a target keeps when its Pending ones move, or None if none are to move."""
-    usage, replicas = state.usage.get(cluster.name), state.targets[cluster.name].replicas
-    if usage is None or not usage.pending or not cluster.figures_current:
+    usage, target = state.usage.get(cluster.name), state.targets.get(cluster.name)
+    if usage is None or target is None or not usage.pending or not cluster.figures_current:
         return None
+    replicas = target.replicas
     kept = max(usage.replicas - usage.pending, replicas - usage.pending)
     # A Duplicated target has all the replicas or none, so it moves only when none of them runs.
     return kept if kept < replicas and (state.binding.spec.divided or not kept) else None

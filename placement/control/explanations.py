@@ -1,6 +1,7 @@
 """What would be decided for one binding now, and why. It changes nothing."""
 
-from placement.control.planning import SCHEDULER, Planner
+from placement.control.planning import Planner
+from placement.control.plans import SCHEDULER
 from placement.engine.explain import explain
 from placement.model.binding import SCHEDULED
 from placement.model.reports import Explanation
@@ -17,9 +18,7 @@ def explanation(planner: Planner, state: BindingState) -> Explanation:
 
     binding = plan.new.binding
     targets, scheduled = binding.spec.held, binding.condition(SCHEDULED)
-    message = f"{scheduled.message} {plan.note}".strip() if scheduled else ""
-    if plan.decision is None:
-        message = "Scheduling is suspended." if binding.spec.suspended else "The Job has finished."
+    message = f"{plan.decision.message} {plan.note}".strip() if plan.decision else "Scheduling is suspended."
     if targets != decision.targets:  # It is left alone, or it preempts.
         rows = [row.replace(chosen=row.name in targets, replicas=targets.get(row.name, 0), note="") for row in rows]
         rows.sort(key=lambda row: not row.chosen)

@@ -12,7 +12,7 @@ _SMALLEST_FLEET = 3
 
 
 def evictions_paused(store: Store) -> bool:
-    """Whether more than half of a fleet of three or more is unready. A drain still works then."""
+    """Whether more than half of a fleet of three or more is unready or failing its probes. A drain still works then."""
     with store.read() as tx:
         return _mostly_unready(scheduling.health(tx, tx.now))
 

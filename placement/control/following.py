@@ -7,7 +7,7 @@ from dataclasses import dataclass, field
 
 from placement.control.concerns import Changes, reachable, representative
 from placement.control.evictions import Watch, is_troubled
-from placement.control.planning import SCHEDULER
+from placement.control.plans import SCHEDULER
 from placement.control.snapshot import News, Snapshot
 from placement.engine.groups import Group
 from placement.model.cluster import Cluster

@@ -4,7 +4,8 @@ from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
 from placement.control.explanations import explanation
-from placement.control.planning import SCHEDULER, Planner
+from placement.control.planning import Planner
+from placement.control.plans import SCHEDULER
 from placement.engine.decide import Engine
 from placement.engine.fleet import Fleet
 from placement.model.binding import SCHEDULED, Binding

@@ -12,8 +12,8 @@ from placement.model.quantity import excess, times
 from placement.model.targets import BindingState, Target
 
 SHORTFALL, NOT_OBSERVED, EVICTION_BLOCKED = "Shortfall", "NotObserved", "EvictionBlocked"
-FINISHED, SUSPENDED = "Finished", "Suspended"
-_WHILE_TRUE = (SHORTFALL, NOT_OBSERVED, EVICTION_BLOCKED, FINISHED, SUSPENDED)
+FINISHED, SUSPENDED, OVERCOMMITTED = "Finished", "Suspended", "Overcommitted"
+_WHILE_TRUE = (SHORTFALL, NOT_OBSERVED, EVICTION_BLOCKED, FINISHED, SUSPENDED, OVERCOMMITTED)
 
 
 @dataclass(slots=True)
@@ -25,6 +25,8 @@ class Outcome:
     extensions: BindingStatusExtensions
     nominated: Mapping[str, int] = field(default_factory=dict)
     fresh: bool = False
+    overcommitted: tuple[str, ...] = ()
+    """Targets whose held replicas no longer fit, now that each asks for more."""
 
 
 def recorded(state: BindingState, outcome: Outcome, now: datetime) -> BindingState:
@@ -61,7 +63,8 @@ def _targets(state: BindingState, outcome: Outcome, active: Mapping[str, int], n
             nominated=outcome.nominated.get(name, 0),
             finished=old.finished and not outcome.fresh,
         ).reserving(request, state.usage.get(name))
-        targets[name] = target._replace(grown_at=now, waited=0) if excess(target.reserved, old.reserved) else target
+        grown = name not in state.targets or excess(target.reserved, old.reserved)
+        targets[name] = target._replace(grown_at=now, waited=0) if grown else target
     return targets
 
 
@@ -81,24 +84,27 @@ def _status(
             # A trigger from a clock that runs ahead must not leave the binding fresh for ever.
             second = now.replace(microsecond=0)
             changes["last_scheduled_time"] = max(second, binding.spec.reschedule_triggered_at or second)
-    changes["conditions"] = _side_conditions(state, decision, targets, conditions, now)
+    changes["conditions"] = _side_conditions(state, outcome, targets, conditions, now)
     return status.updated(**changes)
 
 
 def _side_conditions(
     state: BindingState,
-    decision: Decision | None,
+    outcome: Outcome,
     targets: Mapping[str, Target],
     conditions: tuple[Condition, ...],
     now: datetime,
 ) -> tuple[Condition, ...]:
-    spec, holding = state.binding.spec, {}
+    spec, decision, holding = state.binding.spec, outcome.decision, {}
     if decision and decision.shortfall:
         short = ", ".join(f"{name} has {decision.targets[name]}" for name in decision.shortfall)
         holding[SHORTFALL] = ("CannotGrow", f"Of {spec.replica_count} replicas, {short}.")
     if decision and decision.blocked:
         why = " ".join(f"Cannot leave {name}: {message}" for name, message in decision.blocked.items())
         holding[EVICTION_BLOCKED] = ("NoDestination", why)
+    if outcome.overcommitted:
+        message = f"At their present size its replicas do not all fit on {', '.join(outcome.overcommitted)}. They stay."
+        holding[OVERCOMMITTED] = ("RequestsExceedRoom", message)
     if spec.suspended:
         holding[SUSPENDED] = ("SchedulingSuspended", "spec.suspension.scheduling is set, so the targets stay.")
     if state.targets:

@@ -2,16 +2,14 @@
 
 from datetime import datetime, timedelta
 
-from placement.control.planning import Plan
+from placement.control.plans import Plan
 from placement.model.work import Cause
 
 _ASKED_FOR = (Cause.CLUSTER_EDITED, Cause.CLUSTER_DELETED, Cause.DRAINED, Cause.PREEMPTED)
 
 
 def is_paced(plan: Plan) -> bool:
-    binding = plan.old.binding
-    edited = binding.metadata.generation != binding.status.scheduler_observed_generation
-    return not edited and plan.cause not in _ASKED_FOR and plan.moves
+    return not plan.old.binding.edited and plan.cause not in _ASKED_FOR and plan.moves
 
 
 class Pace:

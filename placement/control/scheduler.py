@@ -11,7 +11,8 @@ from placement.control import metrics
 from placement.control.committing import Planned, commit
 from placement.control.following import Follower
 from placement.control.pacing import Pace, is_paced
-from placement.control.planning import Plan, Planner
+from placement.control.planning import Planner
+from placement.control.plans import Plan
 from placement.control.snapshot import News, Snapshot
 from placement.engine.arrays import where
 from placement.model.errors import UnavailableError

@@ -7,7 +7,7 @@ from typing import Literal
 
 from placement.control.evictions import Watch
 from placement.control.offline import is_placed
-from placement.control.outcomes import EVICTION_BLOCKED, SHORTFALL
+from placement.control.outcomes import EVICTION_BLOCKED, FINISHED, OVERCOMMITTED, SHORTFALL
 from placement.control.planning import Planner
 from placement.control.snapshot import Snapshot
 from placement.control.world import World
@@ -40,7 +40,9 @@ class Selection:
         """A part that matches no cluster is an error: a mistyped name must not look like a harmless loss."""
         parts = {"cluster": self.names, "region": self.regions, "provider": self.providers}
         found = {
-            f"{kind} {value!r}": {cluster.name for cluster in clusters if _group(cluster, kind) == value}
+            f"{'the name' if kind == 'cluster' else kind} {value!r}": {
+                cluster.name for cluster in clusters if _group(cluster, kind) == value
+            }
             for kind, values in parts.items()
             for value in values
         }
@@ -75,7 +77,7 @@ def simulate(
         **{c.name: c for c in applied if isinstance(c, Cluster)},
     }
     lost, drained = (chosen.among(clusters.values()) if chosen else set() for chosen in (lose, drain))
-    words = [f"apply {len(applied)} object(s)"] if applied else []
+    words = [f"apply {len(applied)} object{'s' * (len(applied) > 1)}"] if applied else []
     words += [f"{verb} {', '.join(sorted(names))}" for verb, names in (("lose", lost), ("drain", drained)) if names]
     scenarios: dict[str, set[str]] = {} if each else {"; ".join(words) or "no change": set()}
     for name, cluster in sorted(clusters.items()) if each else ():
@@ -128,21 +130,21 @@ def _group(cluster: Cluster, kind: str) -> str:
 
 
 def _change(old: Binding | None, new: Binding, fleet: Fleet) -> Change | None:
-    def verdict(binding: Binding) -> tuple[bool, str, str]:
-        for kind in (EVICTION_BLOCKED, SHORTFALL):
+    def standing(binding: Binding) -> tuple[bool, str, str]:
+        for kind in (EVICTION_BLOCKED, SHORTFALL, OVERCOMMITTED):
             if is_placed(binding) and (condition := binding.condition(kind)):
                 return False, kind, condition.message
         scheduled = binding.condition(SCHEDULED)
         return (is_placed(binding), scheduled.reason, scheduled.message) if scheduled else (True, "Suspended", "")
 
     before, after = old.spec.held if old else {}, new.spec.held
-    placed, reason, message = verdict(new)
+    placed, reason, message = standing(new)
     stranded = sorted(after.keys() - fleet.slots.keys())
-    if stranded and placed and not new.condition("Finished"):
+    if stranded and placed and not new.condition(FINISHED):
         placed, reason, message = False, "Suspended", f"It stays on {', '.join(stranded)}."
-    if old and before == after and not stranded and verdict(old)[:2] == (placed, reason) and old.spec == new.spec:
+    if old and before == after and not stranded and standing(old)[:2] == (placed, reason) and old.spec == new.spec:
         return None
-    if old and before == after and placed and verdict(old)[0]:
+    if old and before == after and placed and standing(old)[0]:
         return None
     key = new.key
     return Change(

@@ -82,9 +82,9 @@ class Snapshot:
     def _load(self, tx: Transaction) -> None:
         self.fleet = Fleet()  # Lets go of the old one first.
         self.fleet = fleet = Fleet(clusters.load(tx), inventory.load(tx))
-        for key, name, footprint, target in targets.reservations(tx):
+        for key, name, reservation in targets.reservations(tx):
             if name in fleet.slots:
-                fleet.capacity.reserve(fleet.slots[name], key, footprint, target)
+                fleet.capacity.enter(fleet.slots[name], key, reservation)
         self._regroup(tx, None)
         self.news = News(everything=True)
 
@@ -137,11 +137,11 @@ class Snapshot:
         """Replace these entries of the ledger with the stored reservations of these clusters or bindings."""
         slots, capacity = self.fleet.slots, self.fleet.capacity
         stored = [row for row in targets.reservations(tx, clusters=names, keys=keys) if row[1] in slots]
-        for slot, key in booked - {(slots[name], key) for key, name, _, _ in stored}:
+        for slot, key in booked - {(slots[name], key) for key, name, _ in stored}:
             capacity.release(slot, key)
             self.news.freed.add(slot)
-        for key, name, footprint, target in stored:
-            if capacity.reserve(slots[name], key, footprint, target):
+        for key, name, reservation in stored:
+            if capacity.reserve(slots[name], key, reservation):
                 self.news.freed.add(slots[name])
 
     def _regroup(self, tx: Transaction, keys: set[Key] | None) -> None:

@@ -8,7 +8,8 @@ from typing import NamedTuple
 
 from placement.control.admission import admit_binding, admit_cluster
 from placement.control.concerns import Changes, reachable, representative
-from placement.control.planning import SCHEDULER, Planner
+from placement.control.planning import Planner
+from placement.control.plans import SCHEDULER
 from placement.model.binding import Binding
 from placement.model.cluster import Cluster
 from placement.model.inventory import Inventory, Usage, Workload

@@ -14,7 +14,7 @@ from placement.model.objects import Object
 from placement.model.targets import BindingState, Target
 from placement.model.work import Cause
 from placement.settings import Settings
-from placement.store import bindings, clusters, queue, targets
+from placement.store import bindings, clusters, queue, scheduling, targets
 from placement.store.database import Transaction
 
 
@@ -54,13 +54,17 @@ def write_bindings(
     written: dict[Key, Written] = {}
     puts: list[bindings.Change] = []
     to_queue: dict[Cause, list[Key]] = defaultdict(list)
+    strangers = _unregistered(tx, [new for old, new in changes if not old])
     for old, new in changes:
         key = new.key
         admitted = admission.admit_binding(old.binding if old else None, new, tx.now, unsized=key in unsized)
         if old and _reads_the_same(old.binding, admitted.binding):
             written[key] = Written(old.binding, "unchanged", admitted.warnings)
             continue
-        written[key] = Written(admitted.binding, "configured" if old else "created", admitted.warnings)
+        warnings = admitted.warnings
+        if strangers and not old and (unknown := sorted(strangers.intersection(new.spec.held))):
+            warnings += (f"spec.clusters: {', '.join(unknown)} is not registered, so it counts as a deleted cluster",)
+        written[key] = Written(admitted.binding, "configured" if old else "created", warnings)
         puts.append((old, replace(old, binding=admitted.binding) if old else BindingState.as_given(admitted.binding)))
         if admitted.cause:
             to_queue[admitted.cause].append(key)
@@ -70,6 +74,11 @@ def write_bindings(
     for cause, keys in to_queue.items():
         queue.add(tx, keys, cause, actor)
     return list(written.values())
+
+
+def _unregistered(tx: Transaction, created: Sequence[Binding]) -> set[str]:
+    named = {target.name for binding in created for target in binding.spec.clusters}
+    return named - scheduling.generations(tx, named).keys() if named else named
 
 
 def _reads_the_same(old: Object, new: Object) -> bool:
@@ -82,7 +91,7 @@ def _end_old_reservations(tx: Transaction, settings: Settings, cluster: str) -> 
     """A declared cluster shows no pods, so its figures are taken to include whatever was promised long enough ago."""
     deadline = tx.now - timedelta(seconds=settings.reservation_timeout_seconds)
     ended: list[tuple[Key, str, Target | None]] = []
-    for key, _, footprint, target in targets.reservations(tx, clusters=[cluster]):
+    for key, _, footprint, target in targets.on_cluster(tx, cluster):
         released = target.released(footprint.requirements.request)
         if (target.grown_at is None or target.grown_at <= deadline) and released.reserved != target.reserved:
             ended.append((key, cluster, released))

@@ -32,10 +32,12 @@ def attempt(profile: Profile, cycle: Cycle, pinned: Mask | None) -> Attempt:
     eligible = eligibility(profile, cycle)
     passed = candidates(profile, cycle, eligible, pinned)
     if len(passed):
-        return Attempt(_place(passed, eligible), eligible, passed)
-    resolvable = bool(cycle.footprint.claims) or any(refusal.resolvable for _, refusal in eligible.refusals)
-    message = messages.none_available(eligible, passed)
-    return Attempt(_failure("NoClusterFit", message, "capacity" if resolvable else "eligibility"), eligible, passed)
+        decision = _place(passed, eligible)
+    else:
+        decision = _failure("NoClusterFit", messages.none_available(eligible, passed), "eligibility")
+    if eligible.resolvable and (decision.extends or not decision.placed):
+        decision.waits_for = "capacity"
+    return Attempt(decision, eligible, passed)
 
 
 def least_useful(cycle: Cycle) -> int:

@@ -2,7 +2,6 @@
 
 from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
-from typing import NamedTuple
 
 import numpy as np
 
@@ -16,16 +15,7 @@ from placement.model.cluster import Cluster
 from placement.model.inventory import Inventory
 from placement.model.meta import Key
 from placement.model.quantity import Amounts, excess
-from placement.model.targets import Footprint, Target
-
-
-class Reservation(NamedTuple):
-    """Room that is spoken for or, with negative amounts, pods that are supposed gone from `nodes`."""
-
-    footprint: Footprint
-    amounts: Amounts
-    replicas: int
-    nodes: Mapping[str, int] | None = None
+from placement.model.targets import Footprint, Reservation
 
 
 class Capacity:
@@ -100,14 +90,13 @@ class Capacity:
     def reserving(self, key: Hashable) -> list[int]:
         return [slot for slot, ledger in self._ledger.items() if key in ledger]
 
-    def reserve(self, slot: int, key: Hashable, footprint: Footprint, target: Target) -> bool:
-        """Book a target's reservation in place of the binding's last one there, and say whether that frees room."""
-        new = Reservation(footprint, target.reserved, target.replicas + target.nominated) if target.reserved else None
+    def reserve(self, slot: int, key: Hashable, new: Reservation | None) -> bool:
+        """Book a binding's reservation in place of its last one there, and say whether that frees room."""
         old = self.enter(slot, key, new)
-        return old is not None and bool(excess(old.amounts, target.reserved))
+        return old is not None and (new is None or bool(excess(old.amounts, new.amounts)))
 
     def release(self, slot: int, key: Hashable) -> bool:
-        return self.enter(slot, key, None) is not None
+        return self.reserve(slot, key, None)
 
     def clear(self, slot: int) -> None:
         for key in list(self._ledger[slot]):

@@ -8,7 +8,6 @@ import numpy as np
 
 from placement.engine.arrays import Mask, where
 from placement.engine.attempt import Attempt, attempt
-from placement.engine.capacity import Reservation
 from placement.engine.cycle import Cycle, Decision, Request
 from placement.engine.fleet import Fleet
 from placement.engine.framework import PluginError
@@ -18,7 +17,7 @@ from placement.model.errors import InputError
 from placement.model.placement import AffinityTerm
 from placement.model.profiles import ProfileSettings
 from placement.model.quantity import times
-from placement.model.targets import NOTHING, BindingState, Footprint
+from placement.model.targets import NOTHING, BindingState, Footprint, Reservation
 
 
 class Engine:
@@ -175,6 +174,8 @@ def _objection(outcome: Attempt, frozen: set[str], pinned: Mask | None) -> str:
     for name in lost:
         if pinned is not None and name in slots and pinned[slots[name]] and (moved or not cycle.divided):
             return f"the workload's data is on {name}; set spec.extensions.allowLeavingData to move it."
+        if moved and targets.get(name, 0) < cycle.request.leave.get(name, 0):
+            return f"only moving the replicas that run on {name} too would place it."
         if name in frozen and moved and held[name] + (not cycle.divided):
             return f"only moving it off {name}, a sticky target, would place it; reschedule it to allow that."
     evicted = [name for name in lost if name in cycle.request.leave]

@@ -1,5 +1,7 @@
 """The divide stage: how many replicas each selected cluster gets."""
 
+import dataclasses
+
 import numpy as np
 
 from placement.engine.apportion import apportion
@@ -48,6 +50,8 @@ def _divide(selected: Candidates, amount: int) -> Shares | None:
     have = 0 if start is None else int(start.sum())
     if start is not None and have > amount:
         extra = _shrink(selected, amount, start)
+        if selected.frozen is not None and floor is not None:
+            floor, extra = _serving(selected, amount, start, floor, extra)
         start = floor
     elif have == amount:
         extra = {}
@@ -81,6 +85,17 @@ def _shrink(selected: Candidates, amount: int, start: Ints) -> Shares:
         keys = keys if selected.preference is None else [-selected.preference[holders], *keys]
         votes = _prefix(holders[first(len(holders), *keys)], start, start if floor is None else start - floor, amount)
     return apportion(amount, votes, start, _ties(selected), floor)
+
+
+def _serving(selected: Candidates, amount: int, start: Ints, floor: Ints, extra: Shares) -> tuple[Ints, Shares]:
+    """A scale-down must not leave replicas only on clusters that are down. Then the ready ones shrink last."""
+    ready = selected.cycle.fleet.having("ready")[selected.slots] & (start > 0)
+    if not ready.any() or floor[ready].any() or ready[list(extra)].any():
+        return floor, extra
+    spared = np.where(ready, start, floor)
+    if spared.sum() >= amount:
+        return floor, _shrink(selected, amount, spared)
+    return spared, _shrink(dataclasses.replace(selected, floor=spared), amount, start)
 
 
 def _by_weight(selected: Candidates, amount: int, caps: Ints, seats: Ints | None) -> Shares:

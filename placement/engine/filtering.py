@@ -22,6 +22,8 @@ class Eligibility:
     """Clusters that are refused, but pass if they are targets."""
     slots: Ints
     """The open clusters, in order of name."""
+    resolvable: bool
+    """Some refusal may end with a change of room or storage alone."""
 
 
 def eligibility(profile: Profile, cycle: Cycle) -> Eligibility:
@@ -45,7 +47,8 @@ def _combine(profile: Profile, fleet: Fleet, keys: list[Hashable]) -> Eligibilit
         if refusal.sticky is not True:
             barred |= refusal.clusters & ~np.asarray(refusal.sticky)
     present = fleet.by_name
-    return Eligibility(tuple(refusals), ~refused, refused & ~barred, present[~refused[present]])
+    resolvable = any(refusal.resolvable or name == "VolumeBinding" for name, refusal in refusals)
+    return Eligibility(tuple(refusals), ~refused, refused & ~barred, present[~refused[present]], resolvable)
 
 
 def _refusals(profile: Profile, name: str, plugin: Filter, key: Hashable, fleet: Fleet) -> list[Refusal]:

@@ -39,6 +39,7 @@ def features(cluster: Cluster) -> frozenset[Feature]:
         "region": cluster.region,
         "maintenance": cluster.maintenance,
         "ready": cluster.ready,
+        "unlocated": cluster.joined and cluster.status.resource_summary is None,
         "deleting": cluster.metadata.deletion_timestamp is not None,
         "discovered": discovery is not None and discovery.status == "True",
     }
@@ -104,7 +105,7 @@ class Fleet:
             if name not in state.targets and name in self.slots and self.capacity.release(self.slots[name], key):
                 freed.add(self.slots[name])
         for name, target in state.targets.items():
-            if name in self.slots and self.capacity.reserve(self.slots[name], key, footprint, target):
+            if name in self.slots and self.capacity.reserve(self.slots[name], key, target.reservation(footprint)):
                 freed.add(self.slots[name])
         self.groups.put(key, state.binding.spec.workload_affinity_groups, state.binding.spec.clusters)
         return freed

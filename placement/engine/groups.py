@@ -1,7 +1,7 @@
 """Where the members of each workload affinity and anti-affinity group run."""
 
 from collections import Counter
-from collections.abc import Iterable
+from collections.abc import Iterable, Set
 from typing import Literal, NamedTuple
 
 from placement.model.binding import TargetCluster, WorkloadAffinityGroups
@@ -19,7 +19,7 @@ class Groups:
 
     def __init__(self) -> None:
         self._members: dict[Key, tuple[list[Group], list[str]]] = {}
-        self._sizes: Counter[Group] = Counter()
+        self._keys: dict[Group, set[Key]] = {}
         self._counts: dict[Group, Counter[str]] = {}
         self.changed: set[Group] = set()
         """The groups whose members have moved since a caller last cleared this."""
@@ -39,18 +39,23 @@ class Groups:
         if (left, former) != (joined, clusters):
             self.changed.update(left, joined)
         for group in left:
-            self._sizes[group] -= 1
+            self._keys[group].remove(key)
             self._counts[group].subtract(former)
-            if not self._sizes[group]:
-                del self._sizes[group], self._counts[group]
+            if not self._keys[group]:
+                del self._keys[group], self._counts[group]
         for group in joined:
-            self._sizes[group] += 1
+            self._keys.setdefault(group, set()).add(key)
             self._counts.setdefault(group, Counter()).update(clusters)
         if joined:
             self._members[key] = (joined, clusters)
 
-    def others(self, group: Group, key: Key) -> tuple[int, Counter[str]]:
-        """How many members other than this binding have targets, and how many of them each cluster has."""
-        joined, clusters = self._members.get(key, ([], []))
-        own = group in joined
-        return self._sizes[group] - own, self._counts.get(group, Counter()) - Counter(clusters if own else ())
+    def others(self, group: Group, key: Key, deserted: Set[str] = frozenset()) -> tuple[int, Counter[str]]:
+        """How many members other than this binding have targets, and how many of them each cluster has.
+
+        Members that are only on `deserted` clusters do not count.
+        """
+        keys = self._keys.get(group, set())
+        ignored = {each for each in keys if deserted >= set(self._members[each][1])} if deserted else set()
+        ignored |= keys & {key}
+        without = Counter(name for each in ignored for name in self._members[each][1])
+        return len(keys) - len(ignored), self._counts.get(group, Counter()) - without

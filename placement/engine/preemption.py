@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from placement.engine.capacity import Reservation, Trial
+from placement.engine.capacity import Trial
 from placement.engine.cycle import Cycle, Decision, Request
 from placement.engine.decide import Engine, own_replicas_discounted
 from placement.engine.fleet import Fleet
@@ -106,7 +106,7 @@ class _Search:
         footprint, target, usage = Footprint.of(state.binding), state.targets[name], state.usage.get(name)
         request = footprint.requirements.request
         shrunk = target._replace(replicas=replicas - count).reserving(request, usage)
-        kept = Reservation(footprint, shrunk.reserved, shrunk.replicas + shrunk.nominated) if shrunk.reserved else None
+        kept = shrunk.reservation(footprint)
         size = request
         if usage and (pods := usage.requested.get(PODS)):
             size = {resource: units // pods for resource, units in usage.requested.items()}

@@ -39,6 +39,9 @@ def _quick(spread: Spread) -> Iterator[Ints | None]:
         anchors = found.held > 0 if cycle.divided else found.listed
         if anchors.any():
             yield grow(spread, where(anchors).tolist())
+    if cycle.divided and not cycle.votes_by_room and (shares := divide(found)):
+        # Karmada ignores spread under static weights. Where its answer happens to be valid, it is ours too.
+        yield np.array(list(shares))
     if not spread.domains:
         yield _by_cluster(spread)
         return

@@ -15,6 +15,7 @@ from placement.model.base import (
     Int64,
     Labels,
     Model,
+    Name,
     RequiredWord,
     Text,
     Time,
@@ -78,7 +79,7 @@ class Component(Model):
 class TargetCluster(Model):
     """A chosen cluster and its replicas."""
 
-    name: RequiredWord
+    name: Name
     replicas: Count = 0
     components: tuple[dict[str, Any], ...] = ()
 
@@ -86,7 +87,7 @@ class TargetCluster(Model):
 class GracefulEvictionTask(Model):
     """A former target that still runs the workload while its replacement starts."""
 
-    from_cluster: RequiredWord
+    from_cluster: Name
     purge_mode: PurgeMode | None = None
     replicas: Count | None = None
     reason: Word = ""
@@ -292,6 +293,11 @@ class Binding(Model):
     @property
     def workload_namespace(self) -> str:
         return self.spec.resource.namespace or self.spec.requirements.namespace or self.metadata.namespace
+
+    @property
+    def edited(self) -> bool:
+        """Whether its spec has changed since the last decision."""
+        return self.metadata.generation != self.status.scheduler_observed_generation
 
     @property
     def fresh(self) -> bool:

@@ -30,6 +30,15 @@ class Footprint(NamedTuple):
         return cls(binding.workload_namespace, spec.requirements, spec.extensions.volume_claims)
 
 
+class Reservation(NamedTuple):
+    """Room that is spoken for or, with negative amounts, pods that are supposed gone from `nodes`."""
+
+    footprint: Footprint
+    amounts: Amounts
+    replicas: int
+    nodes: Mapping[str, int] | None = None
+
+
 class Target(NamedTuple):
     """One binding on one cluster."""
 
@@ -40,7 +49,7 @@ class Target(NamedTuple):
     assumed: Amounts = NOTHING
     """What is taken to be in the cluster's figures already, though no traced pod shows it."""
     grown_at: datetime | None = None
-    """When its reservation last grew."""
+    """When it was chosen, or its reservation last grew. None for one that was running already."""
     waited: float = 0
     """Seconds of successful collections for which the reservation has stood."""
     not_observed: bool = False
@@ -49,6 +58,9 @@ class Target(NamedTuple):
     """Its Job has ended."""
     nominated: int = 0
     """Replicas beyond `replicas` for which preemption has freed room."""
+
+    def reservation(self, footprint: Footprint) -> Reservation | None:
+        return Reservation(footprint, self.reserved, self.replicas + self.nominated) if self.reserved else None
 
     def reserving(self, request: Amounts, usage: Usage | None) -> "Target":
         """With its reservation set to what it should use, less what its pods use or are assumed to."""

@@ -6,20 +6,19 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import ColumnElement, select
+from sqlalchemy import BigInteger, Text, cast, func, select
 
 from placement.model.binding import ReplicaRequirements
 from placement.model.extensions import VolumeClaim
 from placement.model.inventory import Workload
 from placement.model.meta import Key
 from placement.model.quantity import MAX_AMOUNT, Amounts
-from placement.model.targets import NOTHING, Footprint, Target
+from placement.model.targets import NOTHING, Footprint, Reservation, Target
 from placement.store.dialects import Row
 from placement.store.tables import bindings, targets
-from placement.store.transaction import Transaction, chunks
+from placement.store.transaction import Transaction
 
 _FIELDS = [targets.c[name] for name in Target._fields]
-_BINDINGS_A_QUERY = 2000
 
 
 class Placed(NamedTuple):
@@ -40,9 +39,9 @@ def on_cluster(tx: Transaction, cluster: str) -> list[Placed]:
     return [Placed(Key(*row[:2]), Workload(*row[2:6]), decode_footprint(row[6]), _target(row[7:])) for row in rows]
 
 
-def of_bindings(tx: Transaction, ids: Iterable[int], *tests: ColumnElement[bool]) -> dict[int, dict[str, Target]]:
+def of_bindings(tx: Transaction, ids: Iterable[int]) -> dict[int, dict[str, Target]]:
     """By binding id, then in order of cluster."""
-    query = select(targets.c.binding_id, targets.c.cluster, *_FIELDS).where(tx.among(targets.c.binding_id, ids), *tests)
+    query = select(targets.c.binding_id, targets.c.cluster, *_FIELDS).where(tx.among(targets.c.binding_id, ids))
     found: dict[int, dict[str, Target]] = defaultdict(dict)
     for row in tx.execute(query.order_by(targets.c.binding_id, targets.c.cluster)).all():
         found[row[0]][row[1]] = _target(row[2:])
@@ -51,22 +50,29 @@ def of_bindings(tx: Transaction, ids: Iterable[int], *tests: ColumnElement[bool]
 
 def reservations(
     tx: Transaction, *, clusters: Collection[str] | None = None, keys: Collection[Key] | None = None
-) -> Iterator[tuple[Key, str, Footprint, Target]]:
-    """The rows that reserve something, in order of the binding's revision. Use it up inside the transaction."""
-    tests: list[ColumnElement[bool]] = [targets.c.reserved.is_not(None)]
-    query = select(bindings.c.id, bindings.c.namespace, bindings.c.name, bindings.c.footprint)
+) -> Iterator[tuple[Key, str, Reservation]]:
+    """Each with its cluster, in order of the binding's revision. Use it up inside the transaction."""
+    # One row for each binding: the drivers spend far longer on a row than on splitting a text.
+    replicas = cast(cast(targets.c.replicas, BigInteger) + targets.c.nominated, Text)
+    line = targets.c.cluster + " " + replicas + " " + targets.c.reserved
+    query = select(targets.c.binding_id, func.aggregate_strings(line, "\n").label("lines"))
+    query = query.where(targets.c.reserved.is_not(None)).group_by(targets.c.binding_id)
     if clusters is not None:
-        tests.append(tx.among(targets.c.cluster, clusters))
-        query = query.where(bindings.c.id.in_(select(targets.c.binding_id).where(*tests)))
+        query = query.where(tx.among(targets.c.cluster, clusters))
     if keys is not None:
-        query = query.where(tx.among_keys(bindings, keys))
-    for owners in chunks(tx.execute(query.order_by(bindings.c.revision)).all(), _BINDINGS_A_QUERY):
-        found = of_bindings(tx, [owner[0] for owner in owners], *tests)
-        for binding_id, namespace, name, stored in owners:
-            if binding_id in found:
-                key, footprint = Key(namespace, name), decode_footprint(stored)
-                for cluster, target in found[binding_id].items():
-                    yield key, cluster, footprint, target
+        query = query.where(targets.c.binding_id.in_(select(bindings.c.id).where(tx.among_keys(bindings, keys))))
+    held = query.subquery()
+    owners = select(bindings.c.namespace, bindings.c.name, bindings.c.footprint, held.c.lines)
+    owners = owners.join_from(held, bindings, bindings.c.id == held.c.binding_id).order_by(bindings.c.revision)
+    for namespace, name, stored, lines in tx.execute(owners):
+        key, footprint = Key(namespace, name), decode_footprint(stored)
+        alike: dict[str, Reservation] = {}
+        for each in lines.split("\n"):
+            cluster, _, figures = each.partition(" ")
+            if figures not in alike:
+                count, _, reserved = figures.partition(" ")
+                alike[figures] = Reservation(footprint, _decode_amounts(reserved), int(count))
+            yield key, cluster, alike[figures]
 
 
 def put(tx: Transaction, changes: Sequence[tuple[Key, str, Target | None]]) -> None:
@@ -101,7 +107,12 @@ def encode_footprint(footprint: Footprint) -> str:
 def decode_footprint(stored: str) -> Footprint:
     document = orjson.loads(stored)
     claims = tuple(VolumeClaim.model_validate(claim) for claim in document["claims"])
-    return Footprint(document["namespace"], ReplicaRequirements.model_validate(document["requirements"]), claims)
+    return Footprint(document["namespace"], _decode_requirements(orjson.dumps(document["requirements"])), claims)
+
+
+@lru_cache(maxsize=16384)  # Footprints in different namespaces share these.
+def _decode_requirements(stored: bytes) -> ReplicaRequirements:
+    return ReplicaRequirements.model_validate(orjson.loads(stored))
 
 
 def _row(binding_id: int, cluster: str, target: Target) -> Row:

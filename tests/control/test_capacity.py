@@ -183,3 +183,45 @@ def test_no_sequence_of_events_overbooks_a_cluster_or_leaks_a_reservation(live, 
         live.listing(name)
         live.apply(binding(f"all-{name}", sum(nodes), 1, placement={"clusterAffinity": {"clusterNames": [name]}}))
         assert live.held(f"all-{name}") == {name: sum(nodes)}
+
+
+def test_the_finished_part_of_a_job_is_not_placed_again(live):
+    for name in "ab":
+        live.join(name, 9, apis=["batch/v1/Job"])
+    live.apply(binding("job", 4, 1, EQUAL, api="batch/v1/Job"))
+    live.listing("a", finished=["job"])
+    live.delete("Cluster", "a")
+    assert live.held("job") == {"a": 2, "b": 2}
+
+
+def test_a_request_that_outgrows_its_cluster_is_reported_until_there_is_room(live):
+    live.apply(cluster("a", 4), binding("web", 4, 1))
+    live.apply(binding("web", 4, 8))
+    assert (live.held(), live.binding().condition("Overcommitted").reason) == ({"a": 4}, "RequestsExceedRoom")
+    live.apply(cluster("a", 32))
+    assert live.binding().condition("Overcommitted") is None
+
+
+def test_bindings_that_lack_storage_are_retried_when_it_appears(live):
+    def member(name, *classes):
+        return cluster(name, 9, inventory={"storage": {"classes": [{"name": each} for each in classes]}})
+
+    claims = {"volumeClaims": [{"name": "data", "size": "1Gi", "storageClassName": "fast"}]}
+    two = {"spreadConstraints": [{"minGroups": 2}]}
+    live.apply(
+        member("a", "fast"),
+        member("b"),
+        binding("copy", 1, 1, extensions=claims),
+        binding("web", 2, 1, EQUAL, placement=two, extensions=claims),
+    )
+    live.apply(member("b", "fast"))
+    assert live.held("copy") == live.held() == {"a": 1, "b": 1}
+
+
+def test_a_nominated_preemptor_that_is_scaled_up_preempts_only_the_difference(live):
+    live.join("a", 4)
+    live.apply(binding("low", 4, 1, EQUAL))
+    live.listing("a", *running("low", 4))
+    live.apply(binding("high", 2, 1, **PREEMPTS))
+    live.apply(binding("high", 3, 1, **PREEMPTS))
+    assert (live.held("low"), live.reserved("a")) == ({"a": 1}, 3)

@@ -181,3 +181,75 @@ def test_fail_back_is_opt_in_and_backs_off_exponentially(live):
             waits[-1] += 30
     assert waits == [90, 150, 270]
     assert (live.history()[-1].cause, live.held("stays")) == ("FailBack", {"b": 1})
+
+
+@pytest.mark.parametrize("fate", ["deleted", "not ready"])
+def test_a_target_keeps_draining_while_its_replacement_is_gone_or_down(live, fate):
+    live.apply(cluster("a"), cluster("b"), binding("web", 2, 1, placement=A_THEN_B))
+    maintain(live, "a", "Draining")
+    live.delete("Cluster", "b") if fate == "deleted" else live.apply(cluster("b", ready=False))
+    live.wait(900)
+    assert live.draining() == ["a"]
+    live.apply(cluster("b"))
+    assert live.draining() == []
+
+
+@pytest.mark.parametrize("other", ["starting", "down"])
+def test_the_only_duplicated_target_that_serves_drains_though_nothing_replaces_it(live, other):
+    prod = {"env": "prod"}
+    live.join("a", 9, labels=prod)
+    live.apply(binding("web", 1, 1, match=prod))
+    live.listing("a", *running("web", 1))
+    live.join("b", 9, labels=prod)
+    if other == "down":
+        live.listing("b", *running("web", 1))
+        live.probe("b", "ClusterNotReachable")
+    live.apply(cluster("a"))
+    assert (live.held(), live.draining()) == ({"b": 1}, ["a"])
+    live.probe("b")
+    live.listing("b", *running("web", 1))
+    assert live.draining() == []
+
+
+def test_a_toleration_that_has_run_out_lets_nothing_back_on(live):
+    rules = {"clusterTolerations": tolerating(tolerationSeconds=60)["clusterTolerations"]}
+    live.apply(cluster("a", taints=OUT), cluster("b"), binding("web", 2, 1, EQUAL, placement=rules))
+    assert live.held() == {"a": 1, "b": 1}
+    live.wait(60)
+    live.apply(binding("web", 4, 1, EQUAL, placement=rules), binding("new", 2, 1, EQUAL, placement=rules))
+    assert (live.held(), live.held("new")) == ({"b": 4}, {"b": 2})
+
+
+@pytest.mark.parametrize("fate", ["deleted", "drained"])
+def test_an_affinity_group_leaves_a_cluster_together(live, fate):
+    together = {
+        "workloadAffinityGroups": {"affinityGroup": "g"},
+        "placement": {"spreadConstraints": [spread("cluster", 1, 1)]},
+    }
+    live.apply(cluster("a"), *(binding(name, 1, **together) for name in "xyz"))
+    live.apply(cluster("b"), cluster("c"))
+    live.delete("Cluster", "a") if fate == "deleted" else maintain(live, "a", "Draining")
+    assert [live.held(name) for name in "xyz"] == [{"b": 1}] * 3
+
+
+def test_pending_replicas_do_not_take_running_ones_to_the_next_group(live):
+    live.join("a", 9)
+    watching = {"application": {"decisionConditions": {"tolerationSeconds": 0}}}
+    live.apply(cluster("b"), binding("web", 5, 1, EQUAL, placement=A_THEN_B, failover=watching))
+    live.listing("a", *running("web", 4), ("web", None, 1, False))
+    assert (live.held(), live.binding().condition("EvictionBlocked").status) == ({"a": 5}, "True")
+
+
+def test_an_imported_eviction_task_does_not_bar_the_only_cluster_for_ever(live):
+    live.apply(cluster("a"), binding("web", 1, gracefulEvictionTasks=[{"fromCluster": "a", "producer": "karmada"}]))
+    assert (live.held(), live.draining()) == ({}, ["a"])
+    live.wait(600)
+    assert (live.held(), live.draining()) == ({"a": 1}, [])
+
+
+def test_a_target_keeps_draining_when_its_replacement_is_preempted(live):
+    live.apply(cluster("a", 2), cluster("b", 2), binding("web", 2, 1, EQUAL, placement=A_THEN_B))
+    maintain(live, "a", "Draining")
+    live.apply(binding("high", 2, 1, priority=9, extensions={"preemptionPolicy": "PreemptLowerPriority"}))
+    live.wait(900)
+    assert (live.held(), live.draining()) == ({"b": 0}, ["a"])

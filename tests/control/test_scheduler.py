@@ -1,7 +1,7 @@
 import pytest
 from sqlalchemy import text
 
-from placement.control import maintenance, metrics, scheduler
+from placement.control import maintenance, metrics, objects, scheduler
 from placement.control.preview import Preview
 from placement.control.scheduler import Scheduler
 from placement.model.meta import Key
@@ -200,3 +200,8 @@ def test_a_preview_counts_reservations_and_leaves_none(live):
     assert live.revision == revision
     live.delete("ResourceBinding", "web")
     assert preview.decide(binding("new", 4, 1)).reason == "Success"
+
+
+def test_importing_a_target_on_an_unregistered_cluster_is_warned_of(live):
+    written = objects.apply(live.store, live.settings, [cluster("a"), binding("web", on={"a": 0, "b": 0})], "tester")
+    assert written[1].warnings == ("spec.clusters: b is not registered, so it counts as a deleted cluster",)

@@ -142,3 +142,13 @@ def test_a_suspended_binding_is_not_decided():
 def test_a_dependency_follows_the_bindings_that_require_it():
     given = binding("config", requiredBy=[{"name": "web", "clusters": [{"name": "b"}]}])
     assert result(A, B, given.replace(spec=given.spec.replace(placement=None)))[1] == {"b": 0}
+
+
+@pytest.mark.parametrize(
+    ("strategy", "replicas", "left"),
+    [(AGGREGATED, 4, {"b": 4}), (AGGREGATED, 5, {"a": 1, "b": 4}), (DYNAMIC, 1, {"b": 1})],
+)
+def test_a_scale_down_does_not_keep_only_a_cluster_that_is_down(strategy, replicas, left):
+    assert (
+        result(cluster("a", 100, ready=False), B, binding("web", replicas, 1, strategy, on={"a": 6, "b": 4}))[1] == left
+    )

@@ -75,3 +75,9 @@ def test_a_search_cut_short_says_so_and_keeps_the_targets(profile, monkeypatch):
     given = spreading(9, DUPLICATED, spread("zone", 27), spread("cluster", 1, 9), on={"c1": 9})
     assert result(*fleet, given, profile=profile) == ("SchedulerError", {"c1": 9})
     assert "cut short" in message(*fleet, given, profile=profile)
+
+
+def test_static_shares_that_are_valid_with_no_selection_stand(profile):
+    fleet = cluster("a", 9, region="x"), cluster("b", 9, region="x"), cluster("c", 9, region="y")
+    given = spreading(3, EQUAL, spread("region", 1, 2), spread("cluster", 2, 3))
+    assert result(*fleet, given, profile=profile)[1] == dict.fromkeys("abc", 1)

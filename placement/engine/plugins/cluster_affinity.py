@@ -14,7 +14,12 @@ class ClusterAffinity(Plugin):
         return None if cycle.affinity is None else (cycle.affinity, *cycle.overflow)
 
     def filter(self, key: tuple[placement.ClusterAffinity, ...], fleet: Fleet) -> Iterator[Refusal]:
-        matching = fleet.nobody()
+        matching, perhaps = fleet.nobody(), fleet.nobody()
         for affinity in key:
             matching |= matched(fleet, affinity)
-        yield Refusal(~matching, "cluster(s) did not match the placement cluster affinity constraint")
+            if affinity.field_selector and fleet.values("unlocated"):
+                # Until a joined cluster's nodes have been listed, a field that it lacks may yet turn out to match.
+                for test in affinity.field_selector.match_expressions:
+                    perhaps |= ~fleet.having(test.key) & matched(fleet, affinity.replace(field_selector=None))
+        reason = "cluster(s) did not match the placement cluster affinity constraint"
+        yield Refusal(~matching, reason, sticky=perhaps & fleet.having("unlocated"))

@@ -21,7 +21,9 @@ class ClusterEviction(Plugin):
     def filter(self, key: tuple[frozenset[str], frozenset[str]], fleet: Fleet) -> Iterator[Refusal]:
         leaving, avoided = key
         yield Refusal(fleet.named(leaving), "cluster(s) were being evicted from")
-        yield Refusal(fleet.named(avoided), "cluster(s) were backed off from after a failure", sticky=True)
+        yield Refusal(
+            fleet.named(avoided), "cluster(s) were being avoided after a failure or an expired toleration", sticky=True
+        )
 
     def limit(self, cycle: Cycle, slots: Ints, held: Ints) -> Limit | None:
         if not cycle.request.leave:

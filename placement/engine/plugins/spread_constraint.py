@@ -13,4 +13,6 @@ class SpreadConstraint(Plugin):
 
     def filter(self, key: tuple[str, ...], fleet: Fleet) -> Iterator[Refusal]:
         for domain in key:
-            yield Refusal(~fleet.having(domain), f"cluster(s) did not have the {domain} to spread by")
+            # A joined cluster's place is not known until its nodes have been listed.
+            sticky = False if domain.startswith("label ") else fleet.having("unlocated")
+            yield Refusal(~fleet.having(domain), f"cluster(s) did not have the {domain} to spread by", sticky=sticky)

@@ -13,7 +13,10 @@ class WorkloadAffinity(Plugin):
         groups, key = cycle.spec.workload_affinity_groups, cycle.key
         if not (groups and groups.affinity_group):
             return None
-        members, counts = cycle.fleet.groups.others(Group("affinity", key.namespace, groups.affinity_group), key)
+        # Members that all have to leave a cluster would wait for each other. So the first goes, and the rest follow.
+        deserted = {name for name in cycle.held if name not in cycle.fleet.slots or cycle.request.leave.get(name) == 0}
+        group = Group("affinity", key.namespace, groups.affinity_group)
+        members, counts = cycle.fleet.groups.others(group, key, deserted)
         return frozenset(name for name, count in counts.items() if count == members) if members else None
 
     def filter(self, key: frozenset[str], fleet: Fleet) -> Iterator[Refusal]:

@@ -88,3 +88,20 @@ def test_workload_groups_see_bindings_decided_before_them_in_their_own_namespace
         cluster("a"), cluster("b"), first, binding("second", **group), binding("far", namespace="x", **group)
     )
     assert (outcome["second"].spec.held, outcome["far"].spec.held) == (second, {"a": 0, "b": 0})
+
+
+@pytest.mark.parametrize(
+    "rules",
+    [
+        {
+            "clusterAffinity": {
+                "fieldSelector": {"matchExpressions": [{"key": "region", "operator": "In", "values": ["eu"]}]}
+            }
+        },
+        {"spreadConstraints": [{"spreadByField": "region", "maxGroups": 1}]},
+    ],
+)
+def test_a_joined_cluster_whose_region_is_not_known_yet_loses_no_target(rules):
+    unlisted, other = cluster("a", status={"extensions": {"joined": True}}), cluster("b", region="eu")
+    assert result(unlisted, other, binding("web", on={"a": 0, "b": 0}, placement=rules))[1] == {"a": 0, "b": 0}
+    assert result(unlisted, other, binding("web", placement=rules))[1] == {"b": 0}
