@@ -33,7 +33,7 @@ _PRUNE_SECONDS = 60
 
 
 def serve(settings: Settings, prepare: Callable[[Store], None] | None = None) -> None:
-    """Run until a signal comes. Call it from the main thread. `prepare` runs once all parts are able to start.
+    """Run until a signal comes. Call it from the main thread. `prepare` runs once all parts can start.
 
     An outage of the database is waited out. A part that fails in any other way ends the daemon with an error, so that
     its supervisor starts a whole one and a standby takes over.

@@ -7,7 +7,8 @@ import typer
 from placement.cli import tables
 from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, Profile
 from placement.cli.output import counted, note, progress_bar, show_documents, show_objects, warn
-from placement.cli.session import NO_BINDINGS, UNPLACED, read_files, start, without_garbage_collection
+from placement.cli.session import NO_BINDINGS, UNPLACED, read_files, start
+from placement.garbage import collection_paused
 
 
 def schedule(
@@ -26,7 +27,7 @@ def schedule(
 
     The files hold the clusters, and bindings or workloads with their policies. Exits with 1 if a binding is unplaced.
     """
-    with without_garbage_collection():
+    with collection_paused(freeze=True):
         from placement.control import offline
 
         settings = start(context)

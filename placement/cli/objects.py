@@ -9,7 +9,8 @@ import typer
 from placement.cli import lookup, tables
 from placement.cli.options import AllNamespaces, DryRun, Files, Format, MoreFiles, Namespace, Output, Selector
 from placement.cli.output import counted, note, progress_bar, show_data, show_objects, show_outcomes, warn
-from placement.cli.session import NO_BINDINGS, actor, open_store, read_files, start, without_garbage_collection
+from placement.cli.session import NO_BINDINGS, actor, open_store, read_files, start
+from placement.garbage import collection_paused
 from placement.model.errors import InputError, NotFoundError, Problem
 
 if TYPE_CHECKING:
@@ -69,7 +70,7 @@ def store_files(store: "Store", settings: "Settings", loaded: "Loaded", *, dry_r
 
     if not loaded.objects:
         raise InputError(f"nothing to apply: {NO_BINDINGS}")
-    with progress_bar(f"Storing {counted(len(loaded.objects), 'object')}"), without_garbage_collection():
+    with progress_bar(f"Storing {counted(len(loaded.objects), 'object')}"), collection_paused(freeze=True):
         written = objects.apply(store, settings, loaded.objects, actor(), unsized=loaded.unsized, dry_run=dry_run)
     warn_of(written)
     return written
@@ -98,7 +99,7 @@ def get(
     from placement.model.cluster import Cluster
 
     kinds, names = lookup.kinds_and_names(word, names)
-    with open_store(start(context)) as store, without_garbage_collection():
+    with open_store(start(context)) as store, collection_paused(freeze=True):
         found = lookup.select(
             store, kinds, names, namespace=namespace, all_namespaces=all_namespaces, selector=selector
         )

@@ -3,7 +3,6 @@
 Every module of this package imports the rest of the program inside its functions, so that `--help` is quick.
 """
 
-import gc
 import getpass
 import os
 from collections.abc import Iterator
@@ -15,6 +14,7 @@ from urllib.parse import quote, unquote
 import typer
 
 from placement.cli.output import warn, warnings_as_logs
+from placement.garbage import collection_paused
 from placement.logs import configure_logging
 from placement.model.errors import InputError
 
@@ -68,7 +68,7 @@ def read_files(
 
     if not files:
         raise InputError("give the manifests with -f: a file, a folder, or - for standard input")
-    with without_garbage_collection():
+    with collection_paused(freeze=True):
         loaded = load(
             [*files, *(more or ())],
             namespace=checked_namespace(namespace),
@@ -77,19 +77,6 @@ def read_files(
         )
     warn(loaded.warnings)
     return loaded
-
-
-@contextmanager
-def without_garbage_collection() -> Iterator[None]:
-    """For work that makes millions of objects and no cycles, where the collector would double the time."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.freeze()  # Or its next run, and the one at exit, would walk all of them.
-            gc.enable()
 
 
 def checked_namespace(namespace: str | None) -> str:

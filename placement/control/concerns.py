@@ -28,7 +28,7 @@ class Concern:
     targets: list[str]
     """Those that have a target on one of these are to be decided again."""
     opened: str
-    """One that may now be of use to those that wait or that extend to every cluster, if there is any."""
+    """One whose change may help those that wait or that extend to every cluster, if there is any."""
 
 
 def representative(binding: Binding) -> BindingState:
@@ -59,15 +59,11 @@ class Changes:
         self.upset = sorted({*old, *new} - {name for name in kept if _trouble(old[name]) == _trouble(new[name])})
         """Every binding that has a target on one of these is concerned."""
         everything = any(profile.extended for profile in engine.profiles.values())
-        self.names = [
-            name for name in sorted(new) if everything or name not in old or features(old[name]) != features(new[name])
-        ]
+        same = set() if everything else {name for name in kept if features(old[name]) == features(new[name])}
+        self.names = sorted({*old, *new} - same)
         # Both fleets give a name the same slot: its position in `names`.
-        self._fleets = (
-            Fleet(new[name] for name in self.names),
-            Fleet(_former(old.get(name), name) for name in self.names),
-        )
-        self._existed = self._fleets[0].named(old)
+        self._fleets = [Fleet(side.get(name) or _absent(name) for name in self.names) for side in (new, old)]
+        self._kept = self._fleets[0].named(kept)
 
     def cause(self, name: str) -> Cause:
         old, new = self._old.get(name), self._new.get(name)
@@ -89,15 +85,18 @@ class Changes:
         differs = (standings != former).any(axis=0)
         if usable.any():
             differs |= usable & _rules_differ(now, before)
-        opened = where(differs & usable)
-        targets = [self.names[slot] for slot in where(differs & self._existed).tolist()]
+        # A full cluster with a static weight or a minimum can be what holds a binding up, so its going helps too.
+        scheduling = now.placement.replica_scheduling
+        demands = now.spec.extensions.replica_limits or (scheduling and scheduling.weight_preference.static_weight_list)
+        opened = where(differs if demands else differs & usable)
+        targets = [self.names[slot] for slot in where(differs & self._kept).tolist()]
         return Concern(targets, self.names[opened.item(0)] if len(opened) else "")
 
 
-def _former(cluster: Cluster | None, name: str) -> Cluster:
-    """A cluster that did not exist stands in as one that nothing can use."""
+def _absent(name: str) -> Cluster:
+    """A cluster that does not exist stands in as one that nothing can use."""
     blank = {"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster"}
-    return cluster or Cluster.model_validate(blank | {"metadata": {"name": name, "deletionTimestamp": 0}})
+    return Cluster.model_validate(blank | {"metadata": {"name": name, "deletionTimestamp": 0}})
 
 
 def _trouble(cluster: Cluster) -> object:

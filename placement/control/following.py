@@ -10,7 +10,7 @@ from placement.control.evictions import Watch, is_troubled
 from placement.control.plans import SCHEDULER
 from placement.control.snapshot import News, Snapshot
 from placement.engine.groups import Group
-from placement.model.cluster import Cluster
+from placement.model.cluster import Cluster, ResourceSummary
 from placement.model.objects import decode_binding, decode_cluster
 from placement.model.targets import BindingState
 from placement.model.work import Cause
@@ -139,5 +139,6 @@ class Follower:
 def _shape(cluster: Cluster) -> str:
     """The cluster without what changes at every listing."""
     extensions = cluster.status.extensions.replace(inventory=None)
-    status = cluster.status.replace(resource_summary=None, node_summary=None, extensions=extensions)
+    measured = cluster.status.resource_summary and ResourceSummary()
+    status = cluster.status.replace(resource_summary=measured, node_summary=None, extensions=extensions)
     return cluster.replace(metadata=cluster.metadata.replace(resource_version=""), status=status).encode().decode()

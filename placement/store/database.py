@@ -1,6 +1,5 @@
 """Opens a database and hands out transactions."""
 
-import gc
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -9,6 +8,7 @@ from typing import Self
 
 from sqlalchemy import Connection, exc, make_url
 
+from placement.garbage import collection_paused
 from placement.model.errors import InputError, PlacementError, UnavailableError
 from placement.store import schema
 from placement.store.dialects import LOCK_WAIT_SECONDS, Begun, Dialect
@@ -74,7 +74,8 @@ class Store:
 
         An exception, or `dry_run`, rolls it back.
         """
-        with self._my_turn(), _no_collection(), self._connection() as connection:
+        # On a large heap a garbage collection stops every thread for seconds, and the lock's holder would look frozen.
+        with self._my_turn(), collection_paused(), self._connection() as connection:
             begun = self._dialect.begin_write(connection)
             tx = self._transaction(connection, begun, writes=True)
             yield tx
@@ -157,18 +158,6 @@ def _prepare(dialect: Dialect, *, asked: bool) -> schema.Upgrade:
             return schema.prepare(dialect, connection, asked=asked)
     except exc.DBAPIError as error:
         raise PlacementError(f"database {dialect.place}: {dialect.describe(error.orig or error)}") from None
-
-
-@contextmanager
-def _no_collection() -> Iterator[None]:
-    """On a large heap a garbage collection stops every thread for seconds, and the lock's holder would look frozen."""
-    was_enabled = gc.isenabled()
-    gc.disable()
-    try:
-        yield
-    finally:
-        if was_enabled:
-            gc.enable()
 
 
 @contextmanager

@@ -205,3 +205,11 @@ def test_a_preview_counts_reservations_and_leaves_none(live):
 def test_importing_a_target_on_an_unregistered_cluster_is_warned_of(live):
     written = objects.apply(live.store, live.settings, [cluster("a"), binding("web", on={"a": 0, "b": 0})], "tester")
     assert written[1].warnings == ("spec.clusters: b is not registered, so it counts as a deleted cluster",)
+
+
+def test_a_binding_is_retried_when_the_full_cluster_that_held_it_up_goes(live):
+    minimum = {"replicaLimits": [{"targetCluster": {"clusterNames": ["b"]}, "minReplicas": 1}]}
+    live.apply(cluster("a", 9), cluster("b", 1, 1), binding("web", 2, 1, EQUAL, extensions=minimum))
+    assert live.held() == {}
+    live.delete("Cluster", "b")
+    assert live.held() == {"a": 2}
