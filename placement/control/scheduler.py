@@ -9,7 +9,7 @@ from datetime import datetime, timedelta
 
 from placement.control import metrics
 from placement.control.committing import Planned, commit
-from placement.control.following import Follower
+from placement.control.following import Follower, Followup
 from placement.control.pacing import Pace, is_paced
 from placement.control.planning import Planner
 from placement.control.plans import Plan
@@ -43,7 +43,7 @@ class Scheduler:
         self._renewed: datetime | None = None
         """When it last renewed the lease, by the database's clock; None while it does not lead."""
         self._pulsed = time.monotonic()
-        self._paused = False
+        self._paused = self._settled = False
         self._suspects = 0
         """After a batch has failed, this many bindings go one at a time, to find the one at fault."""
         self._followups = self._done = 0
@@ -76,9 +76,13 @@ class Scheduler:
 
     def settle(self, progress: Callable[[int, int], None] | None = None) -> None:
         """Return once nothing is pending, whether this scheduler did the work or the one that holds the lease."""
-        total = 0
+        first, self._settled = not self._settled, True
+        total, more = 0, self.step()
+        if first and not self._renewed:
+            # The leader may not have noticed yet that room came free, or that a timer is due.
+            with self._store.write() as tx:
+                Followup(all_waiting=True, timers=True).write(tx)
         while True:
-            more = self.step()
             with self._store.read() as tx:
                 pending = scheduling.pending(tx)
                 # The leader may not have noticed the latest changes yet, and then the queue is deceptively empty.
@@ -90,6 +94,7 @@ class Scheduler:
                 return
             if not self._renewed:
                 time.sleep(0.1)
+            more = self.step()
 
     def close(self) -> None:
         """Give the lease up, so that another can take it at once."""

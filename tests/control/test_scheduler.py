@@ -158,6 +158,7 @@ def test_a_scheduler_that_was_replaced_commits_nothing(live, meanwhile):
         live.clock.advance(61)
         live.apply(binding("urgent", 1, 1, priority=9), settle=False)
         rival.settle()
+        rival.close()
 
     meanwhile(take_over)
     live.apply(binding("web", 1, 1))

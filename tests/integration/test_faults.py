@@ -23,7 +23,7 @@ from sqlalchemy import select, text
 from placement.control import objects
 from placement.model.errors import UnavailableError
 from placement.settings import Settings
-from placement.store import log, tables
+from placement.store import listing, log, tables
 from placement.store.database import Store
 from tests.builders import AGGREGATED, DUPLICATED, DYNAMIC, EQUAL, binding, cluster, spread
 from tests.support.programs import eventually
@@ -180,8 +180,8 @@ class Trial:
             events = log.since(tx, self.first_revision, limit=10**9, kind="ResourceBinding")
             assert [event.revision for event in events] == list(range(self.first_revision + 1, tx.revision + 1))
             rows = tx.execute(text("SELECT binding, cluster, replicas FROM placements WHERE state = 'Active'")).all()
+            stored = {key.name: json.loads(document) for key, document in listing.page(tx, "ResourceBinding")}
         happened = [(event.event, json.loads(event.document)) for event in events]
-        stored = {key.name: json.loads(document) for key, document in objects.page(self.store, "ResourceBinding").items}
 
         by_revision = {document["metadata"]["resourceVersion"]: document for _, document in happened}
         lost = [
@@ -193,7 +193,7 @@ class Trial:
         assert set(rows) == {(name, *target) for name, document in stored.items() for target in held(document).items()}
         for watched in self.clients.watched:
             eventually(lambda watched=watched: len(watched) >= len(happened))
-            assert watched == happened
+            assert watched[: len(happened)] == happened  # Room that the last write freed may be given out later.
         assert all(each.running for each in self.daemons.running)
         assert not any("Traceback" in each.output() for each in self.daemons.all)
 
