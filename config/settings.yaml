@@ -57,7 +57,7 @@ default_profile: default
 #       APIEnablement: {sticky: Always}
 profiles: {}
 # Bindings decided and committed together; at most 5000.
-batch_size: 500
+batch_size: 1000
 # A joined cluster whose last good listing is older than this takes nothing new.
 capacity_max_age_seconds: 300
 # A reservation whose pods never show up ends after this long. Keep it above your deployment tool's polling period.

@@ -107,7 +107,7 @@ class Settings(BaseSettings):
 
     default_profile: str = "default"
     profiles: Annotated[dict[str, ProfileSettings], BeforeValidator(_structure)] = {}
-    batch_size: Annotated[Size, Field(le=5000)] = 500
+    batch_size: Annotated[Size, Field(le=5000)] = 1000
     capacity_max_age_seconds: Period = 300
     reservation_timeout_seconds: Seconds = 2700
     nomination_timeout_seconds: Period = 2700

@@ -10,6 +10,7 @@ from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from contextvars import ContextVar
 from functools import cache, partial
+from itertools import islice
 from typing import TYPE_CHECKING, Any, TextIO
 
 from placement.cli.options import Format
@@ -139,8 +140,12 @@ def show_list(items: Iterable[Any], output: Format) -> None:
 def show_objects(objects: Iterable["Model"], output: Format) -> None:
     """A `kind: List`. Piped JSON has one object a line, which is several times faster to write and to read."""
     if output is Format.JSON and sys.stdout and not sys.stdout.isatty():
-        items = b",\n".join(each.encode() for each in objects)
-        _write(sys.stdout, b'{"apiVersion":"v1","kind":"List","items":[\n%b\n]}\n' % items)
+        lines, separator = (each.encode() for each in objects), b""
+        _write(sys.stdout, b'{"apiVersion":"v1","kind":"List","items":[\n')
+        while piece := b",\n".join(islice(lines, 100)):
+            _write(sys.stdout, separator + piece)
+            separator = b",\n"
+        _write(sys.stdout, b"\n]}\n")
     else:
         show_list((each.document() for each in objects), output)
 

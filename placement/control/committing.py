@@ -34,11 +34,12 @@ def _standing(tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> 
     edited = _edited_clusters(tx, snapshot, batch)
 
     def unchanged(plan: Plan) -> bool:
-        return plan.old.key in versions and str(versions[plan.old.key][1]) == plan.old.binding.metadata.resource_version
+        version = versions.get(plan.old.key)
+        return version is not None and str(version.revision) == plan.old.binding.metadata.resource_version
 
     standing = []
     for item, plan in batch:
-        current = unchanged(plan) and all(map(unchanged, plan.victims)) and versions[item.key][2] == item.requests
+        current = unchanged(plan) and all(map(unchanged, plan.victims)) and versions[item.key].requests == item.requests
         if current and (not edited or plan.new is plan.old or edited.isdisjoint(plan.new.targets)):
             standing.append(Planned(item, plan))
         elif plan.freed or plan.victims or plan.old.binding.spec.workload_affinity_groups:

@@ -48,7 +48,9 @@ def first(count: int, *keys: Ints) -> Ints:
     tied, wanted = None, count
     for key in keys:
         values = key if tied is None else key[tied]
-        bound = np.partition(values, wanted - 1)[wanted - 1]
+        parted = values.copy()
+        parted.partition(wanted - 1)
+        bound = parted.item(wanted - 1)
         within = where(values <= bound)
         rows = within if tied is None else tied[within]
         if len(rows) <= wanted + 32:

@@ -71,7 +71,10 @@ class Candidates:
     def ties(self) -> Ints:
         """Among equals in division, the lowest goes first."""
         if self.options.ties == "Hash":
-            return (self.cycle.fleet.hashes[self.slots] ^ stable_hash(str(self.cycle.key))) * _MIXER
+            hashes = self.cycle.fleet.hashes[self.slots]
+            hashes ^= stable_hash(str(self.cycle.key))
+            hashes *= _MIXER
+            return hashes
         order = np.arange(len(self.slots))
         # Karmada reverses names where the FNV-1a hash of the UID is odd. Its prime and its basis are odd, so
         # the lowest bit of that hash is 1 flipped once for each odd byte.
@@ -107,13 +110,13 @@ def candidates(profile: Profile, cycle: Cycle, eligible: Eligibility, pinned: Ma
     found = Candidates(cycle, profile.options, slots, held, unlimited, unlimited, listed=listed, frozen=frozen)
     if len(slots):
         found.pinned = None if pinned is None else pinned[slots]
-        _limit(profile, found, unlimited)
+        _limit(profile, found)
         _weigh(found)
         _score(profile, found)
     return found
 
 
-def _limit(profile: Profile, found: Candidates, unlimited: Ints) -> None:
+def _limit(profile: Profile, found: Candidates) -> None:
     cycle = found.cycle
     for name, plugin in profile.limiters:
         try:

@@ -245,7 +245,7 @@ class BindingSpec(Model):
         return self.replace(clusters=clusters, graceful_eviction_tasks=tasks)
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=2**17)
 def _target(name: str, replicas: int, counted: bool) -> TargetCluster:
     return TargetCluster(name=name, replicas=replicas) if counted else TargetCluster(name=name)
 

@@ -30,6 +30,13 @@ class Item(NamedTuple):
     queued_at: datetime
 
 
+class Version(NamedTuple):
+    """A binding's revision and, if it is in the queue, how often it has been queued."""
+
+    revision: int
+    requests: int | None
+
+
 class Wakeups(NamedTuple):
     """What should bring a binding back into the queue."""
 
@@ -64,11 +71,10 @@ def pending(tx: Transaction) -> int:
     return int(tx.execute(select(func.count()).select_from(queue)).scalar_one())
 
 
-def versions(tx: Transaction, keys: Collection[Key]) -> dict[Key, tuple[int, int, int | None]]:
-    """Each binding's id and revision, and how often it has been queued."""
-    query = select(bindings.c.namespace, bindings.c.name, bindings.c.id, bindings.c.revision, queue.c.requests)
+def versions(tx: Transaction, keys: Collection[Key]) -> dict[Key, Version]:
+    query = select(bindings.c.namespace, bindings.c.name, bindings.c.revision, queue.c.requests)
     rows = tx.execute(query.join_from(bindings, queue, isouter=True).where(tx.among_keys(bindings, keys))).all()
-    return {Key(namespace, name): (its_id, revision, requests) for namespace, name, its_id, revision, requests in rows}
+    return {Key(namespace, name): Version(revision, requests) for namespace, name, revision, requests in rows}
 
 
 def generations(tx: Transaction, names: Collection[str]) -> dict[str, int]:
@@ -118,6 +124,10 @@ def health(tx: Transaction, measured_before: datetime) -> Health:
         frozenset(row.name for row in seen if not row.ready and row.probe_ok),
         frozenset(row.name for row in rows if row[-1]),
     )
+
+
+def any_decided(tx: Transaction) -> bool:
+    return tx.execute(_ids.where(bindings.c.reason.is_not(None)).limit(1)).first() is not None
 
 
 def digests(tx: Transaction, *, waiting_for_room: bool = False) -> dict[str, int]:
