@@ -14,13 +14,17 @@ from placement.engine.spread import Spread
 
 def select(spread: Spread) -> Shares | None:
     """The replicas of each chosen cluster, or None when no choice meets the constraints."""
+    found, cycle = spread.candidates, spread.candidates.cycle
+    # Karmada ignores spread under static weights. Where its answer happens to be valid, it is ours too.
+    shares = divide(found) if cycle.divided and not cycle.votes_by_room else None
+    if shares and spread.within(list(shares)) and spread.enough(list(shares), cycle.replicas):
+        return shares
     for selection in _quick(spread):
         if selection is not None and (shares := _settle(spread, selection)) is not None:
             return shares
     if _too_small(spread) or (solution := solve(spread)) is None:
         return None
     selection, holders = solution
-    found = spread.candidates
     shares = _settle(spread, np.array(fill(spread, found.ranked(len(found)), selection.tolist())))
     shares = shares or _settle(spread, selection, holders)
     if shares is None:
@@ -39,9 +43,6 @@ def _quick(spread: Spread) -> Iterator[Ints | None]:
         anchors = found.held > 0 if cycle.divided else found.listed
         if anchors.any():
             yield grow(spread, where(anchors).tolist())
-    if cycle.divided and not cycle.votes_by_room and (shares := divide(found)):
-        # Karmada ignores spread under static weights. Where its answer happens to be valid, it is ours too.
-        yield np.array(list(shares))
     if not spread.domains:
         yield _by_cluster(spread)
         return

@@ -81,3 +81,9 @@ def test_static_shares_that_are_valid_with_no_selection_stand(profile):
     fleet = cluster("a", 9, region="x"), cluster("b", 9, region="x"), cluster("c", 9, region="y")
     given = spreading(3, EQUAL, spread("region", 1, 2), spread("cluster", 2, 3))
     assert result(*fleet, given, profile=profile)[1] == dict.fromkeys("abc", 1)
+
+
+def test_few_replicas_under_static_weights_need_only_that_the_groups_exist(profile):
+    fleet = [cluster(name, 9, region=name) for name in "abc"]
+    given = spreading(2, weights(a=1, b=1), spread("region", 1, 2), spread("cluster", 3, 3))
+    assert result(*fleet, given, profile=profile) == ("Success", {"a": 1, "b": 1})
