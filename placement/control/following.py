@@ -116,9 +116,9 @@ class Follower:
         }
         for name in changes.upset:
             found.upset[why[name]].append(name)
-        for digest, state in self._rules(
-            tx, scheduling.digests(tx) if changes.names and scheduling.any_decided(tx) else {}
-        ).items():
+        if not (changes.names and scheduling.any_decided(tx)):
+            return
+        for digest, state in self._rules(tx, scheduling.digests(tx)).items():
             self._pulse()
             concern = changes.concern(state)
             for name in concern.targets:

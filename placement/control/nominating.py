@@ -21,7 +21,7 @@ def with_preemption(context: Context, draft: Draft, decision: Decision) -> Decis
     if not may_preempt(state.binding, decision) or (nomination and nomination.until <= context.now):
         return decision
     if nomination and not state.binding.edited:
-        outcome.nominated = {name: target.nominated for name, target in state.targets.items() if target.nominated}
+        outcome.nominated = state.nominated
     else:
         residents = {each.key: each for each in context.residents(state.binding)}
         if (wanted := preempt(context.engine, context.fleet, request, residents.values())) is None:
@@ -47,8 +47,8 @@ def _shrink(context: Context, state: BindingState, lost: Mapping[str, int], pree
     targets = {name: count - lost.get(name, 0) for name, count in binding.spec.held.items()}
     note = f"Preempted by {preemptor} on {', '.join(lost)}."
     decision = Decision("Unschedulable", note, targets, binding.status.scheduler_observing_affinity_name)
-    nominated = {name: target.nominated for name, target in state.targets.items() if target.nominated}
     extensions = binding.status.extensions.updated(adopted_generation=0)
-    new = recorded(state, Outcome(decision, binding.spec.graceful_eviction_tasks, extensions, nominated), context.now)
+    outcome = Outcome(decision, binding.spec.graceful_eviction_tasks, extensions, state.nominated)
+    new = recorded(state, outcome, context.now)
     freed = context.fleet.book(new, state.targets)
     return Plan(state, new, Cause.PREEMPTED, SCHEDULER, decision, note, "capacity", freed=freed)

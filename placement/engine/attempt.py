@@ -40,11 +40,6 @@ def attempt(profile: Profile, cycle: Cycle, pinned: Mask | None) -> Attempt:
     return Attempt(decision, eligible, passed)
 
 
-def least_useful(cycle: Cycle) -> int:
-    """The fewest replicas that a cluster must be able to hold to be of any use."""
-    return 1 if cycle.divided else max(1, cycle.replicas)
-
-
 def _place(passed: Candidates, eligible: Eligibility) -> Decision:
     cycle = passed.cycle
     if (idle := _idle_targets(passed)) is not None:
@@ -55,7 +50,7 @@ def _place(passed: Candidates, eligible: Eligibility) -> Decision:
     if spread and (lack := next(spread.lacking(np.arange(len(passed))), None)):
         return _failure("Unschedulable", messages.too_few_groups(*lack), "eligibility")
 
-    useful = passed.cap >= least_useful(cycle)
+    useful = passed.cap >= cycle.least_useful
     if passed.listed is not None and not cycle.divided:
         useful |= passed.held > 0 if cycle.replicas else passed.listed
     if cycle.divided:

@@ -1,9 +1,8 @@
 """The limit and score stages: the clusters that passed the filters, with the figures that rank and bound them."""
 
 import dataclasses
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TypeVar
 
 import numpy as np
 
@@ -16,8 +15,6 @@ from placement.engine.matching import matched
 from placement.engine.plugins.cluster_locality import ClusterLocality
 from placement.engine.profiles import Options, Profile
 from placement.model.placement import ReplicaScheduling, Strategy
-
-T = TypeVar("T")
 
 _MAX_SCORE = 2**20
 _MIXER = -0x61C8864680B583EB  # 2**64 over the golden ratio: multiplying by it spreads any difference to the top bits.
@@ -84,9 +81,12 @@ class Candidates:
     def shortages(self, need: Ints) -> Iterator[tuple[str, Shortage]]:
         """Why candidates cannot hold `need` replicas each, with the name of the plugin that says so."""
         for name, limit in self.limits:
-            if limit.shortages:
-                for shortage in _asked(name, lambda: list(limit.shortages(need))):  # type: ignore[misc]  # noqa: B023
-                    yield name, shortage._replace(candidates=shortage.candidates & (self.cap < need))
+            try:
+                shortages = list(limit.shortages(need)) if limit.shortages else []
+            except Exception as error:
+                raise PluginError(name, error) from error
+            for shortage in shortages:
+                yield name, shortage._replace(candidates=shortage.candidates & (self.cap < need))
 
 
 _COLUMNS = [each.name for each in dataclasses.fields(Candidates)][2:-1]
@@ -180,10 +180,3 @@ def _score(profile: Profile, found: Candidates) -> None:
         found.score = points if found.score is None else found.score + points
         if not isinstance(plugin, ClusterLocality):
             found.preference = points if found.preference is None else found.preference + points
-
-
-def _asked(plugin: str, ask: Callable[[], T]) -> T:
-    try:
-        return ask()
-    except Exception as error:
-        raise PluginError(plugin, error) from error

@@ -62,7 +62,8 @@ class Capacity:
         return old is None or offer.may_exceed(old)
 
     def forget(self, slot: int) -> None:
-        self.clear(slot)
+        for key in list(self._ledger[slot]):
+            self.release(slot, key)
         self.summary.put(slot, {})
         self.total.put(slot, {})
         self.nodes.put(slot, ())
@@ -97,10 +98,6 @@ class Capacity:
 
     def release(self, slot: int, key: Hashable) -> bool:
         return self.reserve(slot, key, None)
-
-    def clear(self, slot: int) -> None:
-        for key in list(self._ledger[slot]):
-            self.release(slot, key)
 
     def enter(self, slot: int, key: Hashable, new: Reservation | None) -> Reservation | None:
         """Set one entry of the ledger, and return what it replaces."""

@@ -78,6 +78,11 @@ class Cycle:
         """Nobody asked for a new placement, so what is held should stay."""
 
     @property
+    def least_useful(self) -> int:
+        """The fewest replicas that a cluster must be able to hold to be of any use."""
+        return 1 if self.divided else max(1, self.replicas)
+
+    @property
     def overflow(self) -> tuple[ClusterAffinity, ...]:
         """Where replicas may go when the group has no room."""
         return self.affinity.overflow_affinities if isinstance(self.affinity, AffinityTerm) and self.replicas else ()

@@ -1,7 +1,7 @@
 """A decision, cluster by cluster."""
 
 from placement.engine.arrays import UNLIMITED, filled, where
-from placement.engine.attempt import Attempt, least_useful
+from placement.engine.attempt import Attempt
 from placement.engine.cycle import Cycle, Decision, Request
 from placement.engine.decide import Engine, own_replicas_discounted
 from placement.engine.fleet import Fleet
@@ -38,7 +38,7 @@ def _rows(outcome: Attempt) -> list[ClusterExplanation]:
     sticky = {slot for slot in positions if findings[slot]}
     hopeless -= sticky
     short = set()
-    for plugin, shortage in passed.shortages(filled(len(passed), least_useful(cycle))):
+    for plugin, shortage in passed.shortages(filled(len(passed), cycle.least_useful)):
         for position in where(shortage.candidates).tolist():
             slot = passed.slots.item(position)
             detail = f" ({shortage.detail(position)})" if shortage.detail else ""

@@ -15,7 +15,7 @@ def none_available(eligible: Eligibility, passed: Candidates) -> str:
     refused = _outside(passed)
     counts = [(int((refusal.clusters & refused).sum()), refusal.reason) for _, refusal in eligible.refusals]
     reasons = [f"{count} {reason}" for count, reason in counts if count]
-    reasons += _shortages(passed, filled(len(passed), 1 if cycle.divided else max(1, cycle.replicas)))
+    reasons += _shortages(passed, filled(len(passed), cycle.least_useful))
     return f"0/{len(cycle.fleet.slots)} clusters are available: {_listing(reasons) or 'the fleet is empty'}."
 
 

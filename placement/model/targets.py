@@ -98,3 +98,8 @@ class BindingState:
     @property
     def key(self) -> Key:
         return self.binding.key
+
+    @property
+    def nominated(self) -> dict[str, int]:
+        """The replicas for which preemption has freed room, by cluster."""
+        return {name: target.nominated for name, target in self.targets.items() if target.nominated}
