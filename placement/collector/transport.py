@@ -98,7 +98,7 @@ class _TimedReader(io.RawIOBase):
 
 def _body(response: urllib3.HTTPResponse) -> bytes:
     chunks, size = [], 0
-    for chunk in response.stream(2**20):
+    for chunk in response.stream(2**20, decode_content=True):
         chunks.append(chunk)
         if (size := size + len(chunk)) > _MAX_REPLY_BYTES:
             raise ReadError("the reply is larger than 256 MiB")

@@ -25,6 +25,14 @@ def by_name(listing):
     return {f"{workload.kind}/{workload.name}": usage for workload, usage in listing.usage.items()}
 
 
+def test_a_reply_that_the_server_compresses_is_read(member, listed):
+    """An API server gzips a reply of over 128 KiB, and sends it in chunks."""
+    settings = [{"name": f"SETTING_{number}", "value": "x" * 40} for number in range(30)]
+    containers = [{"name": "main", "image": "app", "env": settings}]
+    member.create_all(node("a"), *(pod(f"pod-{number}", on="a", containers=containers) for number in range(60)))
+    assert listed(member).nodes[0].requested == {"pods": 60}
+
+
 def test_pods_are_folded_into_the_nodes_that_hold_or_await_them(member, listed, monkeypatch):
     monkeypatch.setattr("placement.collector.connection.PAGE_SIZE", 2)
     leaving = pod("leaving", 1, "a")
