@@ -7,8 +7,8 @@ from benchmarks.checks import check_replicas, results_of
 from benchmarks.harness import FailedError, Harness
 from benchmarks.report import Figure
 from benchmarks.workload import STRATEGIES, Document, Workload
-from placement.control import offline
 from placement.model.objects import parse_object
+from placement.service import offline
 from placement.settings import Settings
 
 _REGIONS, _SPREAD = 50, 20

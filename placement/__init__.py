@@ -8,7 +8,6 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from placement.control.offline import explain, schedule
     from placement.manifests import load
     from placement.model.binding import Binding, ClusterResourceBinding, ResourceBinding
     from placement.model.cluster import Cluster
@@ -16,6 +15,7 @@ if TYPE_CHECKING:
     from placement.model.meta import Key
     from placement.model.objects import parse_object
     from placement.model.reports import Explanation
+    from placement.service.offline import explain, schedule
     from placement.settings import Settings
 
 __all__ = [
@@ -41,7 +41,7 @@ _HOMES = (
     "model.reports",
     "manifests",
     "settings",
-    "control.offline",
+    "service.offline",
 )
 
 

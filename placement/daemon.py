@@ -14,13 +14,13 @@ from queue import Empty, SimpleQueue
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from placement.api.server import Server
-from placement.control import retention
-from placement.control.collecting import Collector
-from placement.control.scheduler import Scheduler
-from placement.control.sync import holder_name
+from placement.collection.collector import Collector
 from placement.model.errors import InputError, PlacementError, UnavailableError
+from placement.scheduler.loop import Scheduler
+from placement.service import retention
+from placement.service.sync import holder_name
 from placement.settings import Settings
-from placement.store.database import Store
+from placement.store.db.database import Store
 
 logger = logging.getLogger(__name__)
 

@@ -13,13 +13,13 @@ from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from placement.logs import without_passwords
 from placement.manifests.document import Document
-from placement.manifests.kinds import GroupKind, WorkloadKind
 from placement.manifests.parsing import parse
 from placement.manifests.sources import display_name, read_text
 from placement.manifests.typed import Faults, conform
 from placement.model.errors import InputError, Problem
 from placement.model.objects import InvalidObjectError, format_path, validate
 from placement.model.profiles import ProfileSettings
+from placement.propagation.kinds import GroupKind, WorkloadKind
 
 PREFIX = "PLACEMENT_"
 CONFIG_VARIABLE = "PLACEMENT_CONFIG"

@@ -92,7 +92,7 @@ def database_url(request):
 
 @pytest.fixture
 def store(database_url, clock):
-    from placement.store.database import Store
+    from placement.store.db.database import Store
 
     with Store.open(database_url, clock=clock) as opened:
         yield opened
@@ -158,3 +158,28 @@ def operator(request, tmp_path, daemon):
 
     url = request.getfixturevalue("database_url" if "database_url" in request.fixturenames else "sqlite_url")
     return Operator(url, tmp_path, daemon)
+
+
+@pytest.fixture
+def live(store, clock):
+    from tests.support.live import Live
+
+    return Live(store, clock)
+
+
+@pytest.fixture
+def reader(tmp_path):
+    """`reader(cluster_entry, user_entry)` writes the file `kubeconfig` and reads through it."""
+    from placement.collector.reader import Reader
+    from tests.support.kube import write_kubeconfig
+
+    opened = []
+
+    def open_reader(cluster, user):
+        path = write_kubeconfig(tmp_path / "kubeconfig", {"only": (cluster, user)})
+        opened.append(Reader(str(path), "only"))
+        return opened[-1]
+
+    yield open_reader
+    for each in opened:
+        each.close()

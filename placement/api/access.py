@@ -10,11 +10,11 @@ from starlette.concurrency import run_in_threadpool
 
 from placement.api.kinds import Resource
 from placement.api.status import ApiError
-from placement.control import tokens
-from placement.control.tokens import Token
 from placement.model.binding import Binding
 from placement.model.objects import Object
-from placement.store.database import Store
+from placement.service import tokens
+from placement.service.tokens import Token
+from placement.store.db.database import Store
 
 
 @dataclass(frozen=True, slots=True)

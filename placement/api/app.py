@@ -18,7 +18,7 @@ from placement.api.reads import Reads
 from placement.api.schemas import ref
 from placement.api.status import JSON, as_api_error
 from placement.api.writes import Writes
-from placement.store.database import Store
+from placement.store.db.database import Store
 
 logger = logging.getLogger(__name__)
 

@@ -10,10 +10,10 @@ from placement.api.access import Caller
 from placement.api.bodies import Posted
 from placement.api.context import Calling, Services, Shared
 from placement.api.status import ApiError, reply
-from placement.control import consumers
 from placement.model.base import DnsLabel, Document, Model, Name
 from placement.model.meta import Key
 from placement.model.objects import validate
+from placement.service import consumers
 
 ARGO_PATH = "/api/v1/getparams.execute"
 FLUX_DEFAULT_LIMIT = 100

@@ -12,7 +12,7 @@ from placement.api.status import ApiError
 from placement.model.base import check_dns_label, check_name
 from placement.model.meta import Key
 from placement.settings import Settings
-from placement.store.database import Store
+from placement.store.db.database import Store
 
 
 @dataclass(frozen=True, slots=True)

@@ -13,9 +13,9 @@ from itertools import takewhile
 from starlette.concurrency import run_in_threadpool
 
 from placement.api.status import ApiError, as_api_error
-from placement.control import watching
-from placement.control.watching import Batch, Change, Selection
-from placement.store.database import Store
+from placement.service import watching
+from placement.service.watching import Batch, Change, Selection
+from placement.store.db.database import Store
 
 TICK_SECONDS = 0.5
 """The longest that a watcher goes without a batch, and so without noticing a revoked token or its timeout."""

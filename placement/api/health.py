@@ -9,10 +9,10 @@ from prometheus_client import REGISTRY, CollectorRegistry, Counter, generate_lat
 from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
-import placement.control.metrics  # noqa: F401  A process with only the API role exports the same names.
+import placement.metrics  # noqa: F401  A process with only the API role exports the same names.
 from placement.api.context import Calling, Shared
-from placement.control import overview, watching
-from placement.control.overview import Vitals
+from placement.service import overview, watching
+from placement.service.overview import Vitals
 
 OPEN_PATHS = frozenset({"/healthz", "/readyz"})
 """Probes carry no token."""

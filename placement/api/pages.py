@@ -15,11 +15,11 @@ from placement.api import openapi
 from placement.api.context import Calling, PathKey, Shared
 from placement.api.status import ApiError
 from placement.api.tables import age
-from placement.control import overview
-from placement.control.overview import PAGE, BindingFilter, Cursor, Room
 from placement.model.base import Word
 from placement.model.meta import Key
 from placement.model.quantity import CPU
+from placement.service import overview
+from placement.service.overview import PAGE, BindingFilter, Cursor, Room
 
 EXPLANATION_SECONDS = 2
 

@@ -4,10 +4,10 @@ import asyncio
 
 from starlette.concurrency import run_in_threadpool
 
-from placement.control.preview import Preview
 from placement.model.binding import Binding
 from placement.model.meta import Key
 from placement.model.reports import Explanation
+from placement.service.preview import Preview
 
 
 class Previews:

@@ -17,12 +17,12 @@ from placement.api.kinds import Resource
 from placement.api.status import JSON, ApiError, reply
 from placement.api.tables import IncludeObject, Table
 from placement.api.watch import Watch, WatchResponse
-from placement.control import objects, paging
-from placement.control.paging import Page, Position
-from placement.control.watching import FieldTest, Selection, parse_field_selector, require_reached
 from placement.model.base import Int64, Word
 from placement.model.meta import Key
 from placement.model.selectors import parse_label_selector
+from placement.service import objects, paging
+from placement.service.paging import Page, Position
+from placement.service.watching import FieldTest, Selection, parse_field_selector, require_reached
 
 _STREAMED_PAGE = 500
 _POSITION = TypeAdapter(tuple[Int64, Word, Word])

@@ -14,11 +14,11 @@ from placement.api.app import create_app
 from placement.api.context import Services
 from placement.api.feed import Feed
 from placement.api.previews import Previews
-from placement.control import tokens
-from placement.control.preview import Preview
 from placement.model.errors import InputError
+from placement.service import tokens
+from placement.service.preview import Preview
 from placement.settings import Settings
-from placement.store.database import Store
+from placement.store.db.database import Store
 
 logger = logging.getLogger(__name__)
 

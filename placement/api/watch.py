@@ -16,9 +16,9 @@ from placement.api.context import Services
 from placement.api.kinds import Resource
 from placement.api.status import JSON, ApiError, as_api_error
 from placement.api.tables import Table
-from placement.control import paging, tokens, watching
-from placement.control.watching import Batch, Selection
 from placement.model.base import Document
+from placement.service import paging, tokens, watching
+from placement.service.watching import Batch, Selection
 
 BOOKMARK_SECONDS = 30
 

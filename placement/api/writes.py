@@ -16,11 +16,11 @@ from placement.api.context import Calling, PathKey, Services, Shared
 from placement.api.kinds import Resource
 from placement.api.patches import JSON_PATCH, MERGE_PATCH, patched
 from placement.api.status import ApiError, invalid, reply
-from placement.control import objects
 from placement.model.base import Document, Flag, Int64, Model, Word
 from placement.model.errors import InputError, Problem
 from placement.model.meta import Key
 from placement.model.objects import Object, parse_object, validate
+from placement.service import objects
 
 _NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 

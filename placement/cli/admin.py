@@ -29,7 +29,7 @@ class Role(StrEnum):
 
 def upgrade(context: typer.Context) -> None:
     """Bring the database's schema up to date."""
-    from placement.store import database
+    from placement.store.db import database
 
     done = database.upgrade(start(context).database_url.get_secret_value())
     if done.before == done.after:
@@ -61,7 +61,7 @@ def create_token(
     ] = None,
 ) -> None:
     """Create a token and print it. It cannot be shown again."""
-    from placement.control import tokens
+    from placement.service import tokens
 
     settings = start(context)
     scope = comma_separated(namespaces or ([context.meta["namespace"]] if "namespace" in context.meta else []))
@@ -114,7 +114,7 @@ def _new_private_file(path: Path) -> Iterator[TextIO]:
 
 def list_tokens(context: typer.Context, output: Output = Format.TABLE) -> None:
     """List the tokens, revoked ones too."""
-    from placement.control import tokens
+    from placement.service import tokens
 
     with open_store(start(context)) as store:
         found = tokens.list_tokens(store)
@@ -134,7 +134,7 @@ def list_tokens(context: typer.Context, output: Output = Format.TABLE) -> None:
 
 def revoke_token(context: typer.Context, name: TokenName) -> None:
     """Revoke a token."""
-    from placement.control import tokens
+    from placement.service import tokens
 
     with open_store(start(context)) as store:
         tokens.revoke(store, name)

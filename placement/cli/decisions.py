@@ -29,7 +29,7 @@ if TYPE_CHECKING:
     from placement.model.reports import Explanation
     from placement.model.work import HistoryEntry
     from placement.settings import Settings
-    from placement.store.database import Store
+    from placement.store.db.database import Store
 
 
 def explain(
@@ -50,7 +50,7 @@ def explain(
     settings = start(context)
     objects = read_files(settings, namespace, files, more).objects if files else None
     if objects and any(each.kind == "Cluster" for each in objects):
-        from placement.control import offline
+        from placement.service import offline
 
         explanation = offline.explain(objects, _among(objects, name, namespace).key, settings, profile=profile)
     elif profile:
@@ -68,7 +68,7 @@ def explain(
 def _explain_live(
     settings: "Settings", objects: list["Object"] | None, name: str, namespace: str | None
 ) -> "Explanation":
-    from placement.control.preview import Preview
+    from placement.service.preview import Preview
 
     with open_store(settings) as store:
         preview = Preview(store, settings)
@@ -112,7 +112,7 @@ def history(
 
 
 def _stored_history(store: "Store", name: str, namespace: str | None, limit: int | None) -> list["HistoryEntry"]:
-    from placement.control import objects
+    from placement.service import objects
 
     for _, key in lookup.candidates(lookup.BINDINGS, name, namespace):
         with suppress(NotFoundError):
@@ -148,7 +148,7 @@ def reschedule(
 
     The daemon, or `placement sync`, makes the decision.
     """
-    from placement.control import maintenance
+    from placement.service import maintenance
 
     lookup.require_choice(names or (), selector, everything)
     settings = start(context)
@@ -175,8 +175,8 @@ def adopt(
 
     Targets and replicas come from the pods that were last collected, so run `placement sync` first.
     """
-    from placement.control import adopt as adoption
     from placement.model.binding import Binding
+    from placement.service import adopt as adoption
 
     settings = start(context)
     objects = read_files(settings, namespace, files, more).objects

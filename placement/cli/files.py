@@ -28,7 +28,7 @@ def schedule(
     The files hold the clusters, and bindings or workloads with their policies. Exits with 1 if a binding is unplaced.
     """
     with collection_paused(freeze=True):
-        from placement.control import offline
+        from placement.service import offline
 
         settings = start(context)
         objects = read_files(settings, namespace, files, more).objects

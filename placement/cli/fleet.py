@@ -15,7 +15,7 @@ from placement.cli.session import actor, open_store, read_files, start
 from placement.model.errors import InputError
 
 if TYPE_CHECKING:
-    from placement.store.database import Store
+    from placement.store.db.database import Store
 
 logger = logging.getLogger(__name__)
 
@@ -36,7 +36,7 @@ def join(
     output: Output = Format.TABLE,
 ) -> None:
     """Register the clusters of a kubeconfig."""
-    from placement.control import join as joining
+    from placement.service import join as joining
 
     settings, parsed_labels = start(context), _labels(labels)
     with open_store(settings) as store, progress_bar("Contacting the clusters"):
@@ -81,8 +81,8 @@ def _labels(pairs: list[str] | None) -> dict[str, str]:
 
 def sync(context: typer.Context, output: Output = Format.TABLE) -> None:
     """Collect every joined cluster once, and settle pending work."""
-    from placement.control import sync as syncing
     from placement.model.cluster import CAPACITY_CURRENT, READY, Cluster
+    from placement.service import sync as syncing
 
     settings = start(context)
     with open_store(settings) as store:

@@ -10,7 +10,7 @@ from placement.model.errors import InputError, NotFoundError
 if TYPE_CHECKING:
     from placement.model.meta import Key
     from placement.model.objects import Object
-    from placement.store.database import Store
+    from placement.store.db.database import Store
 
 Kinds = tuple[str, ...]
 
@@ -74,7 +74,7 @@ def candidates(kinds: Kinds, text: str, namespace: str | None) -> list[tuple[str
 
 
 def find(store: "Store", kinds: Kinds, text: str, namespace: str | None = None) -> "Object":
-    from placement.control import objects
+    from placement.service import objects
 
     meanings = candidates(kinds, text, namespace)
     for kind, key in meanings:
@@ -115,8 +115,8 @@ def select(
     selector: str | None = None,
 ) -> list["Object"]:
     """The named objects or, with no names, those in scope that the selector matches."""
-    from placement.control import objects
     from placement.model.selectors import parse_label_selector
+    from placement.service import objects
 
     if names and selector is not None:
         raise InputError("give names or -l, not both")

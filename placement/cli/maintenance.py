@@ -14,9 +14,9 @@ from placement.cli.session import actor, open_store, start
 from placement.model.errors import InputError, NotFoundError, PlacementError
 
 if TYPE_CHECKING:
-    from placement.control.maintenance import Remaining
+    from placement.service.maintenance import Remaining
     from placement.settings import Settings
-    from placement.store.database import Store
+    from placement.store.db.database import Store
 
 Clusters = Annotated[list[str] | None, typer.Argument(metavar="CLUSTER", help="Clusters by name.")]
 
@@ -78,7 +78,7 @@ def _set_state(
     state: Literal["None", "Cordoned", "Draining"],
     output: Format,
 ) -> list[str]:
-    from placement.control import maintenance
+    from placement.service import maintenance
 
     if not (names or (selector and selector.strip())):
         raise InputError("give the clusters' names, or -l LABELS")
@@ -100,9 +100,9 @@ def _wait_until_empty(
 
     It schedules by itself when no daemon does. It never collects, since the kubeconfigs may be on another machine.
     """
-    from placement.control import maintenance
-    from placement.control.scheduler import Scheduler
-    from placement.control.sync import holder_name
+    from placement.scheduler.loop import Scheduler
+    from placement.service import maintenance
+    from placement.service.sync import holder_name
 
     def remaining() -> list[tuple[str, "Remaining"]]:
         return [(name, each) for name in clusters for each in maintenance.remaining(store, name)]

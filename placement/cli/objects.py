@@ -14,10 +14,10 @@ from placement.garbage import collection_paused
 from placement.model.errors import InputError, NotFoundError, Problem
 
 if TYPE_CHECKING:
-    from placement.control.objects import Written
     from placement.manifests import Loaded
+    from placement.service.objects import Written
     from placement.settings import Settings
-    from placement.store.database import Store
+    from placement.store.db.database import Store
 
 _TYPE_HELP = "clusters or bindings; rb or crb for one kind of binding."
 Names = Annotated[list[str] | None, typer.Argument(metavar="NAME", help="A binding may be NAMESPACE/NAME.")]
@@ -66,7 +66,7 @@ def _chosen(loaded: "Loaded", namespace: str | None, selector: str | None) -> "L
 
 
 def store_files(store: "Store", settings: "Settings", loaded: "Loaded", *, dry_run: bool = False) -> list["Written"]:
-    from placement.control import objects
+    from placement.service import objects
 
     if not loaded.objects:
         raise InputError(f"nothing to apply: {NO_BINDINGS}")
@@ -94,9 +94,9 @@ def get(
     output: Output = Format.TABLE,
 ) -> None:
     """List clusters or bindings."""
-    from placement.control import objects
     from placement.model.binding import Binding
     from placement.model.cluster import Cluster
+    from placement.service import objects
 
     kinds, names = lookup.kinds_and_names(word, names)
     with open_store(start(context)) as store, collection_paused(freeze=True):
@@ -120,7 +120,7 @@ def get(
 
 
 def warn_if_evictions_paused(store: "Store") -> None:
-    from placement.control.failover import evictions_paused
+    from placement.backends.sql.health import evictions_paused
 
     if evictions_paused(store):
         warn(["evictions are paused: most clusters are not ready or failed their latest probe; check our own network"])
@@ -144,7 +144,7 @@ def delete(
 
     Name them, select them with -l, or give the files that they were applied from.
     """
-    from placement.control import objects
+    from placement.service import objects
 
     settings = start(context)
     wanted: list[tuple[lookup.Kinds, str]]

@@ -21,7 +21,7 @@ from placement.model.errors import InputError
 if TYPE_CHECKING:
     from placement.manifests import Loaded
     from placement.settings import Settings
-    from placement.store.database import Store
+    from placement.store.db.database import Store
 
 UNPLACED, BAD_INPUT, FAILURE, INTERRUPTED = 1, 2, 3, 130
 """Exit statuses."""
@@ -48,7 +48,7 @@ def open_store(settings: "Settings", *, dry_run: bool = False) -> Iterator["Stor
     """For a dry run, a SQLite file that does not exist is not created: an empty, temporary one stands in."""
     from tempfile import TemporaryDirectory
 
-    from placement.store.database import Store
+    from placement.store.db.database import Store
 
     url = settings.database_url.get_secret_value()
     driver, _, file = url.partition(":///")

@@ -13,7 +13,7 @@ from placement.cli.session import UNPLACED, open_store, read_files, start
 from placement.model.errors import InputError
 
 if TYPE_CHECKING:
-    from placement.control.simulate import Selection
+    from placement.service.simulate import Selection
 
 
 class Unit(StrEnum):
@@ -49,7 +49,7 @@ def simulate(
     It starts from the files of -f if they hold clusters and --apply is given, or clusters and bindings and a loss or a
     drain is. Otherwise it starts from the database, and -f means --apply. Exits with 1 if a binding would be unplaced.
     """
-    from placement.control import simulate as simulation
+    from placement.service import simulate as simulation
 
     settings = start(context)
     lost = _selection("--lose", lose, lose_region, lose_provider, lose_label)
@@ -105,8 +105,8 @@ def _selection(
     providers: list[str] | None,
     labels: list[str] | None,
 ) -> "Selection | None":
-    from placement.control.simulate import Selection
     from placement.model.selectors import parse_label_selector
+    from placement.service.simulate import Selection
 
     if not (names or regions or providers or labels):
         return None

@@ -7,11 +7,11 @@ from contextlib import closing
 from dataclasses import dataclass
 from pathlib import Path
 
-from placement.collector.connection import Connection
-from placement.collector.deadline import Deadline, Progress
-from placement.collector.faults import ReadError
-from placement.collector.kubeconfig import Endpoint, context_names, read_context
 from placement.collector.probe import identify
+from placement.kube.connection import Connection
+from placement.kube.deadline import Deadline, Progress
+from placement.kube.faults import ReadError
+from placement.kube.kubeconfig import Endpoint, context_names, read_context
 from placement.model.errors import InputError, Problem
 
 

@@ -8,9 +8,9 @@ from urllib.parse import quote
 
 import orjson
 
-from placement.collector.connection import JSON, Connection
-from placement.collector.deadline import Deadline
-from placement.collector.faults import ReadError, expecting
+from placement.kube.connection import JSON, Connection
+from placement.kube.deadline import Deadline
+from placement.kube.faults import ReadError, expecting
 from placement.model.base import Document
 from placement.model.cluster import APIEnablement
 

@@ -4,7 +4,7 @@ import threading
 from collections import deque
 from collections.abc import Callable
 
-from placement.collector.deadline import Progress
+from placement.kube.deadline import Progress
 
 _PATIENCE_SECONDS = 0.5
 

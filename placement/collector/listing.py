@@ -3,15 +3,15 @@
 from collections.abc import Mapping
 from dataclasses import dataclass
 
-from placement.collector.connection import Connection
-from placement.collector.deadline import Deadline
-from placement.collector.faults import ReadError, expecting
 from placement.collector.nodes import Topology, node_summary, read_node, resource_summary
 from placement.collector.owners import trace
 from placement.collector.pods import UNFINISHED, PodFold
 from placement.collector.quotas import list_quotas
-from placement.collector.shapes import NODE, POD
 from placement.collector.storage import list_storage
+from placement.kube.connection import Connection
+from placement.kube.deadline import Deadline
+from placement.kube.faults import ReadError, expecting
+from placement.kube.shapes import NODE, POD
 from placement.model.base import Document
 from placement.model.cluster import NodeSummary, ResourceSummary
 from placement.model.inventory import Node, Quota, Storage, Usage, Workload

@@ -4,11 +4,11 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import replace
 
-from placement.collector.connection import JSON, METADATA_ONLY, Connection
-from placement.collector.deadline import Deadline
-from placement.collector.faults import ReadError
 from placement.collector.pods import PodFold, Tally, holds, owner_of
-from placement.collector.shapes import OWNER
+from placement.kube.connection import JSON, METADATA_ONLY, Connection
+from placement.kube.deadline import Deadline
+from placement.kube.faults import ReadError
+from placement.kube.shapes import OWNER
 from placement.model.base import Document
 from placement.model.inventory import Usage, Workload
 

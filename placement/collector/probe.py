@@ -2,10 +2,10 @@
 
 from dataclasses import dataclass
 
-from placement.collector.connection import Connection
-from placement.collector.deadline import Deadline
 from placement.collector.discovery import Apis, Discovery
-from placement.collector.faults import CredentialsError, ReadError, UnreachableError, expecting
+from placement.kube.connection import Connection
+from placement.kube.deadline import Deadline
+from placement.kube.faults import CredentialsError, ReadError, UnreachableError, expecting
 from placement.model.cluster import BAD_CREDENTIALS
 
 CLUSTER_READY = "ClusterReady"

@@ -1,8 +1,8 @@
 """Reads the ResourceQuotas that limit pods."""
 
-from placement.collector.connection import Connection
-from placement.collector.deadline import Deadline
 from placement.collector.nodes import read_amount
+from placement.kube.connection import Connection
+from placement.kube.deadline import Deadline
 from placement.model.base import Document
 from placement.model.inventory import Quota
 from placement.model.quantity import CPU, PODS

@@ -4,12 +4,12 @@ import logging
 import traceback
 from pathlib import Path
 
-from placement.collector.connection import Connection
-from placement.collector.deadline import Deadline, Progress
 from placement.collector.discovery import Discovery
-from placement.collector.faults import CredentialsError, ReadError
 from placement.collector.listing import Listing, list_member
 from placement.collector.probe import Probe, identify, probe
+from placement.kube.connection import Connection
+from placement.kube.deadline import Deadline, Progress
+from placement.kube.faults import CredentialsError, ReadError
 
 logger = logging.getLogger(__name__)
 

@@ -6,10 +6,10 @@ from functools import lru_cache
 
 import orjson
 
-from placement.collector.connection import Connection
-from placement.collector.deadline import Deadline
-from placement.collector.faults import ReadError, expecting
 from placement.collector.nodes import read_amount
+from placement.kube.connection import Connection
+from placement.kube.deadline import Deadline
+from placement.kube.faults import ReadError, expecting
 from placement.model.base import Document
 from placement.model.inventory import BoundClaim, Storage, StorageCapacity, StorageClass, Volume
 from placement.model.selectors import LabelSelector, NodeSelector

@@ -6,14 +6,14 @@ import numpy as np
 
 from placement.engine import messages
 from placement.engine.arrays import Mask, where, zeros
-from placement.engine.candidates import Candidates, candidates
-from placement.engine.cycle import Cycle, Decision, Reason, WaitsFor
-from placement.engine.division import Shares, divide
-from placement.engine.exact import MAX_NODES, SearchCutShortError
-from placement.engine.filtering import Eligibility, eligibility
-from placement.engine.profiles import Profile
-from placement.engine.selection import select
-from placement.engine.spread import Spread
+from placement.engine.framework.cycle import Cycle, Decision, Reason, WaitsFor
+from placement.engine.plugins.profiles import Profile
+from placement.engine.stages.candidates import Candidates, candidates
+from placement.engine.stages.division import Shares, divide
+from placement.engine.stages.filtering import Eligibility, eligibility
+from placement.engine.stages.spread.constraints import Spread
+from placement.engine.stages.spread.exact import MAX_NODES, SearchCutShortError
+from placement.engine.stages.spread.selection import select
 from placement.model.placement import Strategy
 
 PLACED = "Binding has been scheduled successfully."

@@ -8,11 +8,11 @@ import numpy as np
 
 from placement.engine.arrays import Mask, where
 from placement.engine.attempt import Attempt, attempt
-from placement.engine.cycle import Cycle, Decision, Request
-from placement.engine.fleet import Fleet
-from placement.engine.framework import PluginError
-from placement.engine.profiles import Profile, build_profiles
-from placement.engine.spread import Spread
+from placement.engine.fleet.snapshot import Fleet
+from placement.engine.framework.cycle import Cycle, Decision, Request
+from placement.engine.framework.interfaces import PluginError
+from placement.engine.plugins.profiles import Profile, build_profiles
+from placement.engine.stages.spread.constraints import Spread
 from placement.model.errors import InputError
 from placement.model.placement import AffinityTerm
 from placement.model.profiles import ProfileSettings

@@ -2,9 +2,9 @@
 
 from placement.engine.arrays import UNLIMITED, filled, where
 from placement.engine.attempt import Attempt
-from placement.engine.cycle import Cycle, Decision, Request
 from placement.engine.decide import Engine, own_replicas_discounted
-from placement.engine.fleet import Fleet
+from placement.engine.fleet.snapshot import Fleet
+from placement.engine.framework.cycle import Cycle, Decision, Request
 from placement.model.reports import ClusterExplanation, Finding, Verdict
 
 

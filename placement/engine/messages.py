@@ -3,9 +3,9 @@
 import numpy as np
 
 from placement.engine.arrays import Ints, Mask, filled, where
-from placement.engine.candidates import Candidates
-from placement.engine.filtering import Eligibility
-from placement.engine.spread import Spread
+from placement.engine.stages.candidates import Candidates
+from placement.engine.stages.filtering import Eligibility
+from placement.engine.stages.spread.constraints import Spread
 
 _MOST_REASONS = 12
 

@@ -3,10 +3,10 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from placement.engine.capacity import Trial
-from placement.engine.cycle import Cycle, Decision, Request
+from placement.engine.capacity.ledger import Trial
 from placement.engine.decide import Engine, own_replicas_discounted
-from placement.engine.fleet import Fleet
+from placement.engine.fleet.snapshot import Fleet
+from placement.engine.framework.cycle import Cycle, Decision, Request
 from placement.model.binding import Binding
 from placement.model.meta import Key
 from placement.model.quantity import PODS, times

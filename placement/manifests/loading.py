@@ -9,18 +9,18 @@ from typing import Any
 
 import orjson
 
-from placement.manifests import kubernetes as k8s
 from placement.manifests.document import Document
-from placement.manifests.kinds import CLUSTER_SCOPED, WorkloadKind, group_kind, nearest_kind
 from placement.manifests.parsing import items, parse
-from placement.manifests.policies import POLICY_KINDS, Matcher, Policy, PolicyManifest
-from placement.manifests.rendering import Renderer
-from placement.manifests.resources import Pods, Resource, read_resource
 from placement.manifests.sources import display_name, find_files, read_text
 from placement.manifests.typed import read_as
 from placement.model.errors import InputError, Problem
 from placement.model.meta import Key
 from placement.model.objects import API_VERSIONS, KINDS, InvalidObjectError, Object, parse_object
+from placement.propagation import kubernetes as k8s
+from placement.propagation.kinds import CLUSTER_SCOPED, WorkloadKind, group_kind, nearest_kind
+from placement.propagation.policies import POLICY_KINDS, Matcher, Policy, PolicyManifest
+from placement.propagation.rendering import Renderer
+from placement.propagation.resources import Pods, Resource, read_resource
 
 _OWN_GROUPS = ("cluster.karmada.io", "work.karmada.io", "policy.karmada.io")
 _OTHER_KARMADA_KINDS = ("Work", "FederatedResourceQuota", "ClusterTaintPolicy")

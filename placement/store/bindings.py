@@ -9,8 +9,8 @@ from placement.model.meta import Key
 from placement.model.objects import decode_binding
 from placement.model.targets import BindingState, Footprint, Target
 from placement.store import inventory, log, tables, targets
-from placement.store.dialects import Row
-from placement.store.transaction import Transaction, chunks
+from placement.store.db.dialects import Row
+from placement.store.db.transaction import Transaction, chunks
 
 Change = tuple[BindingState | None, BindingState]
 """What is stored, if anything, and what replaces it."""

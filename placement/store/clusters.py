@@ -10,7 +10,7 @@ from placement.model.cluster import Cluster
 from placement.model.objects import decode_cluster
 from placement.model.quantity import amounts
 from placement.store import log, tables
-from placement.store.transaction import Transaction
+from placement.store.db.transaction import Transaction
 
 Children = dict[tuple[str, ...], tuple[Any, ...]]
 """A child table's rows for one cluster: the rest of the primary key, to the other columns, both in table order."""

@@ -8,8 +8,8 @@ from sqlalchemy import exists, select
 
 from placement.model.meta import Key
 from placement.model.work import HistoryEntry
+from placement.store.db.transaction import Transaction
 from placement.store.tables import bindings, history
-from placement.store.transaction import Transaction
 
 
 def add(tx: Transaction, entries: Sequence[HistoryEntry]) -> None:

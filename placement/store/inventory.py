@@ -13,7 +13,7 @@ from sqlalchemy import select
 from placement.model.inventory import Inventory, Node, Quota, Storage, Usage, Workload
 from placement.model.taints import Taint
 from placement.store import tables
-from placement.store.transaction import Transaction
+from placement.store.db.transaction import Transaction
 
 _NODE = ("name", "ready", "cordoned", "labels", "taints", "allocatable", "requested")
 _WORKLOAD = ("namespace", "name", "api_group", "kind")

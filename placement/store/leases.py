@@ -4,8 +4,8 @@ from datetime import UTC, datetime, timedelta
 
 from sqlalchemy import select
 
+from placement.store.db.transaction import Transaction
 from placement.store.tables import blind_spells, leases
-from placement.store.transaction import Transaction
 
 _SCHEDULER = "scheduler"
 _DAWN = datetime(1970, 1, 1, tzinfo=UTC)

@@ -6,8 +6,8 @@ from sqlalchemy import ColumnElement, Select, Table, exists, literal, select, tu
 
 from placement.model.meta import Key
 from placement.model.selectors import LabelSelector, Requirement
+from placement.store.db.transaction import Transaction
 from placement.store.tables import binding_labels, bindings, cluster_labels, clusters
-from placement.store.transaction import Transaction
 
 
 def page(

@@ -10,9 +10,9 @@ from sqlalchemy import func, literal, select
 from placement.model.errors import ExpiredError
 from placement.model.meta import Key
 from placement.model.objects import Object
-from placement.store.dialects import Row
+from placement.store.db.dialects import Row
+from placement.store.db.transaction import Transaction
 from placement.store.tables import revision_log, revisions
-from placement.store.transaction import Transaction
 
 EventType = Literal["ADDED", "MODIFIED", "DELETED"]
 

@@ -7,8 +7,8 @@ from typing import Any, NamedTuple
 from sqlalchemy import Select, select
 
 from placement.model.meta import Key
+from placement.store.db.transaction import Transaction
 from placement.store.tables import bindings, members, targets
-from placement.store.transaction import Transaction
 
 
 class Member(NamedTuple):

@@ -10,6 +10,7 @@ from sqlalchemy import ColumnElement, Select, and_, func, literal_column, or_, s
 
 from placement.model.cluster import CAPACITY_CURRENT, READY
 from placement.model.meta import Key
+from placement.store.db.transaction import Transaction
 from placement.store.tables import (
     bindings,
     capacities,
@@ -21,7 +22,6 @@ from placement.store.tables import (
     queue,
     targets,
 )
-from placement.store.transaction import Transaction
 
 Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
 

@@ -8,8 +8,8 @@ from sqlalchemy import ColumnElement, CompoundSelect, Select, case, literal, lit
 
 from placement.model.meta import Key
 from placement.model.work import Cause
+from placement.store.db.transaction import Transaction
 from placement.store.tables import UtcTime, bindings, queue
-from placement.store.transaction import Transaction
 
 _BY_A_USER = (Cause.CREATED, Cause.EDITED, Cause.RESCHEDULED)
 _INCIDENTAL = (Cause.RETRIED, Cause.OBSERVED)

@@ -10,8 +10,8 @@ from placement.model.binding import Binding
 from placement.model.meta import Key
 from placement.model.objects import decode_binding
 from placement.model.work import Cause
+from placement.store.db.transaction import Transaction
 from placement.store.tables import bindings, clusters, followed_clusters, members, queue, targets
-from placement.store.transaction import Transaction
 
 Ids = Select[Any]
 """A SELECT of binding ids, for `queue.add`."""

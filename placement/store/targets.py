@@ -14,9 +14,9 @@ from placement.model.inventory import Workload
 from placement.model.meta import Key
 from placement.model.quantity import MAX_AMOUNT, Amounts
 from placement.model.targets import NOTHING, Footprint, Reservation, Target
-from placement.store.dialects import Row
+from placement.store.db.dialects import Row
+from placement.store.db.transaction import Transaction
 from placement.store.tables import bindings, targets
-from placement.store.transaction import Transaction
 
 _FIELDS = [targets.c[name] for name in Target._fields]
 

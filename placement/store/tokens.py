@@ -7,7 +7,7 @@ from typing import Any, Literal
 import orjson
 from sqlalchemy import Row, select
 
-from placement.store.database import Transaction
+from placement.store.db.database import Transaction
 from placement.store.tables import tokens
 
 Role = Literal["reader", "writer", "admin"]

@@ -5,8 +5,8 @@ from sqlalchemy import func, select, tuple_
 from placement.model.errors import ExpiredError
 from placement.model.meta import Key
 from placement.store import log
+from placement.store.db.transaction import Transaction
 from placement.store.tables import revision_log
-from placement.store.transaction import Transaction
 
 
 def undone(

@@ -10,11 +10,11 @@ from datetime import timedelta
 import httpx
 
 from placement.api.server import Server
-from placement.control import objects, tokens
-from placement.control.scheduler import Scheduler
+from placement.scheduler.loop import Scheduler
+from placement.service import objects, tokens
 from placement.settings import Settings
 from placement.store import log
-from placement.store.database import Store
+from placement.store.db.database import Store
 from tests.builders import binding
 from tests.support.programs import program
 

@@ -1,7 +1,7 @@
 import pytest
 
-from placement.control import objects, tokens
 from placement.model.meta import Key
+from placement.service import objects, tokens
 from tests.api.serving import ALL_BINDINGS, ARGO, BINDINGS, CLUSTERS, bearer, names
 from tests.builders import binding, cluster
 

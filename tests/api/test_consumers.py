@@ -5,7 +5,7 @@ from urllib.parse import parse_qs, urlsplit
 import yaml
 
 from placement.api import consumers
-from placement.control import maintenance
+from placement.service import maintenance
 from tests.api.serving import ARGO, BINDINGS, CLUSTERS
 from tests.builders import EQUAL, binding, cluster
 from tests.support.programs import ROOT

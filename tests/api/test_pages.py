@@ -6,8 +6,8 @@ import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
 from placement.api import pages
-from placement.control import overview
-from placement.control.preview import Preview
+from placement.service import overview
+from placement.service.preview import Preview
 from tests.builders import EQUAL, binding, cluster
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'

@@ -4,9 +4,9 @@ import httpx
 import pytest
 
 from placement.api import limits, reads
-from placement.control import objects, paging
 from placement.model.errors import UnavailableError
 from placement.model.meta import Key
+from placement.service import objects, paging
 from tests.api.serving import ALL_BINDINGS, BINDINGS, CLUSTERS, TABLE, labelled, names, prune
 from tests.builders import EQUAL, binding, cluster
 

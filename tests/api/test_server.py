@@ -7,12 +7,12 @@ import yaml
 from prometheus_client.parser import text_string_to_metric_families
 
 from placement.api.server import Server
-from placement.control import objects
-from placement.control.collecting import Collector
-from placement.control.join import join
+from placement.collection.collector import Collector
 from placement.model.errors import InputError
+from placement.service import objects
+from placement.service.join import join
 from placement.settings import Settings
-from placement.store.database import Store
+from placement.store.db.database import Store
 from tests.api.serving import ARGO, BINDINGS, CLUSTERS, bearer, certificate, names
 from tests.builders import binding, cluster
 from tests.support.programs import ROOT

@@ -6,7 +6,7 @@ from itertools import islice
 import pytest
 
 from placement.api import feed, limits, watch
-from placement.control import tokens, watching
+from placement.service import tokens, watching
 from tests.api.serving import ALL_BINDINGS, BINDINGS, CLUSTERS, TABLE, bearer, labelled, prune
 from tests.builders import binding, cluster
 

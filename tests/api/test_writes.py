@@ -6,8 +6,8 @@ import pytest
 import yaml
 
 from placement.api import limits
-from placement.control import objects
 from placement.model.meta import Key
+from placement.service import objects
 from tests.api.serving import BINDINGS, CLUSTERS, WORK, names
 from tests.builders import binding, cluster
 

@@ -6,8 +6,8 @@ import pytest
 from benchmarks.checks import check, results_of
 from benchmarks.harness import FailedError
 from benchmarks.workload import Workload
-from placement.control import offline
 from placement.model.objects import parse_object
+from placement.service import offline
 
 SMALL = Workload(clusters=50, bindings=200, nodes=3)
 

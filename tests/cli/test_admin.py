@@ -5,8 +5,8 @@ from pathlib import Path
 import pytest
 import yaml
 
-from placement.control import tokens
-from placement.store.database import Store
+from placement.service import tokens
+from placement.store.db.database import Store
 
 
 @pytest.fixture

@@ -43,7 +43,7 @@ def test_a_shell_pattern_can_follow_one_f(cli, examples):
 def test_schedule_does_not_import_the_store(examples):
     script = "import sys; from placement.cli.main import run; run(sys.argv[1:]); print(*sys.modules)"
     output = subprocess.check_output([sys.executable, "-c", script, "schedule", "-f", examples], text=True).split()
-    assert "placement.control.offline" in output
+    assert "placement.service.offline" in output
     assert not {"sqlalchemy", "kubernetes", "fastapi"} & set(output)
 
 

@@ -78,7 +78,7 @@ def test_an_unreachable_database_exits_with_3_and_hides_its_password(cli, tmp_pa
 
 
 def test_a_bug_exits_with_3_and_shows_its_traceback_only_when_asked(cli, monkeypatch):
-    monkeypatch.setattr("placement.control.tokens.list_tokens", lambda store: 1 / 0)
+    monkeypatch.setattr("placement.service.tokens.list_tokens", lambda store: 1 / 0)
     assert "Traceback" not in cli("token", "list", status=3).err
     assert "Traceback" in cli("token", "list", "--log-level", "debug", status=3).err
 

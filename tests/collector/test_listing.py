@@ -2,9 +2,9 @@
 
 import pytest
 
-from placement.collector.faults import ReadError
 from placement.collector.nodes import Topology
 from placement.collector.quotas import read_quota
+from placement.kube.faults import ReadError
 from placement.model.cluster import ClusterStatusExtensions
 from placement.model.inventory import Usage, Workload
 from placement.model.quantity import MAX_AMOUNT
@@ -34,7 +34,7 @@ def test_a_reply_that_the_server_compresses_is_read(member, listed):
 
 
 def test_pods_are_folded_into_the_nodes_that_hold_or_await_them(member, listed, monkeypatch):
-    monkeypatch.setattr("placement.collector.connection.PAGE_SIZE", 2)
+    monkeypatch.setattr("placement.kube.connection.PAGE_SIZE", 2)
     leaving = pod("leaving", 1, "a")
     member.create_all(
         node("a", 8, taints=[{"key": "gpu", "effect": "NoSchedule"}], offers={"example.com/gpu": "2"}),

@@ -147,7 +147,7 @@ def test_a_connection_that_drops_once_is_made_again(scripted, reader):
 
 
 def test_a_reply_has_a_size_limit(scripted, reader, monkeypatch):
-    monkeypatch.setattr("placement.collector.transport._MAX_REPLY_BYTES", 100)
+    monkeypatch.setattr("placement.kube.transport._MAX_REPLY_BYTES", 100)
     member = scripted()
     member.answers["/readyz"] = ["x" * 200]
     assert "larger than" in reader(*member.context).probe("", PATIENT).message

@@ -4,8 +4,8 @@ from fractions import Fraction
 import numpy as np
 import pytest
 
-from placement.engine.apportion import apportion
 from placement.engine.arrays import first
+from placement.engine.stages.apportion import apportion
 
 
 def one_by_one(amount, votes, caps, ties, seats):

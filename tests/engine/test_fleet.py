@@ -1,8 +1,8 @@
 import random
 
-from placement.engine.cycle import Request
 from placement.engine.decide import Engine
-from placement.engine.fleet import Fleet
+from placement.engine.fleet.snapshot import Fleet
+from placement.engine.framework.cycle import Request
 from placement.model.targets import BindingState
 from tests.builders import DYNAMIC, binding, cluster, node, spread
 

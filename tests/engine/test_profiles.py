@@ -1,10 +1,10 @@
 import pytest
 
 from placement import InputError, Settings
-from placement.engine import profiles
-from placement.engine.cycle import Request
 from placement.engine.decide import Engine
-from placement.engine.fleet import Fleet
+from placement.engine.fleet.snapshot import Fleet
+from placement.engine.framework.cycle import Request
+from placement.engine.plugins import profiles
 from placement.model.targets import BindingState
 from placement.plugin import Objection, Predicate
 from tests.builders import binding, cluster, decided, message, result

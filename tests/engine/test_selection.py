@@ -1,6 +1,6 @@
 import pytest
 
-from placement.engine import exact
+from placement.engine.stages.spread import exact
 from tests.builders import AGGREGATED, DUPLICATED, DYNAMIC, EQUAL, binding, cluster, message, result, spread, weights
 
 pytestmark = pytest.mark.parametrize("profile", ["default", "karmada"])

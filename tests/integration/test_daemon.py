@@ -9,11 +9,11 @@ import pytest
 from sqlalchemy import text
 
 from placement import daemon as wiring
-from placement.control import objects
 from placement.model.errors import PlacementError, UnavailableError
+from placement.service import objects
 from placement.settings import Settings
 from placement.store import log
-from placement.store.database import Store
+from placement.store.db.database import Store
 from tests.builders import binding, cluster
 
 

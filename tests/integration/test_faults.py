@@ -20,11 +20,11 @@ import httpx
 import pytest
 from sqlalchemy import select, text
 
-from placement.control import objects
 from placement.model.errors import UnavailableError
+from placement.service import objects
 from placement.settings import Settings
 from placement.store import listing, log, tables
-from placement.store.database import Store
+from placement.store.db.database import Store
 from tests.builders import AGGREGATED, DUPLICATED, DYNAMIC, EQUAL, binding, cluster, spread
 from tests.support.programs import eventually
 

@@ -8,11 +8,11 @@ from contextlib import closing
 import pytest
 from sqlalchemy import text
 
-from placement.control import objects
-from placement.control.sync import sync
 from placement.model.errors import ExpiredError
+from placement.service import objects
+from placement.service.sync import sync
 from placement.store import log
-from placement.store.database import Store
+from placement.store.db.database import Store
 from tests.builders import binding, cluster
 from tests.support.programs import ROOT
 

@@ -3,7 +3,7 @@
 import pytest
 import yaml
 
-from placement.manifests.kinds import WorkloadKind
+from placement.propagation.kinds import WorkloadKind
 
 POD = {"containers": [{"name": "main", "resources": {"requests": {"cpu": "500m"}}}]}
 BY_KIND = {"apiVersion": "apps/v1", "kind": "Deployment"}

@@ -12,8 +12,9 @@ from sqlalchemy.exc import IntegrityError
 
 from placement.model.errors import InputError, PlacementError, UnavailableError
 from placement.model.targets import BindingState
-from placement.store import bindings, clusters, log, postgresql, tables
-from placement.store.database import Store
+from placement.store import bindings, clusters, log, tables
+from placement.store.db import postgresql
+from placement.store.db.database import Store
 from tests.builders import binding, cluster
 
 LONG = 60

@@ -13,12 +13,13 @@ from alembic.script import ScriptDirectory
 from sqlalchemy import CheckConstraint, create_engine, inspect, text
 
 from placement.model.errors import PlacementError, UnavailableError
-from placement.store import clusters, schema, tables
-from placement.store.database import Store, upgrade
+from placement.store import clusters, tables
+from placement.store.db import schema
+from placement.store.db.database import Store, upgrade
 from tests.builders import cluster
 
 CURRENT = schema.versions()[-1]
-OPEN = "import sys; from placement.store.database import Store; Store.open(sys.argv[1]).close()"
+OPEN = "import sys; from placement.store.db.database import Store; Store.open(sys.argv[1]).close()"
 
 
 @pytest.fixture

@@ -6,10 +6,10 @@ import psycopg
 import pytest
 from sqlalchemy import inspect, text
 
-from placement.control import objects
-from placement.control.sync import sync
+from placement.service import objects
+from placement.service.sync import sync
 from placement.store import tables
-from placement.store.database import Store
+from placement.store.db.database import Store
 from tests.builders import binding, cluster, weights
 from tests.support.programs import ROOT
 

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import Literal, cast
 
-from placement.engine.cycle import Cycle
-from placement.engine.fleet import Fleet
-from placement.engine.framework import Arguments, Plugin, Refusal
+from placement.engine.fleet.snapshot import Fleet
+from placement.engine.framework.cycle import Cycle
+from placement.engine.framework.interfaces import Arguments, Plugin, Refusal
 from placement.model import cluster
 
 

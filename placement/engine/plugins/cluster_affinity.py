@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from placement.engine.cycle import Cycle
-from placement.engine.fleet import Fleet
-from placement.engine.framework import Plugin, Refusal
-from placement.engine.matching import matched
+from placement.engine.fleet.matching import matched
+from placement.engine.fleet.snapshot import Fleet
+from placement.engine.framework.cycle import Cycle
+from placement.engine.framework.interfaces import Plugin, Refusal
 from placement.model import placement
 
 

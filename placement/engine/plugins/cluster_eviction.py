@@ -5,9 +5,9 @@ from collections.abc import Iterator
 import numpy as np
 
 from placement.engine.arrays import UNLIMITED, Ints
-from placement.engine.cycle import Cycle
-from placement.engine.fleet import Fleet
-from placement.engine.framework import Limit, Plugin, Refusal, Shortage
+from placement.engine.fleet.snapshot import Fleet
+from placement.engine.framework.cycle import Cycle
+from placement.engine.framework.interfaces import Limit, Plugin, Refusal, Shortage
 
 
 class ClusterEviction(Plugin):

@@ -6,8 +6,8 @@ from functools import partial
 import numpy as np
 
 from placement.engine.arrays import UNLIMITED, Ints, Mask
-from placement.engine.cycle import Cycle
-from placement.engine.framework import Arguments, Limit, Plugin, Shortage
+from placement.engine.framework.cycle import Cycle
+from placement.engine.framework.interfaces import Arguments, Limit, Plugin, Shortage
 from placement.model.quantity import quantity
 
 

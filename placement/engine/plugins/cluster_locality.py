@@ -3,8 +3,8 @@
 import numpy as np
 
 from placement.engine.arrays import Ints
-from placement.engine.cycle import Cycle
-from placement.engine.framework import Plugin
+from placement.engine.framework.cycle import Cycle
+from placement.engine.framework.interfaces import Plugin
 
 
 class ClusterLocality(Plugin):

@@ -6,10 +6,10 @@ import numpy as np
 from numpy.typing import NDArray
 
 from placement.engine.arrays import Ints, zeros
-from placement.engine.cycle import Cycle
-from placement.engine.fleet import Fleet
-from placement.engine.framework import Plugin
-from placement.engine.matching import selected
+from placement.engine.fleet.matching import selected
+from placement.engine.fleet.snapshot import Fleet
+from placement.engine.framework.cycle import Cycle
+from placement.engine.framework.interfaces import Plugin
 from placement.model.extensions import NumericLabel
 
 

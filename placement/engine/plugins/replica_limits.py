@@ -3,9 +3,9 @@
 import numpy as np
 
 from placement.engine.arrays import UNLIMITED, Ints, filled, zeros
-from placement.engine.cycle import Cycle
-from placement.engine.framework import Limit, Plugin, Shortage
-from placement.engine.matching import matched
+from placement.engine.fleet.matching import matched
+from placement.engine.framework.cycle import Cycle
+from placement.engine.framework.interfaces import Limit, Plugin, Shortage
 
 
 class ReplicaLimits(Plugin):

@@ -2,9 +2,9 @@
 
 from collections.abc import Iterator
 
-from placement.engine.cycle import Cycle
-from placement.engine.fleet import Fleet
-from placement.engine.framework import Plugin, Refusal
+from placement.engine.fleet.snapshot import Fleet
+from placement.engine.framework.cycle import Cycle
+from placement.engine.framework.interfaces import Plugin, Refusal
 
 
 class SpreadConstraint(Plugin):

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 from typing import cast
 
-from placement.engine.cycle import Cycle
-from placement.engine.fleet import Fleet
-from placement.engine.framework import Plugin, Refusal
+from placement.engine.fleet.snapshot import Fleet
+from placement.engine.framework.cycle import Cycle
+from placement.engine.framework.interfaces import Plugin, Refusal
 from placement.model.placement import Placement
 from placement.model.taints import Taint, repels
 

@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from placement.engine.cycle import Cycle
-from placement.engine.fleet import Fleet
-from placement.engine.framework import Plugin, Refusal
-from placement.engine.groups import Group
+from placement.engine.fleet.groups import Group
+from placement.engine.fleet.snapshot import Fleet
+from placement.engine.framework.cycle import Cycle
+from placement.engine.framework.interfaces import Plugin, Refusal
 
 
 class WorkloadAffinity(Plugin):

@@ -1,0 +1,1 @@
+"""Where the scheduling loop gets its work and keeps its results: SQL, or memory."""

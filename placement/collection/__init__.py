@@ -1,0 +1,1 @@
+"""The collector's loop, and what it records in the store."""

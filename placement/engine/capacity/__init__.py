@@ -1,0 +1,1 @@
+"""What each cluster can still hold: its totals, nodes, quotas and volumes, less reservations."""

@@ -1,0 +1,1 @@
+"""The columnar snapshot of all clusters that decisions read."""

@@ -1,0 +1,100 @@
+"""The interface of each stage that plugins take part in: filter, limit, pin and score."""
+
+from collections.abc import Callable, Hashable, Iterable
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
+
+from pydantic import BaseModel, ConfigDict
+
+from placement.engine.arrays import Ints, Mask
+from placement.engine.fleet.snapshot import Fleet
+from placement.engine.framework.cycle import Cycle
+
+
+class Arguments(BaseModel):
+    """The base of a plugin's typed arguments, which come from the settings."""
+
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+
+class Plugin:
+    """Implements one or more of the stages below. It does no I/O, reads no clock and changes no argument."""
+
+    arguments_type: ClassVar[type[Arguments]] = Arguments
+
+    def __init__(self, arguments: Arguments) -> None:
+        self.arguments = arguments
+
+
+class Refusal(NamedTuple):
+    """One reason, and the clusters that it rules out."""
+
+    clusters: Mask
+    reason: str
+    """Reads well after a count: `cluster(s) did not have the API resource`."""
+    resolvable: bool = False
+    """Freeing capacity could fix it."""
+    sticky: Mask | bool = False
+    """Where a cluster that is already a target passes all the same."""
+
+
+@runtime_checkable
+class Filter(Protocol):
+    """Rules clusters out. Its answer is cached by its key until some cluster's labels, taints, APIs or place change."""
+
+    def key(self, cycle: Cycle) -> Hashable:
+        """All that the answer depends on besides those, or None when it has no objection to any cluster."""
+
+    def filter(self, key: Any, fleet: Fleet) -> Iterable[Refusal]: ...
+
+
+class Shortage(NamedTuple):
+    """Why some candidates cannot hold enough. `detail` gives the numbers for the candidate at one position."""
+
+    candidates: Mask
+    reason: str
+    detail: Callable[[int], str] | None = None
+    resolvable: bool = True
+
+
+@dataclass(slots=True)
+class Limit:
+    """Bounds on replicas. Each array has one entry for each candidate."""
+
+    most: Ints | None = None
+    least: Ints | None = None
+    vacant: Ints | None = None
+    """How many more replicas fit: the votes of dynamic weight and Aggregated."""
+    frozen: Mask | None = None
+    """Too little is known of these to take replicas off them."""
+    shortages: Callable[[Ints], Iterable[Shortage]] | None = None
+    """Given the replicas that each candidate would need to hold, says why some cannot."""
+
+
+@runtime_checkable
+class Limiter(Protocol):
+    """Says how many replicas each cluster that passed the filters may hold."""
+
+    def limit(self, cycle: Cycle, slots: Ints, held: Ints) -> Limit | None: ...
+
+
+@runtime_checkable
+class Pinner(Protocol):
+    """Names the clusters that hold the workload's data. They are chosen first, and it is never moved off them."""
+
+    def pin(self, cycle: Cycle) -> Mask | None: ...
+
+
+@runtime_checkable
+class Scorer(Protocol):
+    """Gives each candidate points, from 0 to about 100. More is better."""
+
+    def score(self, cycle: Cycle, slots: Ints) -> Ints | None: ...
+
+
+class PluginError(Exception):
+    """A plugin raised. It fails one binding and changes none of its targets."""
+
+    def __init__(self, plugin: str, cause: Exception) -> None:
+        super().__init__(f"plugin {plugin} failed: {type(cause).__name__}: {str(cause)[:300]}")
+        self.plugin = plugin

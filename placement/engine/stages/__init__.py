@@ -1,0 +1,1 @@
+"""The stages of one attempt: filtering, candidates, selection and division."""

@@ -1,0 +1,1 @@
+"""Chooses clusters that meet the spread constraints."""

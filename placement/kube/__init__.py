@@ -1,0 +1,1 @@
+"""Talks to any Kubernetes API server: kubeconfigs, credentials, transport, lists and watches."""

@@ -1,0 +1,1 @@
+"""Turns workloads and policies into bindings."""

@@ -1,0 +1,1 @@
+"""The one scheduling loop, and the Backend that it runs over."""

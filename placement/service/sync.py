@@ -1,0 +1,32 @@
+"""One pass of everything that the daemon does, for a cron job or a pipeline."""
+
+import os
+import secrets
+import socket
+from collections.abc import Callable
+from contextlib import closing
+from functools import partial
+
+from placement.collection.collector import Collector
+from placement.scheduler.loop import Scheduler
+from placement.service import retention
+from placement.settings import Settings
+from placement.store.db.database import Store
+
+Progress = Callable[[str, int, int], None]
+"""Takes the stage ("collect" or "schedule"), how much of it is done, and its total."""
+
+
+def sync(store: Store, settings: Settings, progress: Progress | None = None) -> None:
+    """Collect every joined cluster once, settle all pending work, and prune. It is safe beside running daemons."""
+    holder = holder_name()
+    with closing(Collector(store, settings, holder)) as collector:
+        collector.collect_all(partial(progress, "collect") if progress else None)
+    with closing(Scheduler(store, settings, holder)) as scheduler:
+        scheduler.settle(partial(progress, "schedule") if progress else None)
+    retention.prune(store, settings)
+
+
+def holder_name() -> str:
+    """Names this process in leases. The random part sets it apart from an earlier container with the same pid."""
+    return f"{socket.gethostname()}:{os.getpid()}:{secrets.token_hex(3)}"
