@@ -181,6 +181,7 @@ nodes = Table(
     Column("taints", Text, nullable=False),
     Column("allocatable", Text, nullable=False),  # JSON: resource to integer units.
     Column("requested", Text, nullable=False),
+    Column("host_ports", Text, nullable=False, server_default="[]"),  # JSON: those that its pods have taken.
 )
 
 # A joined cluster's quotas and storage, as the JSON of an Inventory with no nodes.
@@ -231,6 +232,8 @@ bindings = Table(
     Column("extends", Boolean, nullable=False, server_default="0"),  # It would take a cluster that newly qualifies.
     Column("review_at", UtcTime, index=True),  # When one of its timers is due.
     Column("document", Text, nullable=False),
+    Column("overcommitted", Boolean, nullable=False, server_default="0"),  # It has the condition Overcommitted.
+    Column("lacks", Text),  # JSON: how much room it waits for. Null where any more room is worth a retry.
     UniqueConstraint("namespace", "name"),
     CheckConstraint("waits_for IN ('capacity', 'eligibility')", name="waits_for"),
 )
@@ -275,8 +278,9 @@ queue = Table(
     Column("queued_at", UtcTime, nullable=False),
     Column("cause", Text, nullable=False),
     Column("actor", Text, nullable=False),
+    Column("retry", Boolean, nullable=False, server_default="0"),  # It only tries again, and goes after new work.
 )
-Index("ix_queue_order", queue.c.priority.desc(), queue.c.position)
+Index("ix_queue_order", queue.c.priority.desc(), queue.c.retry, queue.c.position)
 
 # No key points at bindings: history outlives them.
 history = Table(
