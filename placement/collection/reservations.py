@@ -26,9 +26,9 @@ def observe_pods(
 ) -> bool:
     """`before` has the last usage of each workload whose usage changed. Says whether any reservation did."""
     writes, concerned, progressed, changed = [], set(), set(), False
-    for key, workload, footprint, old in targets.on_cluster(tx, member.cluster):
+    for key, workload, demand, old in targets.on_cluster(tx, member.cluster):
         pods = usage.get(workload, _NO_PODS)
-        new = _observed(old, footprint.requirements.request, pods, settings, member.measured_at, tx.now)
+        new = _observed(old, demand.request, pods, settings, member.measured_at, tx.now)
         if new != old:
             writes.append((key, member.cluster, new))
             changed |= (new.reserved, new.assumed) != (old.reserved, old.assumed)

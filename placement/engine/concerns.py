@@ -18,7 +18,6 @@ from placement.model.cluster import READY, Cluster
 from placement.model.extensions import BindingExtensions
 from placement.model.targets import BindingState
 from placement.model.work import Cause
-from placement.planning.evictions import is_troubled
 
 
 @dataclass(frozen=True, slots=True)
@@ -101,7 +100,7 @@ def _absent(name: str) -> Cluster:
 
 def _trouble(cluster: Cluster) -> object:
     """All that eviction reads of a cluster."""
-    if not is_troubled(cluster):
+    if not cluster.may_evict:
         return cluster.figures_current
     ready = cluster.condition(READY)
     return cluster.spec.taints, cluster.maintenance, ready and (ready.status, ready.reason, ready.last_transition_time)

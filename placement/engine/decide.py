@@ -13,11 +13,12 @@ from placement.engine.framework.cycle import Cycle, Decision, Request
 from placement.engine.framework.interfaces import PluginError
 from placement.engine.plugins.profiles import Profile, build_profiles
 from placement.engine.stages.spread.constraints import Spread
+from placement.model.demand import Demand
 from placement.model.errors import InputError
 from placement.model.placement import AffinityTerm
 from placement.model.profiles import ProfileSettings
 from placement.model.quantity import times
-from placement.model.targets import NOTHING, BindingState, Footprint, Reservation
+from placement.model.targets import NOTHING, BindingState, Reservation
 
 
 class Engine:
@@ -58,8 +59,8 @@ class Engine:
 @contextmanager
 def own_replicas_discounted(fleet: Fleet, state: BindingState) -> Iterator[None]:
     """Suppose that the binding takes up exactly its held replicas at their present size, whatever runs now."""
-    footprint, held, key = Footprint.of(state.binding), state.binding.spec.held, state.key
-    with fleet.capacity.trial() as trial:
+    demand, held, key = Demand.of(state.binding), state.binding.spec.held, state.key
+    with fleet.trial():
         for name in sorted(state.targets.keys() | state.usage.keys()):
             if (slot := fleet.slots.get(name)) is None:
                 continue
@@ -68,11 +69,11 @@ def own_replicas_discounted(fleet: Fleet, state: BindingState) -> Iterator[None]
             running = {each: max(seen.get(each, 0), assumed.get(each, 0)) for each in seen.keys() | assumed.keys()}
             booked = fleet.capacity.reservation(slot, key)
             reserved = booked.amounts if booked else NOTHING
-            wanted = times(footprint.requirements.request, held.get(name, 0))
+            wanted = times(demand.request, held.get(name, 0))
             taken = {each: running.get(each, 0) + reserved.get(each, 0) for each in running.keys() | reserved.keys()}
             if taken != wanted:
-                kept = Reservation(footprint, wanted, held[name]) if wanted else None
-                trial.suppose(slot, key, kept, footprint, running, usage.nodes if usage else {})
+                kept = Reservation(demand, wanted, held[name]) if wanted else None
+                fleet.suppose(slot, key, kept, demand, running, usage.nodes if usage else {})
         yield
 
 

@@ -3,14 +3,14 @@
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
-from placement.engine.capacity.ledger import Trial
 from placement.engine.decide import Engine, own_replicas_discounted
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle, Decision, Request
 from placement.model.binding import Binding
+from placement.model.demand import Demand
 from placement.model.meta import Key
 from placement.model.quantity import PODS, times
-from placement.model.targets import BindingState, Footprint
+from placement.model.targets import BindingState
 
 
 class _Victim(NamedTuple):
@@ -40,14 +40,14 @@ def preempt(engine: Engine, fleet: Fleet, request: Request, residents: Iterable[
         for name, target in sorted(state.targets.items())
         if target.state == "Active" and not target.finished and name in fleet.slots
     ]
-    with own_replicas_discounted(fleet, request.state), fleet.capacity.trial() as trial:
-        search = _Search(engine, cycle, trial, victims)
+    with own_replicas_discounted(fleet, request.state), fleet.trial():
+        search = _Search(engine, cycle, victims)
         return search.run() if victims else None
 
 
 class _Search:
-    def __init__(self, engine: Engine, cycle: Cycle, trial: Trial, victims: Sequence[_Victim]) -> None:
-        self._engine, self._cycle, self._trial, self._victims = engine, cycle, trial, victims
+    def __init__(self, engine: Engine, cycle: Cycle, victims: Sequence[_Victim]) -> None:
+        self._engine, self._cycle, self._victims = engine, cycle, victims
         self._taken = [-1] * len(victims)
 
     def run(self) -> Decision | None:
@@ -103,10 +103,10 @@ class _Search:
             return
         self._taken[index] = count
         state, name, replicas = self._victims[index]
-        footprint, target, usage = Footprint.of(state.binding), state.targets[name], state.usage.get(name)
-        request = footprint.requirements.request
+        demand, target, usage = Demand.of(state.binding), state.targets[name], state.usage.get(name)
+        request = demand.request
         shrunk = target._replace(replicas=replicas - count).reserving(request, usage)
-        kept = shrunk.reservation(footprint)
+        kept = shrunk.reservation(demand)
         size = request
         if usage and (pods := usage.requested.get(PODS)):
             size = {resource: units // pods for resource, units in usage.requested.items()}
@@ -115,6 +115,6 @@ class _Search:
             usage.requested.get(PODS, 0) if usage else 0, target.assumed.get(PODS, 0) * (not target.not_observed)
         )
         gone = times(size, max(0, running - shrunk.replicas))
-        self._trial.suppose(
-            self._cycle.fleet.slots[name], state.key, kept, footprint, gone, usage.nodes if usage else {}
+        self._cycle.fleet.suppose(
+            self._cycle.fleet.slots[name], state.key, kept, demand, gone, usage.nodes if usage else {}
         )

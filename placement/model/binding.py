@@ -25,13 +25,14 @@ from placement.model.base import (
 )
 from placement.model.extensions import BindingExtensions, BindingStatusExtensions
 from placement.model.inventory import Workload
-from placement.model.meta import Condition, Key, ObjectMeta, find_condition, require_unique
+from placement.model.meta import UNREADABLE, Condition, Key, ObjectMeta, find_condition, require_unique
 from placement.model.placement import ClusterAffinity, Failover, Placement, PurgeMode, Strategy
 from placement.model.quantity import PODS, Amounts, ResourceList, amounts
 from placement.model.selectors import NodeSelector
 from placement.model.taints import Toleration
 
 SCHEDULED = "Scheduled"
+OVERCOMMITTED = "Overcommitted"
 PRODUCER = "placement"
 
 
@@ -304,6 +305,11 @@ class Binding(Model):
         """Whether a reschedule was asked for since the last decision."""
         asked, last = self.spec.reschedule_triggered_at, self.status.last_scheduled_time
         return asked is not None and last is not None and asked > last
+
+    @property
+    def unreadable(self) -> bool:
+        """Whether this only stands in for a stored binding that cannot be decoded."""
+        return self.condition(UNREADABLE) is not None
 
     def condition(self, kind: str) -> Condition | None:
         return find_condition(self.status.conditions, kind)

@@ -18,7 +18,7 @@ from placement.model.base import (
     shared,
 )
 from placement.model.inventory import Inventory
-from placement.model.meta import Condition, Key, ObjectMeta, find_condition, require_unique
+from placement.model.meta import UNREADABLE, Condition, Key, ObjectMeta, find_condition, require_unique
 from placement.model.quantity import ResourceList
 from placement.model.taints import NOT_READY, UNREACHABLE, Taint
 
@@ -188,6 +188,17 @@ class Cluster(Model):
 
     def condition(self, kind: str) -> Condition | None:
         return find_condition(self.status.conditions, kind)
+
+    @property
+    def unreadable(self) -> bool:
+        """Whether this only stands in for a stored cluster that cannot be decoded."""
+        return self.condition(UNREADABLE) is not None
+
+    @property
+    def may_evict(self) -> bool:
+        """Whether anything about the cluster could make a target leave it."""
+        tainted = any(taint.effect == "NoExecute" for taint in self.spec.taints)
+        return tainted or self.maintenance == "Draining" or not self.ready
 
     @property
     def readiness_taint(self) -> str:

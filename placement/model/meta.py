@@ -9,6 +9,9 @@ from pydantic import Field
 
 from placement.model.base import Flag, Int64, LabelKey, Labels, Model, Name, RequiredWord, Text, Time, Word
 
+UNREADABLE = "Unreadable"
+"""The condition of an object that stands in for a stored row which cannot be decoded."""
+
 
 class Key(NamedTuple):
     """Names an object of one kind. The namespace is empty for a cluster-scoped one."""

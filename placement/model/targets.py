@@ -5,8 +5,8 @@ from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Literal, NamedTuple
 
-from placement.model.binding import Binding, ReplicaRequirements
-from placement.model.extensions import VolumeClaim
+from placement.model.binding import Binding
+from placement.model.demand import Demand
 from placement.model.inventory import Usage
 from placement.model.meta import Key
 from placement.model.quantity import Amounts, excess, times
@@ -17,23 +17,10 @@ TargetState = Literal["Active", "Draining", "Nominated"]
 NOTHING: Amounts = {}
 
 
-class Footprint(NamedTuple):
-    """What one replica of a binding takes up in a cluster."""
-
-    namespace: str
-    requirements: ReplicaRequirements
-    claims: tuple[VolumeClaim, ...] = ()
-
-    @classmethod
-    def of(cls, binding: Binding) -> "Footprint":
-        spec = binding.spec
-        return cls(binding.workload_namespace, spec.requirements, spec.extensions.volume_claims)
-
-
 class Reservation(NamedTuple):
     """Room that is spoken for or, with negative amounts, pods that are supposed gone from `nodes`."""
 
-    footprint: Footprint
+    demand: Demand
     amounts: Amounts
     replicas: int
     nodes: Mapping[str, int] | None = None
@@ -59,8 +46,8 @@ class Target(NamedTuple):
     nominated: int = 0
     """Replicas beyond `replicas` for which preemption has freed room."""
 
-    def reservation(self, footprint: Footprint) -> Reservation | None:
-        return Reservation(footprint, self.reserved, self.replicas + self.nominated) if self.reserved else None
+    def reservation(self, demand: Demand) -> Reservation | None:
+        return Reservation(demand, self.reserved, self.replicas + self.nominated) if self.reserved else None
 
     def reserving(self, request: Amounts, usage: Usage | None) -> "Target":
         """With its reservation set to what it should use, less what its pods use or are assumed to."""
@@ -93,7 +80,7 @@ class BindingState:
             return cls(binding)
         listed = {task.from_cluster: Target(task.replicas or 0, "Draining") for task in spec.graceful_eviction_tasks}
         listed |= {target.name: Target(target.replicas) for target in spec.clusters}
-        return cls(binding, {name: target.released(spec.requirements.request) for name, target in listed.items()})
+        return cls(binding, {name: target.released(Demand.of(binding).request) for name, target in listed.items()})
 
     @property
     def key(self) -> Key:

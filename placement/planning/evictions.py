@@ -45,12 +45,6 @@ class Evictions:
     upcoming: list[datetime] = field(default_factory=list)
 
 
-def is_troubled(cluster: Cluster) -> bool:
-    """Whether anything about the cluster could evict a target."""
-    tainted = any(taint.effect == "NoExecute" for taint in cluster.spec.taints)
-    return tainted or cluster.maintenance == "Draining" or not cluster.ready
-
-
 def has_timers(binding: Binding) -> bool:
     """Whether it can come to be evicted from a cluster that it was allowed onto, with no change to that cluster."""
     tolerations = binding.spec.rules.cluster_tolerations

@@ -5,14 +5,15 @@ from dataclasses import dataclass, field
 from datetime import datetime
 
 from placement.engine.framework.cycle import Decision
-from placement.model.binding import SCHEDULED, BindingStatus, GracefulEvictionTask
+from placement.model.binding import OVERCOMMITTED, SCHEDULED, BindingStatus, GracefulEvictionTask
+from placement.model.demand import Demand
 from placement.model.extensions import BindingStatusExtensions
 from placement.model.meta import Condition, with_condition, without_condition
 from placement.model.quantity import excess, times
 from placement.model.targets import BindingState, Target
 
 SHORTFALL, NOT_OBSERVED, EVICTION_BLOCKED = "Shortfall", "NotObserved", "EvictionBlocked"
-FINISHED, SUSPENDED, OVERCOMMITTED = "Finished", "Suspended", "Overcommitted"
+FINISHED, SUSPENDED = "Finished", "Suspended"
 _WHILE_TRUE = (SHORTFALL, NOT_OBSERVED, EVICTION_BLOCKED, FINISHED, SUSPENDED, OVERCOMMITTED)
 
 
@@ -47,7 +48,7 @@ def recorded(state: BindingState, outcome: Outcome, now: datetime) -> BindingSta
 
 
 def _targets(state: BindingState, outcome: Outcome, active: Mapping[str, int], now: datetime) -> dict[str, Target]:
-    request = state.binding.spec.requirements.request
+    request = Demand.of(state.binding).request
     if not (state.targets or state.usage or outcome.nominated or outcome.tasks):
         fresh = {count: Target(count, "Active", times(request, count), grown_at=now) for count in set(active.values())}
         return {name: fresh[count] for name, count in active.items()}

@@ -2,12 +2,13 @@
 
 from placement.engine.framework.cycle import Decision, Request
 from placement.engine.preemption import may_preempt
+from placement.model.binding import OVERCOMMITTED
 from placement.model.targets import BindingState
 from placement.model.work import Cause
 from placement.planning.draining import drains
 from placement.planning.evictions import Evictions, evictions, has_timers, outstayed
 from placement.planning.nominating import with_preemption
-from placement.planning.outcomes import OVERCOMMITTED, Outcome, is_finished, recorded
+from placement.planning.outcomes import Outcome, is_finished, recorded
 from placement.planning.plans import SCHEDULER, Context, Draft, Plan
 from placement.planning.returning import backoffs, fail_back
 
@@ -89,8 +90,7 @@ class Planner(Context):
             if target.state == "Active"
             and not target.nominated
             and name in slots
-            and not capacity.unlimited[slots[name]]
-            if any(capacity.total.free(resource, slots[name]) < 0 for resource in target.reserved)
+            and capacity.overcommitted(slots[name], state.key)
         )
 
     def _decide(self, draft: Draft) -> Decision:

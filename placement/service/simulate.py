@@ -9,7 +9,7 @@ from placement.backends.memory import World
 from placement.backends.sql.snapshot import Snapshot
 from placement.engine.decide import Engine
 from placement.engine.fleet.snapshot import Fleet
-from placement.model.binding import SCHEDULED, Binding
+from placement.model.binding import OVERCOMMITTED, SCHEDULED, Binding
 from placement.model.cluster import Cluster
 from placement.model.errors import InputError
 from placement.model.meta import Key
@@ -17,7 +17,7 @@ from placement.model.objects import Object
 from placement.model.reports import CapacityChange, Change, Simulation
 from placement.model.selectors import LabelSelector
 from placement.planning.evictions import Watch
-from placement.planning.outcomes import EVICTION_BLOCKED, FINISHED, OVERCOMMITTED, SHORTFALL
+from placement.planning.outcomes import EVICTION_BLOCKED, FINISHED, SHORTFALL
 from placement.planning.planner import Planner
 from placement.service.offline import is_placed
 from placement.settings import Settings

@@ -91,8 +91,8 @@ def _end_old_reservations(tx: Transaction, settings: Settings, cluster: str) -> 
     """A declared cluster shows no pods, so its figures are taken to include whatever was promised long enough ago."""
     deadline = tx.now - timedelta(seconds=settings.reservation_timeout_seconds)
     ended: list[tuple[Key, str, Target | None]] = []
-    for key, _, footprint, target in targets.on_cluster(tx, cluster):
-        released = target.released(footprint.requirements.request)
+    for key, _, demand, target in targets.on_cluster(tx, cluster):
+        released = target.released(demand.request)
         if (target.grown_at is None or target.grown_at <= deadline) and released.reserved != target.reserved:
             ended.append((key, cluster, released))
     targets.put(tx, ended)

@@ -4,10 +4,11 @@ from collections.abc import Iterable, Iterator, Sequence
 
 from sqlalchemy import select
 
-from placement.model.binding import SCHEDULED, Binding
+from placement.model.binding import OVERCOMMITTED, SCHEDULED, Binding
+from placement.model.demand import Demand, encode_demand
 from placement.model.meta import Key
 from placement.model.objects import decode_binding
-from placement.model.targets import BindingState, Footprint, Target
+from placement.model.targets import BindingState, Target
 from placement.store import inventory, log, tables, targets
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction, chunks
@@ -95,10 +96,11 @@ def _row(binding: Binding, revision: int, document: str) -> Row:
         "affinity_group": (groups and groups.affinity_group) or None,
         "anti_affinity_group": (groups and groups.anti_affinity_group) or None,
         "eligibility": spec.eligibility_digest,
-        "footprint": targets.encode_footprint(Footprint.of(binding)),
+        "footprint": encode_demand(Demand.of(binding)),
         "reason": scheduled and scheduled.reason,
         "message": scheduled and scheduled.message,
         "since": scheduled and scheduled.last_transition_time,
+        "overcommitted": binding.condition(OVERCOMMITTED) is not None,
         "document": document,
     }
 

@@ -8,12 +8,11 @@ from typing import Any, NamedTuple
 import orjson
 from sqlalchemy import BigInteger, Text, cast, func, select
 
-from placement.model.binding import ReplicaRequirements
-from placement.model.extensions import VolumeClaim
+from placement.model.demand import Demand, decode_demand
 from placement.model.inventory import Workload
 from placement.model.meta import Key
 from placement.model.quantity import MAX_AMOUNT, Amounts
-from placement.model.targets import NOTHING, Footprint, Reservation, Target
+from placement.model.targets import NOTHING, Reservation, Target
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction
 from placement.store.tables import bindings, targets
@@ -26,7 +25,7 @@ class Placed(NamedTuple):
 
     key: Key
     workload: Workload
-    footprint: Footprint
+    demand: Demand
     target: Target
 
 
@@ -36,7 +35,7 @@ def on_cluster(tx: Transaction, cluster: str) -> list[Placed]:
     workload = (of.workload_namespace, of.workload_name, of.api_group, of.kind)
     query = select(of.namespace, of.name, *workload, of.footprint, *_FIELDS).join_from(targets, bindings)
     rows = tx.execute(query.where(targets.c.cluster == cluster).order_by(of.namespace, of.name)).all()
-    return [Placed(Key(*row[:2]), Workload(*row[2:6]), decode_footprint(row[6]), _target(row[7:])) for row in rows]
+    return [Placed(Key(*row[:2]), Workload(*row[2:6]), decode_demand(row[6]), _target(row[7:])) for row in rows]
 
 
 def of_bindings(tx: Transaction, ids: Iterable[int]) -> dict[int, dict[str, Target]]:
@@ -65,13 +64,13 @@ def reservations(
     owners = select(bindings.c.namespace, bindings.c.name, bindings.c.footprint, held.c.lines)
     owners = owners.join_from(held, bindings, bindings.c.id == held.c.binding_id).order_by(bindings.c.revision)
     for namespace, name, stored, lines in tx.execute(owners):
-        key, footprint = Key(namespace, name), decode_footprint(stored)
+        key, demand = Key(namespace, name), decode_demand(stored)
         alike: dict[str, Reservation] = {}
         for each in lines.split("\n"):
             cluster, _, figures = each.partition(" ")
             if figures not in alike:
                 count, _, reserved = figures.partition(" ")
-                alike[figures] = Reservation(footprint, _decode_amounts(reserved), int(count))
+                alike[figures] = Reservation(demand, _decode_amounts(reserved), int(count))
             yield key, cluster, alike[figures]
 
 
@@ -91,28 +90,6 @@ def binding_ids(tx: Transaction, keys: Collection[Key]) -> dict[Key, int]:
         return {}
     query = select(bindings.c.namespace, bindings.c.name, bindings.c.id).where(tx.among_keys(bindings, keys))
     return {Key(namespace, name): binding_id for namespace, name, binding_id in tx.execute(query).all()}
-
-
-@lru_cache(maxsize=16384)
-def encode_footprint(footprint: Footprint) -> str:
-    document = {
-        "namespace": footprint.namespace,
-        "requirements": footprint.requirements.document(),
-        "claims": [claim.document() for claim in footprint.claims],
-    }
-    return orjson.dumps(document, option=orjson.OPT_SORT_KEYS).decode()
-
-
-@lru_cache(maxsize=16384)
-def decode_footprint(stored: str) -> Footprint:
-    document = orjson.loads(stored)
-    claims = tuple(VolumeClaim.model_validate(claim) for claim in document["claims"])
-    return Footprint(document["namespace"], _decode_requirements(orjson.dumps(document["requirements"])), claims)
-
-
-@lru_cache(maxsize=16384)  # Footprints in different namespaces share these.
-def _decode_requirements(stored: bytes) -> ReplicaRequirements:
-    return ReplicaRequirements.model_validate(orjson.loads(stored))
 
 
 def _row(binding_id: int, cluster: str, target: Target) -> Row:

@@ -4,9 +4,10 @@ from dataclasses import replace
 
 from sqlalchemy import func, select, text
 
+from placement.model.demand import Demand
 from placement.model.meta import Key
 from placement.model.quantity import MAX_AMOUNT
-from placement.model.targets import BindingState, Footprint, Target
+from placement.model.targets import BindingState, Target
 from placement.store import bindings, clusters, tables, targets
 from tests.builders import binding, cluster
 
@@ -58,7 +59,7 @@ def test_every_field_of_a_target_is_kept(store, clock):
         [stored] = bindings.put(tx, [(None, BindingState(given, kept))])
         state = bindings.states(tx, [Key("default", "missing"), WEB])[WEB]
         assert (state.binding.document(), state.targets) == (stored.document(), kept)
-        assert targets.on_cluster(tx, "a") == [(WEB, given.workload, Footprint.of(given), kept["a"])]
+        assert targets.on_cluster(tx, "a") == [(WEB, given.workload, Demand.of(given), kept["a"])]
         assert rows(tx, "SELECT cluster, state FROM placements") == [("a", "Active"), ("b", "Draining")]
 
 
@@ -102,7 +103,7 @@ def test_reservations_are_chosen_by_cluster_or_binding_in_order_of_revision(stor
         assert found(keys=[WEB], clusters=["b"]) == [("web", "b")]
         assert found(keys=[]) == found(clusters=[]) == []
         first, second = (reservation for _, _, reservation in targets.reservations(tx, clusters=["a"]))
-        assert first.footprint is second.footprint
+        assert first.demand is second.demand
         assert first.amounts is second.amounts
 
 

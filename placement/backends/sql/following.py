@@ -12,7 +12,7 @@ from placement.model.cluster import Cluster, ResourceSummary
 from placement.model.objects import decode_binding, decode_cluster
 from placement.model.targets import BindingState
 from placement.model.work import Cause
-from placement.planning.evictions import Watch, is_troubled
+from placement.planning.evictions import Watch
 from placement.planning.plans import SCHEDULER
 from placement.store import clusters, queue, scheduling
 from placement.store.db.database import Transaction
@@ -79,7 +79,7 @@ class Follower:
         found.groups = list(fleet.groups.changed)
         before = None if news.everything else self._watch
         if before is None or (before.paused and not watch.paused):
-            held_back = [cluster.name for cluster in fleet.clusters.values() if is_troubled(cluster)]
+            held_back = [cluster.name for cluster in fleet.clusters.values() if cluster.may_evict]
             found.all_waiting = True
         else:
             held_back = list(before.recovering - watch.recovering)

@@ -1,7 +1,6 @@
 """What each cluster can still hold: its figures less the reservations on it."""
 
-from collections.abc import Hashable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Hashable
 
 import numpy as np
 
@@ -15,7 +14,7 @@ from placement.model.cluster import Cluster
 from placement.model.inventory import Inventory
 from placement.model.meta import Key
 from placement.model.quantity import Amounts, excess
-from placement.model.targets import Footprint, Reservation
+from placement.model.targets import Reservation
 
 
 class Capacity:
@@ -109,7 +108,7 @@ class Capacity:
             del ledger[key]
             self._reserved.add(slot, old.amounts, -1)
             self.nodes.unpack(slot, key)
-            self.quotas.charge(slot, old.footprint.namespace, old.amounts, -1)
+            self.quotas.charge(slot, old.demand.namespace, old.amounts, -1)
             self.volumes.withdraw(slot, key)
         if new is not None:
             ledger[key] = new
@@ -117,44 +116,18 @@ class Capacity:
             self._spread(slot, key, new)
         return old
 
-    @contextmanager
-    def trial(self) -> Iterator["Trial"]:
-        """Entries made through the trial are taken back when it ends."""
-        trial = Trial(self)
-        try:
-            yield trial
-        finally:
-            for (slot, key), original in reversed(trial.originals.items()):
-                self.enter(slot, key, original)
+    def overcommitted(self, slot: int, key: Hashable) -> bool:
+        """Whether the reservation that is booked under this key does not all fit in the cluster."""
+        reservation = self.reservation(slot, key)
+        if reservation is None or self.unlimited[slot]:
+            return False
+        return any(self.total.free(resource, slot) < 0 for resource in reservation.amounts)
 
     def _spread(self, slot: int, key: Hashable, reservation: Reservation) -> None:
-        footprint = reservation.footprint
+        demand = reservation.demand
         if slot in self.nodes.listed:
-            self.nodes.pack(slot, key, footprint.requirements, *reservation[1:])
+            self.nodes.pack(slot, key, demand.requirements, *reservation[1:])
         if slot in self.quotas.listed:
-            self.quotas.charge(slot, footprint.namespace, reservation.amounts, 1)
-        if footprint.claims and reservation.nodes is None:
-            self.volumes.promise(slot, key, footprint, reservation.replicas)
-
-
-class Trial:
-    """A what-if on the ledger."""
-
-    def __init__(self, capacity: Capacity) -> None:
-        self._capacity = capacity
-        self.originals: dict[tuple[int, Hashable], Reservation | None] = {}
-
-    def suppose(
-        self,
-        slot: int,
-        key: Hashable,
-        kept: Reservation | None,
-        footprint: Footprint,
-        gone: Amounts,
-        nodes: Mapping[str, int],
-    ) -> None:
-        """Suppose that a binding reserves only `kept` here, and that pods which use `gone` have left `nodes`."""
-        negative = {resource: -units for resource, units in gone.items()}
-        entries = {key: kept, ("gone", key): Reservation(footprint, negative, 0, nodes) if gone else None}
-        for name, entry in entries.items():
-            self.originals.setdefault((slot, name), self._capacity.enter(slot, name, entry))
+            self.quotas.charge(slot, demand.namespace, reservation.amounts, 1)
+        if demand.claims and reservation.nodes is None:
+            self.volumes.promise(slot, key, demand, reservation.replicas)

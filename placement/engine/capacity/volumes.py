@@ -11,9 +11,9 @@ from placement.engine.answers import Answers
 from placement.engine.arrays import UNLIMITED, Cache, Mask, widened, zeros
 from placement.engine.capacity.nodes import Nodes
 from placement.engine.capacity.provisioning import Stock
+from placement.model.demand import Demand
 from placement.model.extensions import VolumeClaim
 from placement.model.inventory import BoundClaim, Storage
-from placement.model.targets import Footprint
 
 UNKNOWN = "cluster(s) had storage that is not known"
 UNREACHABLE = "cluster(s) had a claim bound to a volume that no suitable node can reach"
@@ -36,8 +36,8 @@ def _names(namespace: str, name: str) -> Iterator[_Name]:
         yield namespace, found[1], True
 
 
-def _wanted(footprint: Footprint) -> list[_Name]:
-    return [(footprint.namespace, claim.name, claim.per_replica) for claim in footprint.claims]
+def _wanted(demand: Demand) -> list[_Name]:
+    return [(demand.namespace, claim.name, claim.per_replica) for claim in demand.claims]
 
 
 class Volumes:
@@ -52,7 +52,7 @@ class Volumes:
         self._versions = zeros(0)
         self._sites: dict[int, _Site] = {}
         self._known: dict[_Name, Counter[int]] = defaultdict(Counter)
-        self._promises: dict[int, dict[Hashable, tuple[Footprint, int]]] = defaultdict(dict)
+        self._promises: dict[int, dict[Hashable, tuple[Demand, int]]] = defaultdict(dict)
         self._answers = Cache()
 
     def widen(self, size: int) -> None:
@@ -78,31 +78,31 @@ class Volumes:
         self.version += 1
         self._versions[slot] += 1
 
-    def promise(self, slot: int, key: Hashable, footprint: Footprint, replicas: int) -> None:
-        self._promises[slot][key] = (footprint, replicas)
+    def promise(self, slot: int, key: Hashable, demand: Demand, replicas: int) -> None:
+        self._promises[slot][key] = (demand, replicas)
         self._versions[slot] += 1
-        self._know(slot, _wanted(footprint), 1)
+        self._know(slot, _wanted(demand), 1)
 
     def withdraw(self, slot: int, key: Hashable) -> None:
         if promise := self._promises.get(slot, {}).pop(key, None):
             self._versions[slot] += 1
             self._know(slot, _wanted(promise[0]), -1)
 
-    def holding(self, footprint: Footprint) -> set[int]:
+    def holding(self, demand: Demand) -> set[int]:
         """The clusters where any of its claims is bound."""
-        known = [(slot, name) for name in _wanted(footprint) for slot in self._known.get(name, ())]
+        known = [(slot, name) for name in _wanted(demand) for slot in self._known.get(name, ())]
         return {slot for slot, name in known if slot in self._sites and name in self._sites[slot].bound}
 
-    def survey(self, footprint: Footprint, key: Hashable = None, targets: Iterable[int] = ()) -> Answers:
+    def survey(self, demand: Demand, key: Hashable = None, targets: Iterable[int] = ()) -> Answers:
         """For each cluster, the reasons that rule it out, and as its number the replicas that it has volumes for."""
-        claims = tuple(claim.replace(name="") for claim in footprint.claims)
-        shape, size = Footprint("", footprint.requirements, claims), len(self._versions)
-        common = self._answers.get((footprint.requirements.node_claim, claims), 4 * size, lambda: Answers(size))
+        claims = tuple(claim.replace(name="") for claim in demand.claims)
+        shape, size = Demand("", demand.requirements, claims), len(self._versions)
+        common = self._answers.get((demand.requirements.node_claim, claims), 4 * size, lambda: Answers(size))
         common.refresh(self._versions, lambda slot: self._judge(slot, shape, None))
-        own = {*targets, *(slot for name in _wanted(footprint) for slot in self._known.get(name, ()))}
+        own = {*targets, *(slot for name in _wanted(demand) for slot in self._known.get(name, ()))}
         answers = common.copy()
         for slot in own:
-            answers.put(slot, *self._judge(slot, footprint, key))
+            answers.put(slot, *self._judge(slot, demand, key))
         return answers
 
     def _know(self, slot: int, names: Iterable[_Name], change: int) -> None:
@@ -114,14 +114,14 @@ class Volumes:
             if not slots:
                 del self._known[name]
 
-    def _judge(self, slot: int, footprint: Footprint, key: Hashable) -> tuple[list[str], int]:
+    def _judge(self, slot: int, demand: Demand, key: Hashable) -> tuple[list[str], int]:
         if slot not in self._sites:
             return [UNKNOWN], 0
         stock = Stock(self._sites[slot].storage, self._nodes, slot)
-        faults = self._take(slot, stock.copy(), footprint, 1, strict=False)
+        faults = self._take(slot, stock.copy(), demand, 1, strict=False)
         if faults:
             return faults, 0
-        shared = set(_wanted(footprint))
+        shared = set(_wanted(demand))
         for other, (promised, replicas) in self._promises.get(slot, {}).items():
             if other != key:
                 # Two workloads may mount one claim, which then takes one volume.
@@ -132,15 +132,15 @@ class Volumes:
         low, high = 0, UNLIMITED
         while low < high:
             trial = 1 if not low else high if high == UNLIMITED else (low + high + 1) // 2
-            low, high = (low, trial - 1) if self._take(slot, stock.copy(), footprint, trial) else (trial, high)
+            low, high = (low, trial - 1) if self._take(slot, stock.copy(), demand, trial) else (trial, high)
         return [], low
 
-    def _take(self, slot: int, stock: Stock, footprint: Footprint, replicas: int, strict: bool = True) -> list[str]:
+    def _take(self, slot: int, stock: Stock, demand: Demand, replicas: int, strict: bool = True) -> list[str]:
         """Take volumes for this many replicas, and return every reason why not. Unless strict, capacity is ample."""
         bound, faults = self._sites[slot].bound, []
-        stock.begin(footprint.requirements.node_claim)
+        stock.begin(demand.requirements.node_claim)
         unbound: list[tuple[VolumeClaim, int]] = []
-        for claim, name in zip(footprint.claims, _wanted(footprint), strict=True):
+        for claim, name in zip(demand.claims, _wanted(demand), strict=True):
             have = bound.get(name, [])
             if claim.per_replica:
                 have = [each for each in have if int(each.name.rpartition("-")[2]) < replicas]
@@ -149,5 +149,5 @@ class Volumes:
             unbound.append((claim, (replicas if claim.per_replica else 1) - len(have)))
         for claim, count in sorted(unbound, key=lambda pair: -pair[0].size_bytes):
             if count > 0:
-                faults += stock.take(footprint.namespace, claim, count, strict)
+                faults += stock.take(demand.namespace, claim, count, strict)
         return list(dict.fromkeys(faults))

@@ -1,7 +1,8 @@
 """The snapshot that decisions read. Each cluster has a slot, which is its place in every column and mask."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from hashlib import blake2b
 from typing import TypeVar
 
@@ -11,10 +12,12 @@ from placement.engine.arrays import Cache, Ints, Mask, widened, zeros
 from placement.engine.capacity.ledger import Capacity
 from placement.engine.fleet.groups import Groups
 from placement.model.cluster import COMPLETE_API_ENABLEMENTS, Cluster
+from placement.model.demand import Demand
 from placement.model.inventory import Inventory
 from placement.model.meta import Key
+from placement.model.quantity import Amounts
 from placement.model.taints import Taint
-from placement.model.targets import BindingState, Footprint
+from placement.model.targets import BindingState, Reservation
 
 T = TypeVar("T")
 
@@ -66,6 +69,7 @@ class Fleet:
         self.plugin_answers = Cache()
         """Outlives changes to clusters; whoever uses it checks `revisions`."""
         self._spare: list[int] = []
+        self._supposed: dict[tuple[int, Hashable], Reservation | None] = {}
         self._features: dict[int, frozenset[Feature]] = {}
         self._index: dict[str, dict[Hashable, set[int]]] = defaultdict(dict)
         self._cache = Cache()
@@ -100,12 +104,12 @@ class Fleet:
 
     def book(self, state: BindingState, before: Iterable[str] = ()) -> set[int]:
         """Record a binding's targets in place of those on `before`. Returns the slots where that frees room."""
-        key, footprint, freed = state.key, Footprint.of(state.binding), set()
+        key, demand, freed = state.key, Demand.of(state.binding), set()
         for name in before:
             if name not in state.targets and name in self.slots and self.capacity.release(self.slots[name], key):
                 freed.add(self.slots[name])
         for name, target in state.targets.items():
-            if name in self.slots and self.capacity.reserve(self.slots[name], key, target.reservation(footprint)):
+            if name in self.slots and self.capacity.reserve(self.slots[name], key, target.reservation(demand)):
                 freed.add(self.slots[name])
         self.groups.put(key, state.binding.spec.workload_affinity_groups, state.binding.spec.clusters)
         return freed
@@ -114,6 +118,32 @@ class Fleet:
         """Forget a deleted binding. Returns the slots where that frees room."""
         self.groups.put(key, None, ())
         return {slot for slot in self.capacity.reserving(key) if self.capacity.release(slot, key)}
+
+    @contextmanager
+    def trial(self) -> Iterator[None]:
+        """Whatever is supposed within is taken back at the end."""
+        outer, self._supposed = self._supposed, {}
+        try:
+            yield
+        finally:
+            for (slot, key), original in reversed(self._supposed.items()):
+                self.capacity.enter(slot, key, original)
+            self._supposed = outer
+
+    def suppose(
+        self,
+        slot: int,
+        key: Hashable,
+        kept: Reservation | None,
+        demand: Demand,
+        gone: Amounts,
+        nodes: Mapping[str, int],
+    ) -> None:
+        """In a trial: a binding reserves only `kept` here, and its pods that use `gone` have left `nodes`."""
+        negative = {resource: -units for resource, units in gone.items()}
+        entries = {key: kept, ("gone", key): Reservation(demand, negative, 0, nodes) if gone else None}
+        for name, entry in entries.items():
+            self._supposed.setdefault((slot, name), self.capacity.enter(slot, name, entry))
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Cache an answer that depends only on the key and on features. Callers must not change it."""

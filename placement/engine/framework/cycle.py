@@ -6,9 +6,10 @@ from dataclasses import dataclass, field
 from typing import Any, Literal, Self
 
 from placement.engine.fleet.snapshot import Fleet
+from placement.model.demand import Demand
 from placement.model.meta import Key
 from placement.model.placement import AffinityTerm, ClusterAffinity, Strategy
-from placement.model.targets import BindingState, Footprint
+from placement.model.targets import BindingState
 
 Reason = Literal["Success", "NoClusterFit", "Unschedulable", "SchedulerError"]
 WaitsFor = Literal["capacity", "eligibility"]
@@ -68,7 +69,7 @@ class Cycle:
         self.votes_by_room = self.divided and self.placement.strategy is not Strategy.STATIC
         self.held = spec.held
         """The replicas of each present target, by cluster name."""
-        self.footprint = Footprint.of(binding)
+        self.demand = Demand.of(binding)
         self.affinity: ClusterAffinity | None = self.placement.cluster_affinity
         """The fallback group being tried, or the binding's one affinity."""
         self.state: dict[str, Any] = {}

@@ -25,7 +25,7 @@ class ClusterFitsResources(Plugin):
     def limit(self, cycle: Cycle, slots: Ints, held: Ints) -> Limit | None:
         if not cycle.replicas:
             return None
-        capacity, (namespace, requirements, _) = cycle.fleet.capacity, cycle.footprint
+        capacity, (namespace, requirements, _) = cycle.fleet.capacity, cycle.demand
         request, per_node = requirements.request, self.arguments.per_node
         vacant = (capacity.total if per_node else capacity.summary).fit(request, slots)
         if per_node and capacity.nodes.listed:
@@ -44,7 +44,7 @@ class ClusterFitsResources(Plugin):
         return Limit(most, vacant=vacant, frozen=unknown, shortages=partial(self._shortages, cycle, slots, held))
 
     def _shortages(self, cycle: Cycle, slots: Ints, held: Ints, need: Ints) -> Iterator[Shortage]:
-        capacity, (namespace, requirements, _) = cycle.fleet.capacity, cycle.footprint
+        capacity, (namespace, requirements, _) = cycle.fleet.capacity, cycle.demand
         request, per_node, more = requirements.request, self.arguments.per_node, need - held
 
         def short(free: Ints, resource: str, reason: str, among: Mask) -> Shortage:

@@ -8,24 +8,24 @@ from placement.engine.arrays import Ints, Mask
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Limit, Plugin, Refusal, Shortage
-from placement.model.targets import Footprint
+from placement.model.demand import Demand
 
 
 class VolumeBinding(Plugin):
-    def key(self, cycle: Cycle) -> tuple[Footprint, int] | None:
-        return (cycle.footprint, cycle.fleet.capacity.volumes.version) if cycle.footprint.claims else None
+    def key(self, cycle: Cycle) -> tuple[Demand, int] | None:
+        return (cycle.demand, cycle.fleet.capacity.volumes.version) if cycle.demand.claims else None
 
-    def filter(self, key: tuple[Footprint, int], fleet: Fleet) -> Iterator[Refusal]:
+    def filter(self, key: tuple[Demand, int], fleet: Fleet) -> Iterator[Refusal]:
         volumes = fleet.capacity.volumes
         for reason, clusters in sorted(volumes.survey(key[0]).reasons.items()):
             yield Refusal(clusters, reason, sticky=volumes.doubtful.copy())
 
     def limit(self, cycle: Cycle, slots: Ints, held: Ints) -> Limit | None:
-        if not cycle.footprint.claims:
+        if not cycle.demand.claims:
             return None
         fleet, volumes = cycle.fleet, cycle.fleet.capacity.volumes
         own = [fleet.slots[name] for name in cycle.request.state.targets if name in fleet.slots]
-        supplied = volumes.survey(cycle.footprint, cycle.key, own).numbers[slots]
+        supplied = volumes.survey(cycle.demand, cycle.key, own).numbers[slots]
 
         def shortages(need: Ints) -> Iterator[Shortage]:
             reason = "cluster(s) had insufficient volumes or storage capacity"
@@ -34,8 +34,8 @@ class VolumeBinding(Plugin):
         return Limit(np.maximum(supplied, held), frozen=volumes.doubtful[slots], shortages=shortages)
 
     def pin(self, cycle: Cycle) -> Mask | None:
-        if not cycle.footprint.claims or cycle.spec.extensions.allow_leaving_data:
+        if not cycle.demand.claims or cycle.spec.extensions.allow_leaving_data:
             return None
         pinned = cycle.fleet.nobody()
-        pinned[list(cycle.fleet.capacity.volumes.holding(cycle.footprint))] = True
+        pinned[list(cycle.fleet.capacity.volumes.holding(cycle.demand))] = True
         return pinned
