@@ -6,11 +6,10 @@ from typing import Any
 from placement.model.errors import InputError, Problem
 from placement.model.objects import API_VERSIONS, InvalidObjectError, Object, parse_object
 from placement.model.placement import WorkloadAffinity
-from placement.model.pods import pod_requests
-from placement.model.quantity import quantities
 from placement.propagation import kubernetes as k8s
 from placement.propagation.kinds import group_kind
 from placement.propagation.policies import Policy
+from placement.propagation.requirements import pod_fields, without_empty
 from placement.propagation.resources import Pods, Resource
 
 _COPIED = (
@@ -58,12 +57,14 @@ class Renderer:
             "name": f"{resource.name}-{resource.kind}".replace(":", ".").lower(),
             "namespace": resource.namespace,
             "labels": resource.metadata.labels,
-            "annotations": _given({f"{prefix}/namespace": policy.key.namespace, f"{prefix}/name": policy.key.name}),
+            "annotations": without_empty(
+                {f"{prefix}/namespace": policy.key.namespace, f"{prefix}/name": policy.key.name}
+            ),
         }
         spec = self._spec(resource, policy)
         try:
             return parse_object(
-                {"apiVersion": API_VERSIONS[kind], "kind": kind, "metadata": _given(metadata), "spec": spec}
+                {"apiVersion": API_VERSIONS[kind], "kind": kind, "metadata": without_empty(metadata), "spec": spec}
             )
         except InvalidObjectError as error:
             about = f"the binding of {resource} under {policy} is not valid"
@@ -78,20 +79,21 @@ class Renderer:
             "name": resource.name,
             "uid": resource.metadata.uid,
         }
-        spec = {"resource": _given(reference), "placement": given.get("placement", {})}
+        spec = {"resource": without_empty(reference), "placement": given.get("placement", {})}
         spec |= {field: given[field] for field in _COPIED if field in given}
         extensions = given.get("extensions", {})
         if isinstance(pods := resource.detail, Pods):
             minimum = self._autoscaled_minimum(resource)
             spec["replicas"] = next(count for count in (minimum, pods.replicas, 1) if count is not None)
-            spec["replicaRequirements"] = _requirements(pods.spec, resource.namespace)
+            spec["replicaRequirements"], from_pod = pod_fields(pods.template, resource.namespace)
+            extensions = from_pod | extensions
             claims = (*self._volume_claims(resource, pods), *extensions.get("volumeClaims", ()))
-            extensions |= _given({"volumeClaims": list({claim["name"]: claim for claim in claims}.values())})
-            extensions |= _given({"autoscaled": minimum is not None})
+            extensions |= without_empty({"volumeClaims": list({claim["name"]: claim for claim in claims}.values())})
+            extensions |= without_empty({"autoscaled": minimum is not None})
         if (priority := self._priority(resource, policy)) is not None:
             spec["schedulePriority"] = {"priority": priority}
         groups = _affinity_groups(resource, policy.spec.placement.workload_affinity)
-        return spec | _given({"workloadAffinityGroups": groups, "extensions": extensions})
+        return spec | without_empty({"workloadAffinityGroups": groups, "extensions": extensions})
 
     def _autoscaled_minimum(self, resource: Resource) -> int | None:
         minimums = [
@@ -106,7 +108,7 @@ class Renderer:
         templated = {template.metadata.name for template in pods.claim_templates}
         for template in pods.claim_templates:
             yield _claim(f"{template.metadata.name}-{resource.name}", template.spec) | {"perReplica": True}
-        for volume in pods.spec.volumes:
+        for volume in pods.template.spec.volumes:
             if volume.name in templated:
                 continue  # A StatefulSet's template takes the place of a volume with its name.
             if source := volume.persistent_volume_claim:
@@ -124,35 +126,20 @@ class Renderer:
             return self._priorities[reference.priority_class_name]
         if not isinstance(resource.detail, Pods):
             return None
-        name = resource.detail.spec.priority_class_name
+        name = resource.detail.template.spec.priority_class_name
         if name and name not in self._priorities:
             message = f"{resource} has priority 0, because PriorityClass {name} is not among the files"
             self._warnings.append(resource.document.problem(message))
         return self._priorities.get(name) if name else self._default_priority
 
 
-def _requirements(pod: k8s.PodSpec, namespace: str) -> dict[str, Any]:
-    required = pod.affinity.node_affinity.required_during_scheduling_ignored_during_execution
-    node_claim = {
-        "hardNodeAffinity": required and required.document(),
-        "nodeSelector": pod.node_selector,
-        "tolerations": [toleration.document() for toleration in pod.tolerations],
-    }
-    return _given(
-        {
-            "nodeClaim": _given(node_claim),
-            "resourceRequest": quantities(pod_requests(pod.document())),
-            "namespace": namespace,
-            "priorityClassName": pod.priority_class_name,
-        }
-    )
-
-
 def _claim(name: str, spec: k8s.ClaimSpec | None) -> dict[str, Any]:
     if spec is None:
         return {"name": name}
     size = spec.resources.requests.get("storage")
-    claim = _given({"name": name, "size": size, "accessModes": spec.access_modes, "volumeMode": spec.volume_mode})
+    claim = without_empty(
+        {"name": name, "size": size, "accessModes": spec.access_modes, "volumeMode": spec.volume_mode}
+    )
     # An empty class means no class, and a missing one the cluster's default.
     return claim if spec.storage_class_name is None else claim | {"storageClassName": spec.storage_class_name}
 
@@ -165,7 +152,3 @@ def _affinity_groups(resource: Resource, affinity: WorkloadAffinity | None) -> d
         for field, term in terms.items()
         if term and term.group_by_label_key in labels
     }
-
-
-def _given(fields: dict[str, Any]) -> dict[str, Any]:
-    return {name: value for name, value in fields.items() if value}

@@ -32,7 +32,7 @@ class Pods:
     """What a workload runs. `replicas` is None where the manifest leaves the number out."""
 
     replicas: int | None
-    spec: k8s.PodSpec
+    template: k8s.PodTemplate
     claim_templates: tuple[k8s.Claim, ...] = ()
 
 
@@ -85,7 +85,7 @@ def read_resource(document: Document, workload_kinds: Mapping[str, WorkloadKind]
         if found is None:
             faults.append((path, f"is missing, and the setting workload_kinds says that a {kind} has its pod here"))
         elif (template := read(k8s.PodTemplate, found, path)) and count:
-            detail = Pods(count.replicas, template.spec)
+            detail = Pods(count.replicas, template)
     elif model := _DETAILS.get(kind):
         detail = _pods_of(read(model, value))
     elif manifest and (meant := _misspelt(manifest.kind, kind.partition(".")[2])):
@@ -107,12 +107,12 @@ def _pods_of(detail: k8s.Excerpt | None) -> Pods | k8s.Excerpt | None:
     """A workload's pods. Anything else is returned as it is."""
     match detail:
         case k8s.Replicated(spec=spec):
-            return Pods(spec.replicas, spec.template.spec, spec.volume_claim_templates)
+            return Pods(spec.replicas, spec.template, spec.volume_claim_templates)
         case k8s.Job(spec=job):
             at_once = job.parallelism if job.completions is None else min(job.parallelism, job.completions)
-            return Pods(at_once, job.template.spec)
+            return Pods(at_once, job.template)
         case k8s.CronJob():
             return _pods_of(detail.spec.job_template)
         case k8s.PodTemplate():
-            return Pods(1, detail.spec)
+            return Pods(1, detail)
     return detail
