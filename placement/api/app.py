@@ -9,7 +9,7 @@ from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from placement.api import consumers, decisions, discovery, health, openapi, pages
+from placement.api import consumers, decisions, discovery, health, openapi
 from placement.api.access import identify
 from placement.api.bodies import YAML
 from placement.api.context import Services
@@ -19,6 +19,7 @@ from placement.api.schemas import ref
 from placement.api.status import JSON, as_api_error
 from placement.api.writes import Writes
 from placement.store.db.database import Store
+from placement.web import pages
 
 logger = logging.getLogger(__name__)
 

@@ -5,9 +5,9 @@ import threading
 import pytest
 from playwright.sync_api import Error, expect, sync_playwright
 
-from placement.api import pages
 from placement.service import overview
 from placement.service.preview import Preview
+from placement.web import pages
 from tests.builders import EQUAL, binding, cluster
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'

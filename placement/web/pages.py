@@ -118,7 +118,7 @@ def _render(template: str, **values: Any) -> Response:
 @cache
 def _templates() -> jinja2.Environment:
     environment = jinja2.Environment(
-        loader=jinja2.PackageLoader("placement.api"),
+        loader=jinja2.PackageLoader("placement.web"),
         autoescape=True,
         undefined=jinja2.StrictUndefined,
         trim_blocks=True,
