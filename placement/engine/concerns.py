@@ -10,12 +10,14 @@ from placement.engine.decide import Engine
 from placement.engine.fleet.matching import matched
 from placement.engine.fleet.snapshot import Fleet, features
 from placement.engine.framework.cycle import Cycle, Request
+from placement.engine.framework.reads import UNDECLARED, OfBinding
 from placement.engine.plugins.profiles import Profile
 from placement.engine.stages.candidates import static_weights
 from placement.engine.stages.filtering import eligibility
 from placement.model.binding import Binding, BindingStatus
 from placement.model.cluster import READY, Cluster
 from placement.model.extensions import BindingExtensions
+from placement.model.profiles import ProfileSettings
 from placement.model.targets import BindingState
 from placement.model.work import Cause
 
@@ -130,3 +132,10 @@ def _rules_differ(now: Cycle, before: Cycle) -> Mask:
         for group in {*now.fleet.values(domain), *before.fleet.values(domain)}:
             differs |= now.fleet.having(domain, [group]) != before.fleet.having(domain, [group])
     return differs
+
+
+def reads_labels(profiles: Mapping[str, ProfileSettings], default: str, scheduler_name: str) -> bool:
+    """Whether an edit of a binding's labels alone may change its decision."""
+    profile = Engine(profiles, default).profile(scheduler_name)
+    stages = (*profile.filters, *profile.limiters, *profile.pinners, *profile.scorers) if profile else ()
+    return any(OfBinding.LABELS in getattr(plugin, "reads", UNDECLARED).binding for _, plugin in stages)

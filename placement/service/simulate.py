@@ -28,7 +28,7 @@ Each = Literal["cluster", "region", "provider"]
 
 
 @dataclass(frozen=True, slots=True)
-class Selection:
+class ClusterChoice:
     """The clusters that have any of these names, regions or providers, or these labels."""
 
     names: Sequence[str] = ()
@@ -60,8 +60,8 @@ def simulate(
     objects: Iterable[Object] = (),
     changes: Iterable[Object] = (),
     unsized: Collection[Key] = (),
-    lose: Selection | None = None,
-    drain: Selection | None = None,
+    lose: ClusterChoice | None = None,
+    drain: ClusterChoice | None = None,
     each: Each | None = None,
     profile: str | None = None,
     progress: Callable[[int, int], None] | None = None,
@@ -175,3 +175,6 @@ def _capacity_change(
     return CapacityChange(
         resource=resource, allocatable_before=had, allocatable_after=has, free_before=was_free, free_after=is_free
     )
+
+
+Selection = ClusterChoice

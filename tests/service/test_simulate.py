@@ -6,7 +6,7 @@ from placement.model.errors import ConflictError, InputError
 from placement.model.meta import Key
 from placement.service import maintenance
 from placement.service.adopt import adopt
-from placement.service.simulate import Selection, simulate
+from placement.service.simulate import ClusterChoice, simulate
 from tests.builders import AGGREGATED, DUPLICATED, DYNAMIC, EQUAL, binding, cluster, node, spread
 from tests.support.live import running
 
@@ -35,7 +35,7 @@ def test_it_predicts_exactly_what_the_scheduler_then_does(live, seed):
     expected, revision = {name: live.held(name) for name in names[:15]}, live.revision
 
     (prediction,) = simulate(
-        live.store, live.settings, objects=applied, lose=Selection(["c0"]), drain=Selection(["c1"])
+        live.store, live.settings, objects=applied, lose=ClusterChoice(["c0"]), drain=ClusterChoice(["c1"])
     )
     assert live.revision == revision
     assert prediction.changes
@@ -51,7 +51,7 @@ def test_it_predicts_exactly_what_the_scheduler_then_does(live, seed):
 def test_each_loss_is_tried_alone_from_the_same_start(settings):
     rng = random.Random(1)
     world = [*(member(rng, f"c{n}") for n in range(5)), *(workload(rng, f"w{n}") for n in range(12))]
-    alone = [simulate(None, settings, objects=world, lose=Selection([f"c{n}"]))[0] for n in range(5)]
+    alone = [simulate(None, settings, objects=world, lose=ClusterChoice([f"c{n}"]))[0] for n in range(5)]
     together = simulate(None, settings, objects=world, each="cluster")
     assert [each.document() | {"scenario": ""} for each in together] == [
         each.document() | {"scenario": ""} for each in alone
@@ -74,7 +74,7 @@ def test_it_names_the_workloads_that_would_not_survive_and_the_capacity(settings
 
 def test_a_name_that_matches_no_cluster_is_an_error(settings):
     with pytest.raises(InputError, match="no cluster matches region 'typo'"):
-        simulate(None, settings, objects=[cluster("a")], lose=Selection(regions=["typo"]))
+        simulate(None, settings, objects=[cluster("a")], lose=ClusterChoice(regions=["typo"]))
 
 
 def test_adopting_moves_and_reserves_nothing_until_a_reschedule(live):

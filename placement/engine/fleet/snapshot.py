@@ -44,6 +44,7 @@ def features(cluster: Cluster) -> frozenset[Feature]:
         "ready": cluster.ready,
         "unlocated": cluster.joined and cluster.status.resource_summary is None,
         "deleting": cluster.metadata.deletion_timestamp is not None,
+        "unreadable": cluster.unreadable,
         "discovered": discovery is not None and discovery.status == "True",
     }
     return frozenset((*found, *((topic, value) for topic, value in optional.items() if value)))
