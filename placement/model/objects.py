@@ -11,21 +11,17 @@ from pydantic import BaseModel, ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
+from placement.model import kinds
 from placement.model.base import NO_NUL
 from placement.model.binding import Binding, ClusterResourceBinding, ResourceBinding
 from placement.model.cluster import Cluster
 from placement.model.errors import InputError, Problem
 
 Object = Cluster | Binding
+"""An object of any kind in `model/kinds.py`."""
 
-KINDS: dict[str, type[Cluster] | type[Binding]] = {
-    "Cluster": Cluster,
-    "ResourceBinding": ResourceBinding,
-    "ClusterResourceBinding": ClusterResourceBinding,
-}
-API_VERSIONS: dict[str, str] = {
-    kind: get_args(model.model_fields["api_version"].annotation)[0] for kind, model in KINDS.items()
-}
+KINDS = {name: kind.model for name, kind in kinds.KINDS.items()}
+API_VERSIONS = {name: kind.api_version for name, kind in kinds.KINDS.items()}
 
 M = TypeVar("M", bound=BaseModel)
 Path = tuple[str | int, ...]
@@ -57,16 +53,16 @@ def format_path(path: Path) -> str:
 
 
 def parse_object(document: Any, namespace: str = "default") -> Object:
-    """Validate a user's document. A ResourceBinding that names no namespace gets this one."""
+    """Validate a user's document. An object of a namespaced kind that names no namespace gets this one."""
     if not isinstance(document, dict):
         raise InvalidObjectError([((), "must be a mapping with apiVersion, kind and metadata")])
-    kind = document.get("kind")
-    if not isinstance(kind, str) or kind not in KINDS:
-        raise InvalidObjectError([(("kind",), f"must be one of {', '.join(KINDS)}")])
-    metadata = document.get("metadata")
-    if kind == "ResourceBinding" and isinstance(metadata, dict) and not metadata.get("namespace"):
+    name = document.get("kind")
+    if not isinstance(name, str) or name not in kinds.KINDS:
+        raise InvalidObjectError([(("kind",), f"must be one of {', '.join(kinds.KINDS)}")])
+    kind, metadata = kinds.named(name), document.get("metadata")
+    if kind.namespaced and isinstance(metadata, dict) and not metadata.get("namespace"):
         document = {**document, "metadata": {**metadata, "namespace": namespace}}
-    return validate(Cluster, document) if kind == "Cluster" else validate(_binding_model(kind), document)
+    return validate(kind.model, document)
 
 
 def decode_cluster(stored: str | bytes) -> Cluster:

@@ -40,7 +40,7 @@ class AdmittedCluster:
 def admit_binding(old: Binding | None, new: Binding, now: datetime, *, unsized: bool = False) -> AdmittedBinding:
     """An `unsized` binding comes from a workload that gave no replica count, and keeps the stored one."""
     if old is None:
-        created = new.replace(metadata=_metadata(None, new.metadata, now, edited=True), status=_first_status(new))
+        created = new.replace(metadata=_metadata(None, new.metadata, now, edited=True), status=first_status(new))
         return AdmittedBinding(created, Cause.CREATED)
 
     was = old.spec
@@ -99,7 +99,7 @@ def _metadata(old: ObjectMeta | None, new: Meta, now: datetime, *, edited: bool)
     )
 
 
-def _first_status(new: Binding) -> BindingStatus:
+def first_status(new: Binding) -> BindingStatus:
     """Of an export's status, what the next decision needs in order to carry on from its targets."""
     given = new.status
     status = BindingStatus().replace(

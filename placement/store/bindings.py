@@ -25,6 +25,10 @@ def get(tx: Transaction, key: Key) -> Binding | None:
     return None if document is None else decode_binding(document)
 
 
+def by_key(tx: Transaction, keys: Iterable[Key]) -> dict[Key, Binding]:
+    return {key: state.binding for key, state in states(tx, keys).items()}
+
+
 def states(tx: Transaction, keys: Iterable[Key]) -> dict[Key, BindingState]:
     """In the order asked, less those that do not exist. `usage` covers every cluster, target or not."""
     found = {}

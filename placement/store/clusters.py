@@ -7,6 +7,7 @@ from typing import Any
 from sqlalchemy import Table, select
 
 from placement.model.cluster import Cluster
+from placement.model.meta import Key
 from placement.model.objects import decode_cluster
 from placement.model.quantity import amounts
 from placement.store import log, tables
@@ -18,6 +19,10 @@ Children = dict[tuple[str, ...], tuple[Any, ...]]
 
 def get(tx: Transaction, name: str) -> Cluster | None:
     return next(iter(load(tx, [name])), None)
+
+
+def by_key(tx: Transaction, keys: Iterable[Key]) -> dict[Key, Cluster]:
+    return {cluster.key: cluster for cluster in load(tx, [key.name for key in keys])}
 
 
 def load(tx: Transaction, names: Iterable[str] | None = None) -> list[Cluster]:
