@@ -2,7 +2,6 @@
 
 import logging
 import traceback
-from pathlib import Path
 
 from placement.collector.discovery import Discovery
 from placement.collector.listing import Listing, list_member
@@ -18,7 +17,7 @@ class Reader:
     """Keeps connections, credentials and ETags between reads. A probe and a listing may run at once."""
 
     def __init__(self, kubeconfig: str, context: str) -> None:
-        self._connection = Connection(Path(kubeconfig), context)
+        self._connection = Connection(kubeconfig, context)
         self._discovery = Discovery(self._connection)
 
     def probe(self, uid: str, seconds: float, progress: Progress | None = None) -> Probe:

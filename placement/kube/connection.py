@@ -39,8 +39,8 @@ class _Page(msgspec.Struct):
 class Connection:
     """Thread-safe. Every failure is a ReadError."""
 
-    def __init__(self, kubeconfig: Path, context: str) -> None:
-        self.kubeconfig, self.context = kubeconfig, context
+    def __init__(self, kubeconfig: str | Path, context: str) -> None:
+        self.kubeconfig, self.context = str(kubeconfig), context
         self._plugin = PluginCache()
         self._opening = threading.Lock()
         self._open: tuple[tuple[Endpoint, bytes, bytes], Transport] | None = None
@@ -110,7 +110,7 @@ class Connection:
         return self.get(target, deadline, accept=accept).body
 
     def _send(self, target: str, headers: list[tuple[str, str]], deadline: Deadline) -> Reply:
-        context = read_context(self.kubeconfig, self.context)
+        context = read_context(Path(self.kubeconfig), self.context)
         credentials = self._plugin.credentials(context.plugin, deadline) if context.plugin else context.credentials
         headers = [*headers, *context.impersonation]
         if credentials.authorization:

@@ -112,9 +112,9 @@ def _configuration(endpoint: Endpoint) -> Configuration:
         verify_ssl=not endpoint.insecure,
         tls_server_name=endpoint.server_name or None,
         connection_pool_maxsize=_CONNECTIONS,
-        # As for kubectl, the kubeconfig's proxy always applies, and the environment's never does to loopback.
-        proxy=endpoint.proxy or None,
-        no_proxy="" if endpoint.proxy else "*" if endpoint.loopback else None,
+        # Given None, the client would read the environment. The endpoint already says what kubectl would make of that.
+        proxy=endpoint.proxy,
+        no_proxy="",
     )
     proxy = urlsplit(configuration.proxy or "")
     if proxy.username and proxy.scheme.startswith("http"):
