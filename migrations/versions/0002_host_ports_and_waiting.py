@@ -1,4 +1,4 @@
-"""Host ports of nodes, overcommitted bindings, what a waiting binding lacks, and retries behind new work."""
+"""Host ports and revisions of nodes, overcommitted bindings, what a waiting one lacks, retries, and checksums."""
 
 import sqlalchemy as sa
 from alembic import op
@@ -21,6 +21,10 @@ def upgrade() -> None:
     op.add_column("bindings", sa.Column("overcommitted", sa.Boolean(), nullable=False, server_default="0"))
     op.add_column("bindings", sa.Column("lacks", TEXT))
     op.add_column("queue", sa.Column("retry", sa.Boolean(), nullable=False, server_default="0"))
+    op.add_column("nodes", sa.Column("revision", sa.BigInteger(), nullable=False, server_default="0"))
+    for table in ("revision_log", "clusters", "bindings"):
+        op.add_column(table, sa.Column("checksum", sa.BigInteger()))
+    op.create_index("ix_nodes_cluster_revision", "nodes", ["cluster", "revision"])
     op.drop_index("ix_queue_order", "queue")
     op.create_index("ix_queue_order", "queue", [sa.text("priority DESC"), "retry", "position"])
 

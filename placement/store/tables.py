@@ -64,6 +64,16 @@ def _binding() -> Column[int]:
     return Column("binding_id", Id, ForeignKey("bindings.id", ondelete="CASCADE"), primary_key=True)
 
 
+def _last_written() -> Column[int]:
+    """The revision that last wrote the row, so that a reader can fetch only what changed."""
+    return Column("revision", BigInteger, nullable=False, server_default="0")
+
+
+def _checksum() -> Column[int]:
+    """Of the document as it was written; see `store/documents.py`. Null in a row from before the column."""
+    return Column("checksum", BigInteger)
+
+
 # One row. Every writer locks it first and holds it to commit, so revision order is commit order.
 revisions = Table(
     "revisions",
@@ -85,6 +95,7 @@ revision_log = Table(
     Column("name", Text, nullable=False),
     Column("document", Text, nullable=False),
     Column("old_labels", Text),  # Only where the write changed them: a watch by label needs both sides.
+    _checksum(),
     CheckConstraint("event IN ('ADDED', 'MODIFIED', 'DELETED')", name="event"),
 )
 
@@ -103,6 +114,7 @@ clusters = Table(
     Column("api_endpoint", Text, nullable=False),
     Column("kubernetes_version", Text, nullable=False),
     Column("document", Text, nullable=False),
+    _checksum(),
 )
 
 # Who deleted each cluster, for the history of the bindings that then move.
@@ -182,6 +194,8 @@ nodes = Table(
     Column("allocatable", Text, nullable=False),  # JSON: resource to integer units.
     Column("requested", Text, nullable=False),
     Column("host_ports", Text, nullable=False, server_default="[]"),  # JSON: those that its pods have taken.
+    _last_written(),
+    Index(None, "cluster", "revision"),
 )
 
 # A joined cluster's quotas and storage, as the JSON of an Inventory with no nodes.
@@ -234,6 +248,7 @@ bindings = Table(
     Column("document", Text, nullable=False),
     Column("overcommitted", Boolean, nullable=False, server_default="0"),  # It has the condition Overcommitted.
     Column("lacks", Text),  # JSON: how much room it waits for. Null where any more room is worth a retry.
+    _checksum(),
     UniqueConstraint("namespace", "name"),
     CheckConstraint("waits_for IN ('capacity', 'eligibility')", name="waits_for"),
 )
