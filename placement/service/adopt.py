@@ -1,19 +1,21 @@
 """Takes over workloads that already run: their targets come from the collected pods, and nothing moves."""
 
 from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
 
-from placement.backends.sql.snapshot import Snapshot
 from placement.engine.arrays import where
+from placement.engine.decide import Engine
+from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle, Request
 from placement.engine.stages.candidates import candidates
 from placement.engine.stages.filtering import eligibility
 from placement.engine.stages.spread.constraints import Spread
 from placement.model.binding import Binding
 from placement.model.errors import ConflictError
-from placement.model.inventory import Usage
 from placement.model.reports import Adoption
 from placement.model.targets import BindingState
 from placement.service.admission import admit_binding
+from placement.service.scheduling import build_engine, load_fleet
 from placement.service.writing import write_bindings
 from placement.settings import Settings
 from placement.store import inventory, scheduling
@@ -24,17 +26,36 @@ def adopt(
     store: Store, settings: Settings, bindings: Sequence[Binding], actor: str, *, dry_run: bool = False
 ) -> list[Adoption]:
     """Store a binding for each workload that has pods somewhere. The others, and those already bound, are reported."""
-    snapshot, keys = Snapshot(store, settings), [binding.key for binding in bindings]
+    engine = build_engine(settings)
     with store.read() as tx:
-        snapshot.refresh(tx)
+        fleet, now = load_fleet(tx, settings), tx.now
         usage = inventory.usage(tx, {binding.workload for binding in bindings})
-        bound = scheduling.versions(tx, keys).keys()
-    # A workload may be running in a cluster whose pods are not known, and a binding that left it out would remove it.
-    fleet = snapshot.fleet
+        bound = scheduling.versions(tx, [binding.key for binding in bindings]).keys()
+    _require_current_listings(fleet)
+
+    results = []
+    for binding in bindings:
+        running = {name: pods.replicas for name, pods in usage.get(binding.workload, {}).items() if pods.replicas}
+        if binding.key in bound:
+            results.append(Adoption(binding=binding, adopted=False, warnings=("it has a binding already",)))
+        elif not running:
+            results.append(Adoption(binding=binding, adopted=False, warnings=("no pod of it was found; use apply",)))
+        else:
+            adoption = _in_best_group(engine, fleet, _as_running(binding, running, now))
+            # Later bindings are judged with this one in place, as their workload affinity needs.
+            fleet.book(BindingState.as_given(adoption.binding))
+            results.append(adoption)
+    if not dry_run:
+        _store(store, settings, [each.binding for each in results if each.adopted], actor)
+    return results
+
+
+def _require_current_listings(fleet: Fleet) -> None:
+    """A workload may run in a cluster whose pods are not known, and a binding that left it out would remove it."""
     unseen = sorted(
         cluster.name
         for slot, cluster in fleet.clusters.items()
-        if cluster.joined and (fleet.capacity.unknown[slot] or not cluster.figures_current)
+        if cluster.joined and (cluster.unreadable or fleet.capacity.unknown[slot] or not cluster.figures_current)
     )
     if unseen:
         raise ConflictError(
@@ -42,66 +63,65 @@ def adopt(
             "run `placement sync`, or see `placement get clusters` for the cause"
         )
 
-    results = []
-    for binding in bindings:
-        running = {name: seen for name, seen in usage.get(binding.workload, {}).items() if seen.replicas}
-        if binding.key in bound:
-            results.append(Adoption(binding=binding, adopted=False, warnings=("it has a binding already",)))
-        elif not running:
-            results.append(Adoption(binding=binding, adopted=False, warnings=("no pod of it was found; use apply",)))
-        else:
-            results.append(_adoption(snapshot, binding, running))
-    if not dry_run:
-        with store.write() as tx:
-            taken = [each.binding for each in results if each.adopted]
-            if raced := scheduling.versions(tx, [binding.key for binding in taken]):
-                raise ConflictError(f"{', '.join(map(str, raced))} got a binding meanwhile; nothing was adopted")
-            write_bindings(tx, [(None, binding) for binding in taken], actor)
-    return results
+
+def _store(store: Store, settings: Settings, adopted: Sequence[Binding], actor: str) -> None:
+    with store.write() as tx:
+        bound_meanwhile = scheduling.versions(tx, [binding.key for binding in adopted])
+        if bound_meanwhile:
+            raise ConflictError(f"{', '.join(map(str, bound_meanwhile))} got a binding meanwhile; nothing was adopted")
+        write_bindings(tx, [(None, binding) for binding in adopted], actor)
 
 
-def _adoption(snapshot: Snapshot, binding: Binding, running: Mapping[str, Usage]) -> Adoption:
-    held = {name: seen.replicas for name, seen in running.items()}
-    extensions = binding.status.extensions.replace(adopted_generation=1)
-    binding = binding.replace(
-        spec=binding.spec.with_targets(held), status=binding.status.replace(extensions=extensions)
-    )
-    binding = admit_binding(None, binding, snapshot.watch.now).binding
-    groups = [term.affinity_name for term in binding.spec.rules.cluster_affinities] or [""]
-    options = [
-        binding.replace(status=binding.status.replace(scheduler_observing_affinity_name=name)) for name in groups
-    ]
-    breaches = [tuple(_breaches(snapshot, option)) for option in options]
-    best = min(range(len(options)), key=lambda index: len(breaches[index]))
-    snapshot.fleet.book(BindingState.as_given(options[best]))
-    return Adoption(binding=options[best], adopted=True, warnings=breaches[best])
+def _as_running(binding: Binding, running: Mapping[str, int], now: datetime) -> Binding:
+    """The binding as it will be stored: with these targets, and marked so that the scheduler leaves them."""
+    marked = binding.status.replace(extensions=binding.status.extensions.replace(adopted_generation=1))
+    return admit_binding(None, binding.replace(spec=binding.spec.with_targets(running), status=marked), now).binding
 
 
-def _breaches(snapshot: Snapshot, binding: Binding) -> Iterator[str]:
+def _in_best_group(engine: Engine, fleet: Fleet, binding: Binding) -> Adoption:
+    """Record the first of the fallback groups whose rules the targets break least."""
+    group_names = [term.affinity_name for term in binding.spec.rules.cluster_affinities] or [""]
+    options = []
+    for name in group_names:
+        in_group = binding.replace(status=binding.status.replace(scheduler_observing_affinity_name=name))
+        options.append(Adoption(binding=in_group, adopted=True, warnings=tuple(_breaches(engine, fleet, in_group))))
+    return min(options, key=lambda option: len(option.warnings))
+
+
+def _breaches(engine: Engine, fleet: Fleet, binding: Binding) -> Iterator[str]:
     """Each way in which the targets break the policy, within the fallback group that the status names."""
-    spec, fleet = binding.spec, snapshot.fleet
-    cycle = Cycle(fleet, Request(BindingState.as_given(binding)))
-    named = (
-        each
-        for each in spec.rules.cluster_affinities
-        if each.affinity_name == binding.status.scheduler_observing_affinity_name
-    )
-    cycle.affinity = next(named, cycle.affinity)
-    if (profile := snapshot.engine.profile(spec.scheduler_name)) is None:
+    spec = binding.spec
+    profile = engine.profile(spec.scheduler_name)
+    if profile is None:
         yield f"schedulerName {spec.scheduler_name!r} is not a profile"
         return
+    cycle = Cycle(fleet, Request(BindingState.as_given(binding)))
+    for term in spec.rules.cluster_affinities:
+        if term.affinity_name == binding.status.scheduler_observing_affinity_name:
+            cycle.affinity = term
+
     eligible = eligibility(profile, cycle)
     for name in sorted(cycle.held):
         for plugin, refusal in eligible.refusals:
             if refusal.clusters[fleet.slots[name]]:
                 fault = refusal.reason.replace("cluster(s) were", "it was").replace("cluster(s)", "it")
                 yield f"{name} breaks {plugin}: {fault}"
+
     passed = candidates(profile, cycle, eligible, None)
     if spec.rules.spread_constraints and passed.listed is not None:
         spread, targets = Spread(passed), where(passed.listed)
-        if not (spread.within(targets) and spread.enough(targets, cycle.replicas if cycle.divided else spread.widest)):
+        needed = cycle.replicas if cycle.divided else spread.widest
+        if not (spread.within(targets) and spread.enough(targets, needed)):
             yield f"its targets do not meet spread by {spread.describe()}"
-    counts = {sum(cycle.held.values())} if cycle.divided else set(cycle.held.values())
-    if counts != {cycle.replicas} and not spec.extensions.autoscaled:
-        scope = "in all" if cycle.divided else "on each"
+
+    if not spec.extensions.autoscaled:
+        yield from _wrong_count(cycle)
+
+
+def _wrong_count(cycle: Cycle) -> Iterator[str]:
+    if cycle.divided:
+        counts, scope = {sum(cycle.held.values())}, "in all"
+    else:
+        counts, scope = set(cycle.held.values()), "on each"
+    if counts != {cycle.replicas}:
         yield f"the manifest asks for {cycle.replicas} replicas {scope}, and {', '.join(map(str, sorted(counts)))} run"
