@@ -1,7 +1,8 @@
 """The base class and field types of every API object."""
 
+import math
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 from functools import cached_property, lru_cache
 from typing import Annotated, Any, Self
@@ -21,10 +22,18 @@ from pydantic.alias_generators import to_camel
 
 MAX_INT32 = 2**31 - 1
 
+# The years 2 to 9998 in any time zone. The bounds are in UTC, as stored times are, so that whatever is accepted is
+# accepted again when it is read back. The margin to the ends of `datetime` leaves room to convert and compare.
+EARLIEST_TIME = datetime(1, 12, 31, tzinfo=UTC)
+LATEST_TIME = datetime(9999, 1, 2, tzinfo=UTC)
+
+MAX_FREE_FORM_DEPTH = 100
+HALF_A_CHARACTER = "holds half of a surrogate pair, which is no Unicode character"
+
 Document = dict[str, Any]
 """An object as JSON holds it."""
 
-_SIZED = (str, tuple)
+_OMITTED_WHEN_EMPTY = (str, tuple)
 
 CONFIG = ConfigDict(alias_generator=to_camel, extra="forbid", serialize_by_alias=True, defer_build=True)
 
@@ -42,25 +51,38 @@ class Model(BaseModel):
         return self.model_dump(mode="json", exclude_unset=True, exclude_none=True)
 
     def encode(self) -> bytes:
+        """The document as JSON."""
         return self.__pydantic_serializer__.to_json(self, exclude_unset=True, exclude_none=True)
 
     def replace(self, **changes: Any) -> Self:
-        """An unvalidated copy with these fields changed. One set to None, "" or () leaves the document."""
-        values, given = {**self.__dict__, **changes}, self.__pydantic_fields_set__.copy()
+        """A copy with these fields changed. One set to None, "" or () leaves the document.
+
+        The values are not validated: the scheduler makes several copies for each decision. A name that is no field
+        raises TypeError.
+        """
+        if not changes.keys() <= self.__pydantic_fields__.keys():
+            raise self._unknown_fields(changes)
+        given = self.__pydantic_fields_set__.copy()
         for name, value in changes.items():
-            if value is None or (type(value) in _SIZED and not value):
+            if value is None or (type(value) in _OMITTED_WHEN_EMPTY and not value):
                 given.discard(name)
             else:
                 given.add(name)
         copy = object.__new__(type(self))
-        copy.__setstate__({"__dict__": values, "__pydantic_fields_set__": given})
+        copy.__setstate__({"__dict__": {**self.__dict__, **changes}, "__pydantic_fields_set__": given})
         return copy
 
     def updated(self, **values: Any) -> Self:
         """As `replace`, but only with the values that differ. If none does, this very object."""
+        if not values.keys() <= self.__pydantic_fields__.keys():
+            raise self._unknown_fields(values)
         have = self.__dict__
         changes = {name: value for name, value in values.items() if value is not have[name] and value != have[name]}
         return self.replace(**changes) if changes else self
+
+    def _unknown_fields(self, names: Iterable[str]) -> TypeError:
+        unknown = [name for name in names if name not in self.__pydantic_fields__]
+        return TypeError(f"{type(self).__name__} has no field {', '.join(unknown)}")
 
 
 class Value(Model):
@@ -72,8 +94,9 @@ class Value(Model):
 
     def replace(self, **changes: Any) -> Self:
         copy = super().replace(**changes)
-        for cached in copy.__dict__.keys() - self.__pydantic_fields__.keys():
-            del copy.__dict__[cached]
+        cached_properties = copy.__dict__.keys() - self.__pydantic_fields__.keys()
+        for name in cached_properties:
+            del copy.__dict__[name]
         return copy
 
     def __hash__(self) -> int:
@@ -90,9 +113,10 @@ def shared(limit: int = 8192) -> WrapValidator:
     def validate(raw: Any, handler: ValidatorFunctionWrapHandler) -> Any:
         try:
             text = orjson.dumps(raw)
-        except TypeError:
+        except TypeError:  # It is a model already, or holds something that JSON cannot.
             return handler(raw)
-        if (value := seen.get(text)) is None:
+        value = seen.get(text)
+        if value is None:
             if len(seen) >= limit:
                 seen.clear()
             value = seen[text] = handler(raw)
@@ -102,6 +126,7 @@ def shared(limit: int = 8192) -> WrapValidator:
 
 
 def _matching(pattern: str, rule: str) -> Callable[[str], str]:
+    """A check that returns text which fits the pattern, and otherwise raises ValueError with the rule in words."""
     matches = re.compile(pattern).fullmatch
 
     @lru_cache(maxsize=4096)
@@ -114,9 +139,39 @@ def _matching(pattern: str, rule: str) -> Callable[[str], str]:
 
 
 def _in_utc(moment: datetime) -> datetime:
-    if not 1 < moment.year < 9999:
+    if not EARLIEST_TIME <= moment <= LATEST_TIME:
         raise ValueError("the year must be from 2 to 9998")
     return moment.astimezone(UTC)
+
+
+def _encodable(text: str) -> str:
+    try:
+        text.encode()
+    except UnicodeEncodeError:
+        raise ValueError(HALF_A_CHARACTER) from None
+    return text
+
+
+def _free_form(document: Document) -> Document:
+    _require_json(document, depth=1)
+    return document
+
+
+def _require_json(value: Any, depth: int) -> None:
+    """Raise ValueError for a value that would not come back the same from being stored as JSON."""
+    if isinstance(value, str):
+        _encodable(value)
+    elif isinstance(value, int):
+        if not -(2**63) <= value < 2**64:
+            raise ValueError("holds a whole number that does not fit in 64 bits; put it in quotes")
+    elif isinstance(value, float):
+        if not math.isfinite(value):
+            raise ValueError("holds NaN or an infinite number, which JSON cannot; put it in quotes")
+    elif isinstance(value, dict | list | tuple):
+        if depth > MAX_FREE_FORM_DEPTH:
+            raise ValueError(f"is nested more than {MAX_FREE_FORM_DEPTH} levels deep")
+        for item in (*value, *value.values()) if isinstance(value, dict) else value:
+            _require_json(item, depth + 1)
 
 
 _PART = r"[a-z0-9](?:[-a-z0-9]*[a-z0-9])?"
@@ -147,6 +202,10 @@ NO_NUL = r"^[^\x00]*$"
 Text = Annotated[str, StringConstraints(pattern=NO_NUL, max_length=32768)]
 Word = Annotated[str, StringConstraints(pattern=NO_NUL, max_length=317)]
 RequiredWord = Annotated[Word, StringConstraints(min_length=1)]
+
+# These two are only ever kept inside a document, so they may hold whatever JSON can.
+AnyText = Annotated[str, AfterValidator(_encodable)]
+FreeForm = Annotated[dict[str, Any], AfterValidator(_free_form)]
 
 Flag = Annotated[bool, Field(strict=True)]
 Count = Annotated[int, Field(strict=True, ge=0, le=MAX_INT32)]

@@ -3,11 +3,24 @@
 from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
-from typing import Any, Literal, NamedTuple
+from typing import Literal, NamedTuple
 
 from pydantic import Field
 
-from placement.model.base import Flag, Int64, LabelKey, Labels, Model, Name, RequiredWord, Text, Time, Word
+from placement.model.base import (
+    AnyText,
+    Flag,
+    FreeForm,
+    Int64,
+    LabelKey,
+    Labels,
+    Model,
+    Name,
+    RequiredWord,
+    Text,
+    Time,
+    Word,
+)
 
 UNREADABLE = "Unreadable"
 """The condition of an object that stands in for a stored row which cannot be decoded."""
@@ -48,10 +61,10 @@ class ObjectMeta(Model):
     deletion_timestamp: Time | None = None
     deletion_grace_period_seconds: Int64 | None = None
     labels: Labels = Field(default_factory=dict)
-    annotations: dict[LabelKey, str] = Field(default_factory=dict)
+    annotations: dict[LabelKey, AnyText] = Field(default_factory=dict)
     owner_references: tuple[OwnerReference, ...] = ()
     finalizers: tuple[Word, ...] = ()
-    managed_fields: tuple[dict[str, Any], ...] = ()
+    managed_fields: tuple[FreeForm, ...] = ()
 
 
 class Condition(Model):

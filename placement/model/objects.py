@@ -12,7 +12,7 @@ from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
 from placement.model import kinds
-from placement.model.base import NO_NUL
+from placement.model.base import HALF_A_CHARACTER, NO_NUL
 from placement.model.binding import Binding, ClusterResourceBinding, ResourceBinding
 from placement.model.cluster import Cluster
 from placement.model.errors import InputError, Problem
@@ -29,6 +29,7 @@ Path = tuple[str | int, ...]
 _PLAIN_WORDS = {
     "missing": "required field is missing",
     "string_type": "must be text; put it in quotes",
+    "string_unicode": HALF_A_CHARACTER,
     "int_type": "must be a whole number, without quotes",
     "bool_type": "must be true or false, without quotes",
     "tuple_type": "must be a list",

@@ -2,9 +2,10 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from datetime import UTC, datetime, timedelta
+from datetime import datetime, timedelta
 from typing import Literal
 
+from placement.model.base import LATEST_TIME
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.cluster import Cluster
 from placement.model.errors import NotFoundError
@@ -18,7 +19,6 @@ from placement.store.db.database import Store
 from placement.store.db.transaction import chunks
 
 _BINDINGS_A_STEP = 1000
-_LATEST = datetime(9998, 12, 31, tzinfo=UTC)  # That a document may hold.
 
 
 @dataclass(frozen=True, slots=True)
@@ -75,7 +75,7 @@ def _triggered(binding: Binding, now: datetime) -> Binding:
     # Both times have whole seconds, and the request counts only if it is the later one.
     moment, last = now.replace(microsecond=0), binding.status.last_scheduled_time
     if last is not None:
-        moment = max(moment, min(last + timedelta(seconds=1), _LATEST))
+        moment = max(moment, min(last + timedelta(seconds=1), LATEST_TIME))
     return binding.replace(spec=binding.spec.replace(reschedule_triggered_at=moment))
 
 
