@@ -15,10 +15,12 @@ from placement.engine.framework.interfaces import (
     Shortage,
 )
 from placement.engine.framework.predicate import Objection, Predicate
+from placement.engine.framework.reads import UNDECLARED, OfBinding, OfCluster, Reads
 from placement.model.binding import Binding
 from placement.model.cluster import Cluster
 
 __all__ = [
+    "UNDECLARED",
     "UNLIMITED",
     "Arguments",
     "Binding",
@@ -31,9 +33,12 @@ __all__ = [
     "Limiter",
     "Mask",
     "Objection",
+    "OfBinding",
+    "OfCluster",
     "Pinner",
     "Plugin",
     "Predicate",
+    "Reads",
     "Refusal",
     "Scorer",
     "Shortage",

@@ -8,6 +8,7 @@ import numpy as np
 
 from placement.engine.arrays import Mask, where
 from placement.engine.attempt import Attempt, attempt
+from placement.engine.faults import Faults
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle, Decision, Request
 from placement.engine.framework.interfaces import PluginError
@@ -29,6 +30,7 @@ class Engine:
         if default not in self.profiles:
             raise InputError(f"unknown profile {default!r}; known are {', '.join(self.profiles)}")
         self.default = default
+        self._faults = Faults()
 
     def profile(self, scheduler_name: str) -> Profile | None:
         return self.profiles.get(self.default if scheduler_name in ("", "default-scheduler") else scheduler_name)
@@ -49,10 +51,8 @@ class Engine:
             ), None
         try:
             outcome = _evict(profile, cycle) if cycle.request.leave else _try_groups(profile, cycle)
-        except PluginError as error:
-            return _error(cycle, str(error)), None
         except Exception as error:
-            return _error(cycle, f"internal error: {type(error).__name__}: {str(error)[:300]}"), None
+            return _error(cycle, self._faults.report(cycle.key, error)), None
         return outcome.decision, outcome
 
 

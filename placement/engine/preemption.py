@@ -1,6 +1,6 @@
 """The last stage, after a failure for lack of room: the fewest replicas of lower priority that must give way."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from placement.engine.decide import Engine, own_replicas_discounted
@@ -9,7 +9,7 @@ from placement.engine.framework.cycle import Cycle, Decision, Request
 from placement.model.binding import Binding
 from placement.model.demand import Demand
 from placement.model.meta import Key
-from placement.model.quantity import PODS, times
+from placement.model.quantity import PODS, Amounts, times
 from placement.model.targets import BindingState
 
 
@@ -28,7 +28,15 @@ def may_preempt(binding: Binding, decision: Decision) -> bool:
     )
 
 
-def preempt(engine: Engine, fleet: Fleet, request: Request, residents: Iterable[BindingState]) -> Decision | None:
+def preempt(
+    engine: Engine,
+    fleet: Fleet,
+    request: Request,
+    residents: Iterable[BindingState],
+    *,
+    heartbeat: Callable[[], object] = lambda: None,
+    leaving: Mapping[str, Amounts] = {},
+) -> Decision | None:
     """The placement that victims among the residents make possible, or None if even all of them are not enough."""
     cycle = Cycle(fleet, request)
     lower = [each for each in residents if each.binding.spec.priority < cycle.spec.priority]
@@ -41,12 +49,17 @@ def preempt(engine: Engine, fleet: Fleet, request: Request, residents: Iterable[
         if target.state == "Active" and not target.finished and name in fleet.slots
     ]
     with own_replicas_discounted(fleet, request.state), fleet.trial():
-        search = _Search(engine, cycle, victims)
-        return search.run() if victims else None
+        for name, amounts in leaving.items():
+            if name in fleet.slots:
+                fleet.suppose(fleet.slots[name], ("leaving", cycle.key), None, cycle.demand, amounts, {})
+        return _Search(engine, cycle, victims, heartbeat).run()
 
 
 class _Search:
-    def __init__(self, engine: Engine, cycle: Cycle, victims: Sequence[_Victim]) -> None:
+    def __init__(
+        self, engine: Engine, cycle: Cycle, victims: Sequence[_Victim], heartbeat: Callable[[], object]
+    ) -> None:
+        self._heartbeat = heartbeat
         self._engine, self._cycle, self._victims = engine, cycle, victims
         self._taken = [-1] * len(victims)
 
@@ -66,7 +79,7 @@ class _Search:
             if taken:
                 victims.setdefault(victim.state.key, {})[victim.cluster] = taken
         decision.victims = victims
-        return decision if victims and decision.placed else None
+        return decision if decision.placed else None
 
     def _reprieve(self, indexes: range) -> None:
         """Put back as many as possible, highest priority first: a whole run at once where it fits."""
@@ -95,6 +108,7 @@ class _Search:
         return decision.placed and not decision.shortfall
 
     def _decide(self) -> Decision:
+        self._heartbeat()
         return self._engine.trace(self._cycle.clone())[0]
 
     def _take(self, index: int, count: int) -> None:

@@ -4,7 +4,7 @@ from placement import InputError, Settings
 from placement.engine.decide import Engine
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Request
-from placement.engine.plugins import profiles
+from placement.engine.plugins import registry
 from placement.model.targets import BindingState
 from placement.plugin import Objection, Predicate
 from tests.builders import binding, cluster, decided, message, result
@@ -26,7 +26,7 @@ class Picky(Predicate):
 
 @pytest.fixture
 def picky(monkeypatch):
-    monkeypatch.setitem(profiles.BUILT_IN, "Picky", Picky)
+    monkeypatch.setitem(registry.BUILT_IN, "Picky", Picky)
     monkeypatch.setattr(Picky, "asked", [])
     return Settings(profiles={"default": {"plugins": {"Picky": {}}}})
 

@@ -1,5 +1,6 @@
 """The interface of each stage that plugins take part in: filter, limit, pin and score."""
 
+import inspect
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
@@ -9,6 +10,7 @@ from pydantic import BaseModel, ConfigDict
 from placement.engine.arrays import Ints, Mask
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
+from placement.engine.framework.reads import UNDECLARED, Reads
 
 
 class Arguments(BaseModel):
@@ -21,9 +23,19 @@ class Plugin:
     """Implements one or more of the stages below. It does no I/O, reads no clock and changes no argument."""
 
     arguments_type: ClassVar[type[Arguments]] = Arguments
+    reads: ClassVar[Reads] = UNDECLARED
+    """What its answers depend on. The scheduler decides a binding again only after changes that could matter."""
+    favours_targets: ClassVar[bool] = False
+    """For a scorer: its points only reward being a target. They count in selection, and steer no further replica."""
 
     def __init__(self, arguments: Arguments) -> None:
         self.arguments = arguments
+
+
+def declared_reads(plugin: Plugin) -> Reads:
+    """What a plugin says that it reads. One that uses the name `reads` for something of its own has said nothing."""
+    declared = inspect.getattr_static(plugin, "reads")
+    return declared if isinstance(declared, Reads) else UNDECLARED
 
 
 class Refusal(NamedTuple):
@@ -96,5 +108,11 @@ class PluginError(Exception):
     """A plugin raised. It fails one binding and changes none of its targets."""
 
     def __init__(self, plugin: str, cause: Exception) -> None:
-        super().__init__(f"plugin {plugin} failed: {type(cause).__name__}: {str(cause)[:300]}")
+        super().__init__(f"plugin {plugin} failed: {summary(cause)}")
         self.plugin = plugin
+        self.cause = cause
+
+
+def summary(error: Exception) -> str:
+    """An exception's type and the start of its text, short enough for a condition's message."""
+    return f"{type(error).__name__}: {str(error)[:300]}"

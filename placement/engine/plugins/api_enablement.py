@@ -6,6 +6,7 @@ from typing import Literal, cast
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Arguments, Plugin, Refusal
+from placement.engine.framework.reads import OfBinding, OfCluster, Reads
 from placement.model import cluster
 
 
@@ -14,6 +15,7 @@ class APIEnablementArguments(Arguments):
 
 
 class APIEnablement(Plugin):
+    reads = Reads(OfBinding.RULES, OfCluster.APIS)
     arguments_type = APIEnablementArguments
     arguments: APIEnablementArguments
 

@@ -6,10 +6,13 @@ from placement.engine.fleet.matching import matched
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Plugin, Refusal
+from placement.engine.framework.reads import OfBinding, OfCluster, Reads
 from placement.model import placement
 
 
 class ClusterAffinity(Plugin):
+    reads = Reads(OfBinding.RULES, OfCluster.LABELS | OfCluster.LOCATION)
+
     def key(self, cycle: Cycle) -> tuple[placement.ClusterAffinity, ...] | None:
         return None if cycle.affinity is None else (cycle.affinity, *cycle.overflow)
 

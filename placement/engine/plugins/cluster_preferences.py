@@ -10,10 +10,13 @@ from placement.engine.fleet.matching import selected
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Plugin
+from placement.engine.framework.reads import OfBinding, OfCluster, Reads
 from placement.model.extensions import NumericLabel
 
 
 class ClusterPreferences(Plugin):
+    reads = Reads(OfBinding.OTHER, OfCluster.LABELS)
+
     def score(self, cycle: Cycle, slots: Ints) -> Ints | None:
         preferences = cycle.spec.extensions.cluster_preferences
         if not preferences:

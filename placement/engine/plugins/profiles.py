@@ -1,63 +1,48 @@
-"""The plugin registry, and profiles: a named list of plugins with arguments, plus a few options."""
+"""Profiles. Each is a named list of plugins with their arguments, plus a few options."""
 
 import dataclasses
-import difflib
+import json
 from collections.abc import Mapping
 from dataclasses import dataclass
+from hashlib import blake2b
 from typing import Any, Literal
 
-from pydantic import ValidationError
+from pydantic_core import to_jsonable_python
 
-from placement.engine.framework.interfaces import Filter, Limiter, Pinner, Plugin, Scorer
-from placement.engine.plugins.api_enablement import APIEnablement
-from placement.engine.plugins.cluster_affinity import ClusterAffinity
-from placement.engine.plugins.cluster_eviction import ClusterEviction
-from placement.engine.plugins.cluster_fits_resources import ClusterFitsResources
-from placement.engine.plugins.cluster_locality import ClusterLocality
-from placement.engine.plugins.cluster_preferences import ClusterPreferences
-from placement.engine.plugins.replica_limits import ReplicaLimits
-from placement.engine.plugins.spread_constraint import SpreadConstraint
-from placement.engine.plugins.taint_toleration import TaintToleration
-from placement.engine.plugins.volume_binding import VolumeBinding
-from placement.engine.plugins.workload_affinity import WorkloadAffinity
-from placement.engine.plugins.workload_anti_affinity import WorkloadAntiAffinity
-from placement.model.errors import InputError, Problem
-from placement.model.objects import format_path
+from placement.engine.framework.interfaces import Filter, Limiter, Pinner, Plugin, Scorer, declared_reads
+from placement.engine.plugins.registry import (
+    APPLIED_BY,
+    BUILT_IN,
+    WHEN_DISABLED,
+    create_plugin,
+    plugin_class,
+    unknown_plugin,
+)
+from placement.model.binding import BindingSpec
 from placement.model.profiles import ProfileSettings
 
-ENTRY_POINT = "placement.plugins"
-
-BUILT_IN: dict[str, type[Plugin]] = {
-    plugin.__name__: plugin
-    for plugin in (
-        APIEnablement,
-        TaintToleration,
-        ClusterAffinity,
-        SpreadConstraint,
-        ClusterEviction,
-        WorkloadAffinity,
-        WorkloadAntiAffinity,
-        VolumeBinding,
-        ClusterFitsResources,
-        ReplicaLimits,
-        ClusterLocality,
-        ClusterPreferences,
-    )
-}
+_ArgumentsByPlugin = dict[str, dict[str, Any]]
 
 
 @dataclass(frozen=True, slots=True)
 class Options:
-    """Where profiles differ outside their plugins. docs/scheduling.md says what each means."""
+    """Where profiles differ outside their plugins."""
 
     keep_held_replicas: bool = True
+    """While a binding is steady, selection and static weights go on from its present targets."""
     grow_sticky_targets: bool = False
+    """A target that passes a filter only because it is a target is treated like any other."""
     clear_targets_when_none_fit: bool = False
+    """A binding for which no cluster passes the filters loses its targets."""
     wrap_fallback_groups: bool = True
+    """After the last fallback group come the ones before the recorded one."""
     ties: Literal["Hash", "Name"] = "Hash"
+    """What breaks the last tie in division."""
+    schedules_alone: bool = False
+    """Offline, answer as Karmada's scheduler does with no taint manager beside it. No setting changes this."""
 
 
-_BASES: dict[str, tuple[Options, dict[str, dict[str, Any]]]] = {
+_BUILT_IN_PROFILES: dict[str, tuple[Options, _ArgumentsByPlugin]] = {
     "default": (Options(), {name: {} for name in BUILT_IN}),
     "karmada": (
         Options(
@@ -66,6 +51,7 @@ _BASES: dict[str, tuple[Options, dict[str, dict[str, Any]]]] = {
             clear_targets_when_none_fit=True,
             wrap_fallback_groups=False,
             ties="Name",
+            schedules_alone=True,
         ),
         {name: {} for name in BUILT_IN if name != "VolumeBinding"}
         | {"ClusterFitsResources": {"enforce": False, "per_node": False}},
@@ -74,10 +60,25 @@ _BASES: dict[str, tuple[Options, dict[str, dict[str, Any]]]] = {
 
 
 class Profile:
-    """Plugins by the stage that they take part in, each with its name."""
+    """The options and plugins that decide a binding. Each stage's list holds its plugins with their names."""
 
-    def __init__(self, name: str, options: Options, plugins: Mapping[str, Plugin]) -> None:
-        self.name, self.options = name, options
+    def __init__(
+        self,
+        name: str,
+        options: Options,
+        plugins: Mapping[str, Plugin],
+        disabled: tuple[str, ...] = (),
+        fingerprint: str = "",
+    ) -> None:
+        self.name = name
+        self.options = options
+        self.plugins = plugins
+        self.disabled = disabled
+        """The plugins that the settings took out. A part of some stays in `plugins`, under the same name."""
+        self.fingerprint = fingerprint
+        """A digest of its options, plugin names and arguments. It is the same in every process."""
+        self.reads = {label: declared_reads(each) for label, each in plugins.items()}
+        """What each plugin reads. Ask here, since an outside plugin's own `reads` may be something else."""
         self.filters = [(label, each) for label, each in plugins.items() if isinstance(each, Filter)]
         self.limiters = [(label, each) for label, each in plugins.items() if isinstance(each, Limiter)]
         self.pinners = [(label, each) for label, each in plugins.items() if isinstance(each, Pinner)]
@@ -85,54 +86,47 @@ class Profile:
         self.extended = any(label not in BUILT_IN for label in plugins)
         """It has a plugin from another package, which may depend on anything of a cluster or a binding."""
 
+    def ignored_fields(self, spec: BindingSpec) -> list[str]:
+        """The fields that a binding sets in vain, because the plugin that applies them is disabled."""
+        return [field.name for plugin in self.disabled for field in APPLIED_BY.get(plugin, ()) if field.value(spec)]
+
 
 def build_profiles(configured: Mapping[str, ProfileSettings]) -> dict[str, Profile]:
-    settings = {name: ProfileSettings() for name in _BASES} | dict(configured)
+    """The built-in profiles and the configured ones, which replace any of the same name."""
+    settings = {name: ProfileSettings() for name in _BUILT_IN_PROFILES} | dict(configured)
     return {name: _profile(name, each) for name, each in settings.items()}
 
 
 def _profile(name: str, settings: ProfileSettings) -> Profile:
-    options, listed = _BASES[settings.extends or (name if name in _BASES else "default")]
-    changes = settings.model_dump(exclude={"extends", "plugins", "disable"}, exclude_none=True)
-    for label in settings.disable:
-        if label not in listed:
-            raise _unknown(f"profiles.{name}.disable", label, list(listed))
-    arguments = {label: listed.get(label, {}) | settings.plugins.get(label, {}) for label in listed | settings.plugins}
-    plugins = {
-        label: _plugin(f"profiles.{name}.plugins.{label}", label, given)
-        for label, given in arguments.items()
-        if label not in settings.disable
+    base = settings.extends or (name if name in _BUILT_IN_PROFILES else "default")
+    base_options, base_plugins = _BUILT_IN_PROFILES[base]
+    for plugin in settings.disable:
+        if plugin not in base_plugins:
+            raise unknown_plugin(plugin, list(base_plugins), f"profiles.{name}.disable")
+
+    changed_options = settings.model_dump(exclude={"extends", "plugins", "disable"}, exclude_none=True)
+    options = dataclasses.replace(base_options, **changed_options)
+    arguments = {
+        plugin: base_plugins.get(plugin, {}) | settings.plugins.get(plugin, {})
+        for plugin in base_plugins | settings.plugins
     }
-    return Profile(name, dataclasses.replace(options, **changes), plugins)
+    disabled = tuple(sorted(set(settings.disable)))
+    plugins = _plugins(name, arguments, disabled)
+    return Profile(name, options, plugins, disabled, _fingerprint(options, arguments, disabled))
 
 
-def _plugin(field: str, name: str, arguments: dict[str, Any]) -> Plugin:
-    kind = BUILT_IN.get(name) or _installed(field, name)
-    try:
-        return kind(kind.arguments_type.model_validate(arguments))
-    except ValidationError as error:
-        found = (Problem(each["msg"], format_path((field, *each["loc"])), "settings") for each in error.errors())
-        raise InputError(found) from None
+def _plugins(profile: str, arguments: _ArgumentsByPlugin, disabled: tuple[str, ...]) -> dict[str, Plugin]:
+    plugins = {}
+    for name, given in arguments.items():
+        setting = f"profiles.{profile}.plugins.{name}"
+        if name not in disabled:
+            plugins[name] = create_plugin(plugin_class(name, setting), given, setting)
+        elif name in WHEN_DISABLED:
+            plugins[name] = create_plugin(WHEN_DISABLED[name], {}, setting)
+    return plugins
 
 
-def _installed(field: str, name: str) -> type[Plugin]:
-    from importlib.metadata import entry_points  # Slow to import, and most runs name no outside plugin.
-
-    offered = entry_points(group=ENTRY_POINT)
-    if name not in offered.names:
-        raise _unknown(field, name, [*BUILT_IN, *offered.names])
-    try:
-        kind = offered[name].load()
-    except Exception as error:
-        raise InputError([Problem(f"cannot load it: {type(error).__name__}: {error}", field, "settings")]) from None
-    if not (
-        isinstance(kind, type) and issubclass(kind, Plugin) and issubclass(kind, (Filter, Limiter, Pinner, Scorer))
-    ):
-        raise InputError([Problem("its entry point is not a Plugin class that has a stage", field, "settings")])
-    return kind
-
-
-def _unknown(field: str, name: str, known: list[str]) -> InputError:
-    nearest = difflib.get_close_matches(name, known, n=1)
-    hint = f"did you mean {nearest[0]}?" if nearest else f"known are {', '.join(known)}"
-    return InputError([Problem(f"unknown plugin {name!r}; {hint}", field, "settings")])
+def _fingerprint(options: Options, arguments: _ArgumentsByPlugin, disabled: tuple[str, ...]) -> str:
+    # The arguments are taken as written. Once validated they may hold sets, whose order differs between processes.
+    content = to_jsonable_python([options, arguments, disabled], serialize_unknown=True, bytes_mode="hex")
+    return blake2b(json.dumps(content, sort_keys=True).encode(), digest_size=8).hexdigest()

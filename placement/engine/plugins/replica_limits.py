@@ -6,9 +6,12 @@ from placement.engine.arrays import UNLIMITED, Ints, filled, zeros
 from placement.engine.fleet.matching import matched
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Limit, Plugin, Shortage
+from placement.engine.framework.reads import OfBinding, OfCluster, Reads
 
 
 class ReplicaLimits(Plugin):
+    reads = Reads(OfBinding.RULES, OfCluster.LABELS | OfCluster.LOCATION)
+
     def limit(self, cycle: Cycle, slots: Ints, held: Ints) -> Limit | None:
         rules = cycle.spec.extensions.replica_limits
         if not (rules and cycle.replicas):

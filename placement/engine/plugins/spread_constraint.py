@@ -5,9 +5,12 @@ from collections.abc import Iterator
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Plugin, Refusal
+from placement.engine.framework.reads import OfBinding, OfCluster, Reads
 
 
 class SpreadConstraint(Plugin):
+    reads = Reads(OfBinding.RULES, OfCluster.LABELS | OfCluster.LOCATION)
+
     def key(self, cycle: Cycle) -> tuple[str, ...] | None:
         return tuple([each.domain for each in cycle.placement.spread_constraints if each.domain != "cluster"]) or None
 

@@ -11,7 +11,6 @@ from placement.engine.fleet.matching import matched
 from placement.engine.fleet.snapshot import stable_hash
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Limit, PluginError, Shortage
-from placement.engine.plugins.cluster_locality import ClusterLocality
 from placement.engine.plugins.profiles import Options, Profile
 from placement.engine.stages.filtering import Eligibility
 from placement.model.placement import ReplicaScheduling, Strategy
@@ -178,5 +177,5 @@ def _score(profile: Profile, found: Candidates) -> None:
         except Exception as error:
             raise PluginError(name, error) from error
         found.score = points if found.score is None else found.score + points
-        if not isinstance(plugin, ClusterLocality):
+        if not profile.plugins[name].favours_targets:
             found.preference = points if found.preference is None else found.preference + points

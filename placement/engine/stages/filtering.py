@@ -9,11 +9,17 @@ from placement.engine.arrays import Ints, Mask
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Filter, PluginError, Refusal
+from placement.engine.framework.reads import OfCluster
 from placement.engine.plugins.profiles import Profile
+
+FLEET = "Fleet"
+"""Stands in place of a plugin's name beside a reason that holds in every profile."""
 
 
 @dataclass(frozen=True, slots=True)
 class Eligibility:
+    """Which clusters pass the filters. Many bindings share one of these, so nothing in it may be changed."""
+
     refusals: tuple[tuple[str, Refusal], ...]
     """With the name of the plugin that gave each."""
     open: Mask
@@ -23,10 +29,11 @@ class Eligibility:
     slots: Ints
     """The open clusters, in order of name."""
     resolvable: bool
-    """Some refusal may end with a change of room or storage alone."""
+    """Some refusal may end with a change of room alone."""
 
 
 def eligibility(profile: Profile, cycle: Cycle) -> Eligibility:
+    """Ask each filter what its answer depends on. Only keys that are new since the fleet changed cost more."""
     keys = []
     for name, plugin in profile.filters:
         try:
@@ -36,22 +43,44 @@ def eligibility(profile: Profile, cycle: Cycle) -> Eligibility:
     return cycle.fleet.remember((profile, *keys), lambda: _combine(profile, cycle.fleet, keys))
 
 
+def may_end_with_room(profile: Profile, plugin: str, refusal: Refusal) -> bool:
+    """Whether a change of room could end a refusal: it says so itself, or its plugin looks at room."""
+    return refusal.resolvable or (plugin in profile.reads and OfCluster.ROOM in profile.reads[plugin].cluster)
+
+
 def _combine(profile: Profile, fleet: Fleet, keys: list[Hashable]) -> Eligibility:
-    refusals = [("Fleet", Refusal(fleet.having("deleting"), "cluster(s) were being deleted"))]
+    refusals = [(FLEET, refusal) for refusal in fleet.remember(_fleet_refusals, lambda: _fleet_refusals(fleet))]
     for (name, plugin), key in zip(profile.filters, keys, strict=True):
         if key is not None:
-            refusals += [(name, refusal) for refusal in _refusals(profile, name, plugin, key, fleet)]
-    refused, barred = fleet.nobody(), fleet.nobody()
+            refusals += [(name, refusal) for refusal in _plugin_refusals(profile, name, plugin, key, fleet)]
+
+    refused = fleet.nobody()
+    refused_even_as_target = fleet.nobody()
     for _, refusal in refusals:
         refused |= refusal.clusters
         if refusal.sticky is not True:
-            barred |= refusal.clusters & ~np.asarray(refusal.sticky)
-    present = fleet.by_name
-    resolvable = any(refusal.resolvable or name == "VolumeBinding" for name, refusal in refusals)
-    return Eligibility(tuple(refusals), ~refused, refused & ~barred, present[~refused[present]], resolvable)
+            refused_even_as_target |= refusal.clusters & ~np.asarray(refusal.sticky)
+    existing = fleet.by_name
+    return Eligibility(
+        refusals=tuple(refusals),
+        open=~refused,
+        sticky=refused & ~refused_even_as_target,
+        slots=existing[~refused[existing]],
+        resolvable=any(may_end_with_room(profile, name, refusal) for name, refusal in refusals),
+    )
 
 
-def _refusals(profile: Profile, name: str, plugin: Filter, key: Hashable, fleet: Fleet) -> list[Refusal]:
+def _fleet_refusals(fleet: Fleet) -> list[Refusal]:
+    refusals = (
+        Refusal(fleet.having("deleting"), "cluster(s) were being deleted"),
+        Refusal(fleet.having("unreadable"), "cluster(s) had a stored record that cannot be read", sticky=True),
+    )
+    return [each for each in refusals if each.clusters.any()]
+
+
+def _plugin_refusals(profile: Profile, name: str, plugin: Filter, key: Hashable, fleet: Fleet) -> list[Refusal]:
+    """One filter's answer. It is remembered by itself too, for bindings that differ only in another filter's key."""
+
     def ask() -> list[Refusal]:
         try:
             refusals = list(plugin.filter(key, fleet))
@@ -59,6 +88,10 @@ def _refusals(profile: Profile, name: str, plugin: Filter, key: Hashable, fleet:
                 raise ValueError("a refusal's clusters must be a mask of the fleet's size")
         except Exception as error:
             raise PluginError(name, error) from error
+        if profile.reads[name].cluster and fleet.values("unreadable"):
+            # What the plugin saw of an unreadable cluster is only a blank stand-in, so it has nothing to say of it.
+            readable = ~fleet.having("unreadable")
+            refusals = [each._replace(clusters=each.clusters & readable) for each in refusals]
         return [each for each in refusals if each.clusters.any()]
 
     return fleet.remember((profile, name, key), ask)
