@@ -1,4 +1,7 @@
-"""The commands that reach member clusters: `join`, `sync` and `serve`."""
+"""The commands that reach member clusters: `join`, `sync` and `serve`.
+
+Each imports what it needs when it runs, so that `--help` and the other commands start quickly.
+"""
 
 import logging
 from collections import Counter
@@ -15,6 +18,7 @@ from placement.cli.session import actor, open_store, read_files, start
 from placement.model.errors import InputError
 
 if TYPE_CHECKING:
+    from placement.model.cluster import Cluster
     from placement.store.db.database import Store
 
 logger = logging.getLogger(__name__)
@@ -24,7 +28,13 @@ _STAGES = {"collect": "Collecting", "schedule": "Deciding"}
 
 def join(
     context: typer.Context,
-    kubeconfig: Annotated[Path, typer.Option(metavar="FILE", help="Only its path is stored, never a credential.")],
+    kubeconfig: Annotated[
+        Path | None,
+        typer.Option(
+            metavar="FILE",
+            help="If not given, the files in KUBECONFIG, or else ~/.kube/config. Only paths are stored.",
+        ),
+    ] = None,
     contexts: Annotated[
         list[str] | None, typer.Option("--context", metavar="NAME", help="Only this context. Repeatable.")
     ] = None,
@@ -38,12 +48,13 @@ def join(
     """Register the clusters of a kubeconfig."""
     from placement.service import join as joining
 
-    settings, parsed_labels = start(context), _labels(labels)
+    settings = start(context)
+    parsed_labels = _labels(labels)
     with open_store(settings) as store, progress_bar("Contacting the clusters"):
         results = joining.join(
             store,
             settings,
-            kubeconfig.expanduser(),
+            kubeconfig,
             contexts or (),
             name=name,
             labels=parsed_labels,
@@ -58,12 +69,12 @@ def join(
         show_objects(joined, output)
         return
     for each in results:
-        show(
-            f"cluster {each.name} {each.outcome}" + ("" if each.context == each.name else f" (context {each.context})")
-        )
+        origin = "" if each.context == each.name else f" (context {each.context})"
+        show(f"cluster {each.name} {each.outcome}{origin}")
 
 
 def _labels(pairs: list[str] | None) -> dict[str, str]:
+    """The values of --label, each of which may hold several pairs."""
     from placement.model.base import check_label_key, check_label_value
 
     labels: dict[str, str] = {}
@@ -72,7 +83,8 @@ def _labels(pairs: list[str] | None) -> dict[str, str]:
         try:
             if not equals:
                 raise ValueError(f"{pair[:80]!r} has no '='; write it like env=prod")
-            if labels.setdefault(check_label_key(key), check_label_value(value)) != value:
+            first_value = labels.setdefault(check_label_key(key), check_label_value(value))
+            if first_value != value:
                 raise ValueError(f"{key} is given two values")
         except ValueError as error:
             raise InputError(f"--label: {error}") from None
@@ -81,7 +93,7 @@ def _labels(pairs: list[str] | None) -> dict[str, str]:
 
 def sync(context: typer.Context, output: Output = Format.TABLE) -> None:
     """Collect every joined cluster once, and settle pending work."""
-    from placement.model.cluster import CAPACITY_CURRENT, READY, Cluster
+    from placement.model.cluster import Cluster
     from placement.service import sync as syncing
 
     settings = start(context)
@@ -89,21 +101,29 @@ def sync(context: typer.Context, output: Output = Format.TABLE) -> None:
         with staged_progress(_STAGES) as progress:
             syncing.sync(store, settings, progress)
         clusters = [each for each in lookup.select(store, lookup.CLUSTERS) if isinstance(each, Cluster)]
-        unread = 0
-        for cluster in clusters:
-            ready, current = cluster.condition(READY), cluster.condition(CAPACITY_CURRENT)
-            if ready and not cluster.ready:
-                warn([f"cluster {cluster.name} is not ready: {ready.message or ready.reason or ready.status}"])
-            elif cluster.ready and cluster.joined and current and current.status != "True":
-                # Ready flips only after its threshold, so one failed pass leaves it true.
-                unread += 1
-                warn([f"cluster {cluster.name} could not be read: {current.message}"])
+        warn(filter(None, map(_trouble_with, clusters)))
         warn_if_evictions_paused(store)
     if output is not Format.TABLE:
         show_objects(clusters, output)
         return
-    summary = f"{sum(cluster.ready for cluster in clusters):,} of {counted(len(clusters), 'cluster')} ready"
-    show(f"{summary}, but {unread:,} of them could not be read" if unread else summary)
+    ready = [cluster for cluster in clusters if cluster.ready]
+    unread = [cluster for cluster in ready if _trouble_with(cluster)]
+    summary = f"{len(ready):,} of {counted(len(clusters), 'cluster')} ready"
+    show(f"{summary}, but {len(unread):,} of them could not be read" if unread else summary)
+
+
+def _trouble_with(cluster: "Cluster") -> str:
+    """A warning for a cluster that is not ready, or that the last pass could not read. Otherwise empty."""
+    from placement.model.cluster import CAPACITY_CURRENT, READY
+
+    ready = cluster.condition(READY)
+    if ready and not cluster.ready:
+        return f"cluster {cluster.name} is not ready: {ready.message or ready.reason or ready.status}"
+    # Ready flips only after its threshold, so one failed pass leaves it true.
+    current = cluster.condition(CAPACITY_CURRENT)
+    if cluster.ready and cluster.joined and current and current.status != "True":
+        return f"cluster {cluster.name} could not be read: {current.message}"
+    return ""
 
 
 def serve(

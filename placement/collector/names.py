@@ -14,21 +14,38 @@ _CLOUD_CONTEXTS = (
 
 
 def choose_names(contexts: Sequence[str], taken: Collection[str]) -> dict[str, str]:
-    """A context that is a valid name keeps it, taken or not. Others get the shortest that no one else could claim."""
-    options = {context: _candidates(context) for context in contexts}
-    claims = Counter(name for names in options.values() for name in set(names))
-    return {
-        context: context
-        if names[0] == context
-        else next((name for name in names if claims[name] == 1 and name not in taken), names[-1])
-        for context, names in options.items()
-    }
+    """A name for each context.
+
+    A context that is a valid name keeps it, taken or not. Any other gets the shortest of its candidates that is free
+    and that no other context could claim, so the result does not depend on their order.
+    """
+    candidates = {context: _candidates(context) for context in contexts}
+    claims = Counter(name for names in candidates.values() for name in set(names))
+    chosen = {}
+    for context, names in candidates.items():
+        uncontested = [name for name in names if claims[name] == 1 and name not in taken]
+        if names[0] == context:
+            chosen[context] = context
+        elif uncontested:
+            chosen[context] = uncontested[0]
+        else:
+            chosen[context] = names[-1]
+    return chosen
 
 
 def _candidates(context: str) -> list[str]:
-    cloud = next(filter(None, (pattern.fullmatch(context) for pattern in _CLOUD_CONTEXTS)), None)
-    readable = [cloud["name"], f"{cloud['name']}-{cloud['place']}", context] if cloud else [context]
-    slugs = [re.sub(r"[^-a-z0-9]+", "-", text.lower()).strip("-") for text in readable]
+    """Valid names, the most readable first. The last ends in a hash of the context, so no other context has it."""
+    slugs = [re.sub(r"[^-a-z0-9]+", "-", text.lower()).strip("-") for text in _descriptions(context)]
     digest = blake2b(context.encode(errors="replace"), digest_size=4).hexdigest()
-    unique = f"{slugs[0][: _MAX_LENGTH - len(digest) - 1].rstrip('-') or 'cluster'}-{digest}"
-    return [*(slug for slug in slugs if 0 < len(slug) <= _MAX_LENGTH), unique]
+    stem = slugs[0][: _MAX_LENGTH - len(digest) - 1].rstrip("-") or "cluster"
+    valid = [slug for slug in slugs if 0 < len(slug) <= _MAX_LENGTH]
+    return [*valid, f"{stem}-{digest}"]
+
+
+def _descriptions(context: str) -> list[str]:
+    """For a cloud's context: the cluster's own name, then that with its region, then the whole."""
+    for pattern in _CLOUD_CONTEXTS:
+        parts = pattern.fullmatch(context)
+        if parts:
+            return [parts["name"], f"{parts['name']}-{parts['place']}", context]
+    return [context]

@@ -1,30 +1,25 @@
-"""Reads one context of a kubeconfig file.
+"""Reads one context of a kubeconfig: where its API server is, and the credentials to show there.
 
 The client's own loader is not used. It runs credential plugins with no time limit, goes on anonymously when one fails,
 reads a token file only once, and leaves private keys in temporary files.
 """
 
 import base64
-import ipaddress
-import threading
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
 from dataclasses import dataclass, field
-from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 import orjson
-import yaml
 
 from placement.kube.faults import CredentialsError
+from placement.kube.kubeconfig_files import Entry, Kubeconfig, as_text, read_small_file
+from placement.kube.proxies import is_loopback, proxy_for
 from placement.model.base import Document
 
-_LOADER = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
-_MAX_FILE_BYTES = 64 * 2**20
 _PLUGIN_EXTENSION = "client.authentication.k8s.io/exec"
-
-_Sections = Mapping[str, Mapping[str, Document]]
 
 
 @dataclass(frozen=True, slots=True, repr=False)
@@ -36,17 +31,15 @@ class Endpoint:
     insecure: bool = False
     server_name: str = ""
     proxy: str = ""
+    """The proxy's URL with its scheme, or empty to connect directly. The environment has already been applied."""
 
     @property
     def loopback(self) -> bool:
-        host = urlsplit(self.url).hostname or ""
-        try:
-            return ipaddress.ip_address(host).is_loopback
-        except ValueError:
-            return host == "localhost"
+        return is_loopback(urlsplit(self.url).hostname or "")
 
     @property
     def in_the_clear(self) -> bool:
+        """Whether requests cross a network unencrypted."""
         return self.url.startswith("http:") and not self.loopback
 
 
@@ -77,141 +70,164 @@ class Context:
     impersonation: tuple[tuple[str, str], ...] = ()
 
 
-def context_names(path: Path) -> list[str]:
-    return list(_sections(path)["context"])
+class _Entries(NamedTuple):
+    context: Entry
+    cluster: Entry
+    user: Entry
 
 
-def read_context(path: Path, name: str) -> Context:
-    """Files are read anew on each call, so that a rotated token or certificate is used at once."""
-    sections = _sections(path)
-    try:
-        context = _entry(sections, "context", name)
-        cluster = _entry(sections, "cluster", context.get("cluster"))
-        user = _entry(sections, "user", context["user"]) if context.get("user") else {}
-        endpoint = _endpoint(cluster, path.parent)
+def read_context(source: str | Path, name: str) -> Context:
+    """`source` is the stored text that names the kubeconfig's files. Raises CredentialsError.
+
+    The files are looked at on each call, so that an edit or a rotated token is used at once.
+    """
+    with _well_formed():
+        _, cluster, user = _entries(str(source), name)
+        endpoint = _endpoint(cluster)
         if endpoint.in_the_clear:
             return Context(endpoint)  # Like kubectl, send no credential over a network in the clear.
-        credentials = _credentials(user, path.parent)
-        needs_plugin = user.get("exec") and not (credentials.authorization or credentials.certificate)
-        plugin = _plugin(user["exec"], cluster, endpoint, path.parent) if needs_plugin else None
-        return Context(endpoint, credentials, plugin, _impersonation(user))
-    except (AttributeError, LookupError, TypeError, ValueError):
-        raise CredentialsError("the kubeconfig's entries for this context are malformed") from None
+        credentials = _credentials(user)
+        has_own_credentials = bool(credentials.authorization or credentials.certificate)
+        plugin = None
+        if user.fields.get("exec") and not has_own_credentials:
+            plugin = _plugin(user, cluster, endpoint)
+        return Context(endpoint, credentials, plugin, _impersonation(user.fields))
 
 
-def _sections(path: Path) -> _Sections:
-    try:
-        stat = path.stat()
-        with _parsing(path):
-            return _parse(path, (stat.st_ino, stat.st_mtime_ns, stat.st_ctime_ns, stat.st_size))
-    except OSError as error:
-        raise CredentialsError(f"the kubeconfig cannot be read: {error.strerror}") from None
-
-
-@lru_cache(maxsize=4096)
-def _parsing(path: Path) -> threading.Lock:
-    """Without it, every thread that finds a large file changed would parse it."""
-    return threading.Lock()
-
-
-@lru_cache(maxsize=4096)
-def _parse(path: Path, _version: tuple[int, ...]) -> _Sections:
-    """Once for each version of a file, which a thousand members may share."""
-    try:
-        config = yaml.load(_read(path, "the kubeconfig"), _LOADER)
-        return {
-            kind: {str(entry["name"]): entry.get(kind) or {} for entry in config.get(f"{kind}s") or ()}
-            for kind in ("context", "cluster", "user")
-        }
-    except yaml.MarkedYAMLError as error:
-        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        raise CredentialsError(f"the kubeconfig is not valid YAML{line}") from None
-    except (yaml.YAMLError, AttributeError, LookupError, TypeError, ValueError):
-        raise CredentialsError("the file is not a kubeconfig") from None
-
-
-def _read(path: Path, what: str) -> bytes:
-    try:
-        if path.stat().st_size > _MAX_FILE_BYTES or not path.is_file():  # Reading a pipe could block for ever.
-            raise CredentialsError(f"{what} must be a regular file of at most 64 MiB")
-        return path.read_bytes()
-    except OSError as error:
-        raise CredentialsError(f"{what} cannot be read: {error.strerror}") from None
-
-
-def _entry(sections: _Sections, kind: str, name: Any) -> Document:
-    if (entry := sections[kind].get(str(name))) is None:
-        raise CredentialsError(f"the kubeconfig lacks the {kind} entry that this cluster uses")
-    return entry
-
-
-def _embedded_or_file(entry: Document, name: str, folder: Path) -> bytes:
-    if data := entry.get(f"{name}-data"):
-        return base64.b64decode(data)
-    return _read(folder / entry[name], f"the kubeconfig's {name} file") if entry.get(name) else b""
-
-
-def _endpoint(cluster: Document, folder: Path) -> Endpoint:
-    server = cluster.get("server") or ""
-    parts = urlsplit(server if "://" in server else f"https://{server}")
-    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
-        raise CredentialsError("the kubeconfig's server is not an http or https URL")
-    return Endpoint(
-        url=f"{parts.scheme}://{parts.netloc.rpartition('@')[2]}{parts.path.rstrip('/')}",
-        authority=_embedded_or_file(cluster, "certificate-authority", folder),
-        insecure=cluster.get("insecure-skip-tls-verify") is True,
-        server_name=str(cluster.get("tls-server-name") or ""),
-        proxy=str(cluster.get("proxy-url") or ""),
-    )
-
-
-def _credentials(user: Document, folder: Path) -> Credentials:
-    certificate = _embedded_or_file(user, "client-certificate", folder)
-    return Credentials(_authorization(user, folder), certificate, _embedded_or_file(user, "client-key", folder))
-
-
-def _authorization(user: Document, folder: Path) -> str:
-    if user.get("tokenFile"):
-        return bearer(_read(folder / user["tokenFile"], "the kubeconfig's tokenFile").decode())
-    if user.get("token"):
-        return bearer(str(user["token"]))
-    if user.get("username"):
-        return "Basic " + base64.b64encode(f"{user['username']}:{user.get('password', '')}".encode()).decode()
-    if provider := user.get("auth-provider"):
-        # Refreshing would use up the refresh token, and we never write the new one back.
-        if provider.get("name") == "oidc" and (token := (provider.get("config") or {}).get("id-token")):
-            return bearer(token)
-        raise CredentialsError("the kubeconfig's auth-provider is not supported; use an exec credential plugin")
-    return ""
+def defining_files(source: str, name: str) -> frozenset[str]:
+    """The files that give a context its own entry, its cluster's and its user's. Raises CredentialsError."""
+    with _well_formed():
+        return frozenset(entry.file for entry in _entries(source, name))
 
 
 def bearer(token: str) -> str:
+    """The Authorization header for a token."""
     token = token.strip()
     if not (token and token.isascii() and token.isprintable()):
         raise CredentialsError("the token is empty, or has characters that a header cannot hold")
     return f"Bearer {token}"
 
 
-def _plugin(entry: Document, cluster: Document, endpoint: Endpoint, folder: Path) -> Plugin:
+@contextmanager
+def _well_formed() -> Iterator[None]:
+    """For code that takes entries apart: a field of another type is the file's fault, not a crash."""
+    try:
+        yield
+    except (AttributeError, LookupError, TypeError, ValueError):
+        raise CredentialsError("the kubeconfig's entries for this context are malformed") from None
+
+
+def _entries(source: str, name: str) -> _Entries:
+    kubeconfig = Kubeconfig(source)
+    context = kubeconfig.entry("context", name)
+    cluster = kubeconfig.entry("cluster", as_text(context.fields.get("cluster")))
+    user_name = as_text(context.fields.get("user"))
+    if not user_name:
+        return _Entries(context, cluster, user=Entry({}, context.file))
+    return _Entries(context, cluster, kubeconfig.entry("user", user_name))
+
+
+def _endpoint(cluster: Entry) -> Endpoint:
+    url = _server_url(as_text(cluster.fields.get("server")))
+    return Endpoint(
+        url=url,
+        authority=_embedded_or_file(cluster, "certificate-authority"),
+        insecure=cluster.fields.get("insecure-skip-tls-verify") in (True, "y", "Y"),  # PyYAML leaves these as text.
+        server_name=as_text(cluster.fields.get("tls-server-name")),
+        proxy=proxy_for(url, as_text(cluster.fields.get("proxy-url"))),
+    )
+
+
+def _server_url(server: str) -> str:
+    """With a scheme, and with neither a login nor a final slash. It is stored, and shown by the API."""
+    parts = urlsplit(server if "://" in server else f"https://{server}")
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.port == 0:
+        raise CredentialsError("the kubeconfig's server is not an http or https URL")
+    host_and_port = parts.netloc.rpartition("@")[2]
+    return f"{parts.scheme}://{host_and_port}{parts.path.rstrip('/')}"
+
+
+def _credentials(user: Entry) -> Credentials:
+    certificate = _embedded_or_file(user, "client-certificate")
+    return Credentials(_authorization(user), certificate, _embedded_or_file(user, "client-key"))
+
+
+def _embedded_or_file(entry: Entry, name: str) -> bytes:
+    """The content of `NAME-data`, or else of the file that `NAME` names, or else nothing."""
+    embedded = entry.fields.get(f"{name}-data")
+    if embedded:
+        return base64.b64decode(embedded)
+    if entry.fields.get(name):
+        return _named_file(entry, name)
+    return b""
+
+
+def _named_file(entry: Entry, name: str) -> bytes:
+    try:
+        return read_small_file(entry.path(name))
+    except OSError as error:
+        raise CredentialsError(f"the kubeconfig's {name} file cannot be read: {error.strerror}") from None
+
+
+def _authorization(user: Entry) -> str:
+    """The value of the Authorization header, or "" for a user that has no token or password."""
+    fields = user.fields
+    if fields.get("tokenFile"):
+        try:
+            return bearer(_named_file(user, "tokenFile").decode())
+        except CredentialsError:
+            if not fields.get("token"):  # As for kubectl, a token stands in for a file that cannot be used.
+                raise
+    if fields.get("token"):
+        return bearer(as_text(fields["token"]))
+    if fields.get("username"):
+        login = f"{as_text(fields['username'])}:{as_text(fields.get('password'))}"
+        return f"Basic {base64.b64encode(login.encode()).decode()}"
+    if fields.get("auth-provider"):
+        return bearer(_id_token(fields["auth-provider"]))
+    return ""
+
+
+def _id_token(provider: Document) -> str:
+    """It is used as it is. Refreshing would use up the refresh token, and the new one is never written back."""
+    token = (provider.get("config") or {}).get("id-token")
+    if provider.get("name") != "oidc" or not token:
+        raise CredentialsError("the kubeconfig's auth-provider is not supported; use an exec credential plugin")
+    return as_text(token)
+
+
+def _plugin(user: Entry, cluster: Entry, endpoint: Endpoint) -> Plugin:
+    given = user.fields["exec"]
+    program = given["command"]
+    if "/" in program:  # A bare name is looked for on PATH.
+        program = Entry(given, user.file).path("command")
+    arguments = [as_text(argument) for argument in given.get("args") or ()]
+
     spec: Document = {"interactive": False}
-    if entry.get("provideClusterInfo"):
-        extensions = {each["name"]: each["extension"] for each in cluster.get("extensions") or ()}
-        known = {
-            "server": endpoint.url,
-            "tls-server-name": endpoint.server_name,
-            "insecure-skip-tls-verify": endpoint.insecure,
-            "certificate-authority-data": base64.b64encode(endpoint.authority).decode(),
-            "proxy-url": endpoint.proxy,
-            "config": extensions.get(_PLUGIN_EXTENSION),
-        }
-        spec["cluster"] = {name: value for name, value in known.items() if value}
-    request = orjson.dumps({"apiVersion": entry["apiVersion"], "kind": "ExecCredential", "spec": spec}).decode()
-    environment = {str(each["name"]): str(each["value"]) for each in entry.get("env") or ()}
-    program = str(folder / entry["command"]) if "/" in entry["command"] else entry["command"]
-    return Plugin((program, *map(str, entry.get("args") or ())), environment | {"KUBERNETES_EXEC_INFO": request})
+    if given.get("provideClusterInfo"):
+        spec["cluster"] = _cluster_info(cluster, endpoint)
+    request = {"apiVersion": given["apiVersion"], "kind": "ExecCredential", "spec": spec}
+    environment = {as_text(each["name"]): as_text(each.get("value")) for each in given.get("env") or ()}
+    environment["KUBERNETES_EXEC_INFO"] = orjson.dumps(request).decode()
+    return Plugin((program, *arguments), environment)
+
+
+def _cluster_info(cluster: Entry, endpoint: Endpoint) -> Document:
+    """What a plugin is told of its cluster, if it asks."""
+    extensions = {each["name"]: each.get("extension") for each in cluster.fields.get("extensions") or ()}
+    known = {
+        "server": endpoint.url,
+        "tls-server-name": endpoint.server_name,
+        "insecure-skip-tls-verify": endpoint.insecure,
+        "certificate-authority-data": base64.b64encode(endpoint.authority).decode(),
+        "proxy-url": cluster.fields.get("proxy-url"),  # The plugin has the environment's for itself.
+        "config": extensions.get(_PLUGIN_EXTENSION),
+    }
+    return {name: value for name, value in known.items() if value}
 
 
 def _impersonation(user: Document) -> tuple[tuple[str, str], ...]:
-    single = (("Impersonate-User", user.get("as")), ("Impersonate-Uid", user.get("as-uid")))
-    groups = (("Impersonate-Group", group) for group in user.get("as-groups") or ())
-    return tuple((header, str(value)) for header, value in (*single, *groups) if value)
+    """The headers that ask the server to treat the caller as someone else."""
+    headers = [("Impersonate-User", user.get("as")), ("Impersonate-Uid", user.get("as-uid"))]
+    headers += [("Impersonate-Group", group) for group in user.get("as-groups") or ()]
+    return tuple((header, as_text(value)) for header, value in headers if value)

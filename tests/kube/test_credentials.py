@@ -154,7 +154,8 @@ def test_no_credential_crosses_a_network_in_the_clear(scripted, reader, monkeypa
     ("text", "message"),
     [
         (None, "cannot be read: No such file"),
-        ("", "not a kubeconfig"),
+        ("", "lacks the context entry"),
+        ("hunter2", "not a kubeconfig"),
         ("users:\n- {token: hunter2", "not valid YAML at line"),
         ("contexts: []", "lacks the context entry"),
         ("contexts: [{name: mine, context: {cluster: x}}]", "lacks the cluster entry"),

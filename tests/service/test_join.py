@@ -1,7 +1,10 @@
 """Joining the contexts of a kubeconfig."""
 
+import os
+
 import pytest
 
+from placement.kube.kubeconfig import read_context
 from placement.model.errors import InputError
 from placement.service import objects
 from placement.service.join import join
@@ -123,3 +126,71 @@ def test_bad_input_is_named(store, joining, scripted, only, options, message):
     with pytest.raises(InputError, match=message):
         joining({"east": scripted(), "west": scripted()}, *only, **options)
     assert stored(store)[0] == []
+
+
+@pytest.fixture
+def home(tmp_path, monkeypatch):
+    """An empty home folder, which is also the working folder, and no KUBECONFIG."""
+    monkeypatch.setenv("HOME", str(tmp_path))
+    monkeypatch.delenv("KUBECONFIG", raising=False)
+    monkeypatch.chdir(tmp_path)
+    return tmp_path
+
+
+def test_the_option_wins_over_the_variable_and_that_over_the_home_file(store, settings, scripted, home, monkeypatch):
+    (home / ".kube").mkdir()
+    for name, file in (("at-home", ".kube/config"), ("listed", "listed"), ("given", "a:b")):
+        write_kubeconfig(home / file, {name: scripted().context})
+    monkeypatch.setenv("KUBECONFIG", "")
+    assert outcomes(join(store, settings, None, actor="ann")) == [("at-home", "joined")]
+    monkeypatch.setenv("KUBECONFIG", "listed")
+    assert outcomes(join(store, settings, None, actor="ann")) == [("listed", "joined")]
+    assert outcomes(join(store, settings, home / "a:b", actor="ann")) == [("given", "joined")]
+    paths = {row.cluster: row.kubeconfig for row in stored(store)[1]}
+    assert paths == {"at-home": f"{home}/.kube/config", "listed": f"{home}/listed", "given": f"{home}/a:b"}
+
+
+def test_a_list_is_stored_so_that_it_is_read_from_anywhere(store, settings, scripted, home, monkeypatch):
+    east, west = scripted(), scripted()
+    write_kubeconfig(home / "one", {"east": east.context})
+    write_kubeconfig(home / "two", {"east": scripted().context, "west": west.context})
+    monkeypatch.setenv("KUBECONFIG", "absent:one::two:one")
+    assert outcomes(join(store, settings, None, actor="ann")) == [("east", "joined"), ("west", "joined")]
+
+    monkeypatch.delenv("KUBECONFIG")
+    monkeypatch.chdir("/")
+    rows = stored(store)[1]
+    assert [read_context(row.kubeconfig, row.context).endpoint.url for row in rows] == [east.url, west.url]
+    assert [row.uid for row in rows] == [east.uid, west.uid]
+
+
+def test_a_file_can_be_added_to_the_list_while_a_member_is_down(store, settings, scripted, home, monkeypatch):
+    east = scripted()
+    write_kubeconfig(home / "one", {"east": east.context})
+    write_kubeconfig(home / "two", {"west": scripted().context})
+    join(store, settings, home / "one", actor="ann")
+    east.answers["*"] = 500
+    monkeypatch.setenv("KUBECONFIG", "one:two")
+    assert outcomes(join(store, settings, None, actor="ann")) == [("east", "configured"), ("west", "joined")]
+    assert stored(store)[1][0].uid == east.uid
+
+
+@pytest.mark.parametrize(
+    ("variable", "message"),
+    [
+        ("", r"there is no .*/\.kube/config; name a kubeconfig"),
+        ("absent:gone", "KUBECONFIG: none of its files exists: absent:gone"),
+        ("empty:absent", "the kubeconfig has no contexts"),
+        ("empty:broken", "/broken: file 2 of the kubeconfig is not valid YAML at line 2"),
+        ("empty:dangling", "/dangling: context 'a': the kubeconfig lacks the cluster entry"),
+        (os.fsdecode(b"empty:caf\xe9"), "must be valid UTF-8"),
+    ],
+    ids=ascii,
+)
+def test_a_kubeconfig_that_cannot_be_used_is_named(store, settings, home, monkeypatch, variable, message):
+    (home / "empty").touch()
+    (home / "broken").write_text("users: [\n")
+    (home / "dangling").write_text("contexts: [{name: a, context: {cluster: b}}]")
+    monkeypatch.setenv("KUBECONFIG", variable)
+    with pytest.raises(InputError, match=message):
+        join(store, settings, None, actor="ann")
