@@ -1,35 +1,31 @@
-"""Who is calling, and what they may do."""
+"""What a caller may do. `authentication` finds out who the caller is."""
 
-import base64
 import ipaddress
 from dataclasses import dataclass
-from urllib.parse import urlsplit
 
-from fastapi import Request
-from starlette.concurrency import run_in_threadpool
-
-from placement.api.kinds import Resource
+from placement.api.kinds import is_binding
 from placement.api.status import ApiError
 from placement.model.binding import Binding
+from placement.model.demand import Demand
+from placement.model.kinds import StoredKind
 from placement.model.objects import Object
-from placement.service import tokens
 from placement.service.tokens import Token
-from placement.store.db.database import Store
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """The bearer of a token or, with none, a local user who may do everything."""
+    """The bearer of a token or, with none, a local user who may do everything. Each `require_` method raises a 403."""
 
     token: Token | None = None
 
     @property
     def actor(self) -> str:
+        """What the history and the refusals call this caller."""
         return f"token:{self.token.name}" if self.token else "api"
 
     @property
     def namespaces(self) -> tuple[str, ...]:
-        """Those that it is limited to; none when it has no limit."""
+        """The namespaces that the caller is limited to. It is empty when there is no limit."""
         return self.token.namespaces if self.token else ()
 
     @property
@@ -37,32 +33,46 @@ class Caller:
         return self.token.role if self.token else "admin"
 
     def require_read(self, namespace: str = "") -> None:
-        """No namespace means the whole fleet. A limited token is refused that, since a shortened list would mislead."""
-        if self.namespaces and namespace not in self.namespaces:
-            asked = f'namespace "{namespace}"' if namespace else "the whole fleet"
-            raise self._refusal(f"is limited to {', '.join(self.namespaces)} and cannot reach {asked}")
+        """Require the right to read a namespace or, with none given, the whole fleet.
 
-    def require_write(self, resource: Resource, namespace: str) -> None:
+        A token that is limited to namespaces is refused the whole fleet. It is not given a filtered list, which could
+        be taken for the whole.
+        """
+        if not self.namespaces or namespace in self.namespaces:
+            return
+        asked = f'namespace "{namespace}"' if namespace else "the whole fleet"
+        raise self._refusal(f"is limited to {', '.join(self.namespaces)} and cannot reach {asked}")
+
+    def require_write(self, kind: StoredKind, namespace: str) -> None:
+        """Require the right to write objects of a kind. A writer may write bindings; all else needs an admin."""
         self.require_read(namespace)
         if self.role == "reader":
             raise self._refusal("is read-only")
-        if not resource.is_binding and self.role != "admin":
-            raise self._refusal("cannot write clusters; that needs an admin token")
+        if not is_binding(kind) and self.role != "admin":
+            raise self._refusal(f"cannot write {kind.plural}; that needs an admin token")
 
     def require_content(self, old: Object | None, new: Object) -> None:
         """Refuse the fields through which a binding would reach beyond the caller's rights."""
         if not isinstance(new, Binding) or self.role == "admin":
             return
         # These pick whose quota the binding uses and whose pods and claims it is matched with.
-        for namespace in (new.spec.resource.namespace, new.spec.requirements.namespace):
+        for namespace in (new.spec.resource.namespace, Demand.of(new).requirements.namespace):
             if namespace:
                 self.require_read(namespace)
-        granted = isinstance(old, Binding) and _preempts(old) and new.spec.priority <= old.spec.priority
-        if _preempts(new) and not granted:
+        if _gains_power_to_preempt(old, new):
             raise self._refusal("cannot set preemption or raise a preemptor's priority; that needs an admin token")
 
     def _refusal(self, why: str) -> ApiError:
         return ApiError(403, f"{self.actor} {why}")
+
+
+def _gains_power_to_preempt(old: Object | None, new: Binding) -> bool:
+    """Whether the new binding could evict something that the stored one could not."""
+    if not _preempts(new):
+        return False
+    if isinstance(old, Binding) and _preempts(old):
+        return new.spec.priority > old.spec.priority
+    return True
 
 
 def _preempts(binding: Binding) -> bool:
@@ -70,48 +80,8 @@ def _preempts(binding: Binding) -> bool:
 
 
 def is_loopback(host: str) -> bool:
+    """Whether only this machine can reach a host. That is where callers may go without a token."""
     try:
         return host == "localhost" or ipaddress.ip_address(host).is_loopback
     except ValueError:
         return False
-
-
-async def identify(request: Request, store: Store, tokens_required: bool, refusal: int) -> Caller:
-    """`refusal` is the status code for a wrong token. A missing one is always 401."""
-    secret = _secret(request)
-    if not tokens_required:
-        _require_local(request)
-        # Argo CD, and kubectl over TLS, insist on sending something. A real token keeps its limits even here.
-        if not secret.startswith(tokens.PREFIX):
-            return Caller()
-    if secret and (token := await run_in_threadpool(tokens.authenticate, store, secret)):
-        return Caller(token)
-    problem = "the token is unknown or revoked" if secret else "a token is required (kubectl sends one only over https)"
-    raise ApiError(refusal if secret else 401, problem, headers={"WWW-Authenticate": 'Bearer realm="placement"'})
-
-
-def _secret(request: Request) -> str:
-    scheme, _, value = request.headers.get("authorization", "").partition(" ")
-    if scheme.lower() == "bearer":
-        return value.strip()
-    # A browser attaches a password to whatever another site makes it send, so a password can only read.
-    if scheme.lower() == "basic" and request.method == "GET":
-        try:
-            return base64.b64decode(value).decode().partition(":")[2].strip()
-        except ValueError:
-            return ""
-    return ""
-
-
-def _require_local(request: Request) -> None:
-    """With no token to check, these two headers are what keeps other sites' pages out of a local server."""
-    host = request.headers.get("host", "")
-    try:
-        local = "@" not in host and is_loopback(urlsplit(f"//{host}").hostname or "")
-    except ValueError:
-        local = False
-    if not local:
-        raise ApiError(403, "the Host header must name a loopback address; to be reached by name, set require_tokens")
-    origin = request.headers.get("origin")
-    if origin is not None and origin != f"{request.scope['scheme']}://{host}":
-        raise ApiError(403, "requests from another origin are refused")

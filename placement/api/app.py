@@ -1,122 +1,112 @@
-"""Puts the routes together behind one gate, which identifies the caller and answers for every failure."""
+"""Puts the routes together behind one gate, and says for each what it takes and gives."""
 
-import logging
 from collections.abc import Callable
-from typing import Any
+from functools import partial
 
 from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
-from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from placement.api import consumers, decisions, discovery, health, openapi
-from placement.api.access import identify
-from placement.api.bodies import YAML
-from placement.api.context import Services
-from placement.api.kinds import RESOURCES, Resource
+from placement.api.gate import Gate
+from placement.api.injected import Services
+from placement.api.kinds import all_namespaces_path, collection_path, group_version_kind, is_binding, object_path
+from placement.api.openapi import PATCH_BODIES, describe, document_bodies
 from placement.api.reads import Reads
 from placement.api.schemas import ref
-from placement.api.status import JSON, as_api_error
+from placement.api.site import Site
+from placement.api.status import as_api_error
 from placement.api.writes import Writes
-from placement.store.db.database import Store
-from placement.web import pages
+from placement.model.base import Document
+from placement.model.kinds import KINDS, StoredKind
+from placement.web.pages import SITE
 
-logger = logging.getLogger(__name__)
 
-
-def create_app(services: Services, tokens_required: bool) -> FastAPI:
+def create_app(services: Services, tokens_required: bool, site: Site | None = None) -> FastAPI:
+    """The whole API as an ASGI application, with the pages of a site if one is given."""
+    site = site or SITE
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.services = services
-    for resource in RESOURCES:
-        _add_kind(app, resource)
-    either = {"oneOf": [ref("ResourceBinding"), ref("ClusterResourceBinding")]}
-    for method, path, endpoint, tag, described in (
-        (
-            "POST",
-            "/decide",
-            decisions.decide,
-            "Decisions",
-            openapi.exchange("Explanation", {JSON: either, YAML: either}),
-        ),
-        ("POST", consumers.ARGO_PATH, consumers.argo_parameters, "Consumers", _takes("ArgoRequest", None)),
-        ("GET", "/flux/inputs", consumers.flux_inputs, "Consumers", None),
-    ):
-        app.add_api_route(path, endpoint, methods=[method], tags=[tag], openapi_extra=described)
-    for router in (health.router, discovery.router, openapi.router, pages.router):
+
+    for kind in KINDS.values():
+        _add_kind_routes(app, kind)
+    _add_decide_route(app)
+    _add_consumer_routes(app)
+    for router in (health.router, discovery.router, openapi.router):
         app.include_router(router)
-    for handled in (HTTPException, RequestValidationError):
-        app.add_exception_handler(handled, _failure)
-    app.add_middleware(_Gate, store=services.store, tokens_required=tokens_required)
+    if site:
+        app.include_router(site.router)
+
+    answer_failure = partial(_answer_failure, site)
+    # FastAPI would answer these two in a form of its own. Every other exception reaches the gate.
+    app.add_exception_handler(HTTPException, answer_failure)
+    app.add_exception_handler(RequestValidationError, answer_failure)
+    app.add_middleware(Gate, store=services.store, tokens_required=tokens_required, answer_failure=answer_failure)
     return app
 
 
-def _add_kind(app: FastAPI, resource: Resource) -> None:
-    def add(method: str, path: str, endpoint: Callable[..., object], name: str, described: dict[str, Any]) -> None:
+async def _answer_failure(site: Site | None, request: Request, error: Exception) -> Response:
+    failure = as_api_error(error)
+    if site and site.owns_path(request.scope["path"]):
+        return site.failure_page(failure)
+    return failure.response()
+
+
+def _add_kind_routes(app: FastAPI, kind: StoredKind) -> None:
+    """The routes that Kubernetes has for any kind, with the operation names that it gives them."""
+
+    def add(method: str, path: str, endpoint: Callable[..., object], operation: str, description: Document) -> None:
         app.add_api_route(
             path,
             endpoint,
             methods=[method],
             status_code=201 if method == "POST" else 200,
-            operation_id=name,
-            tags=[resource.kind],
-            openapi_extra=described | {"x-kubernetes-group-version-kind": resource.gvk},
+            operation_id=operation,
+            tags=[kind.name],
+            openapi_extra=description | {"x-kubernetes-group-version-kind": group_version_kind(kind)},
         )
 
-    kind, reads, writes = resource.kind, Reads(resource), Writes(resource)
-    listed = openapi.exchange(f"{kind}List")
-    if resource.namespaced:
-        add("GET", resource.everywhere_path, reads.list, f"list{kind}ForAllNamespaces", listed)
-    add("GET", resource.collection_path, reads.list, f"list{kind}", listed)
-    add("POST", resource.collection_path, writes.create, f"create{kind}", _takes(kind, kind, 201))
-    add("DELETE", resource.object_path, writes.delete, f"delete{kind}", _takes("DeleteOptions", "Status"))
-    for part, suffix, writer in (("", "", writes), ("Status", "/status", Writes(resource, status=True))):
-        path = resource.object_path + suffix
-        add("GET", path, reads.get, f"read{kind}{part}", openapi.exchange(kind))
-        add("PUT", path, writer.replace, f"replace{kind}{part}", _takes(kind, kind))
-        add("PATCH", path, writer.patch, f"patch{kind}{part}", openapi.exchange(kind, openapi.PATCHES))
-    if resource.is_binding:
-        path = f"{resource.object_path}/explain"
-        add("GET", path, decisions.explain, f"explain{kind}", openapi.exchange("Explanation"))
+    name = kind.name
+    reads = Reads(kind)
+    writes = Writes(kind)
+    whole_object = document_bodies(ref(name))
+
+    if kind.namespaced:
+        add("GET", all_namespaces_path(kind), reads.list, f"list{name}ForAllNamespaces", describe(gives=f"{name}List"))
+    path = collection_path(kind)
+    add("GET", path, reads.list, f"list{name}", describe(gives=f"{name}List"))
+    add("POST", path, writes.create, f"create{name}", describe(takes=whole_object, gives=name, code=201))
+
+    path = object_path(kind)
+    delete_options = document_bodies(ref("DeleteOptions"))
+    add("DELETE", path, writes.delete, f"delete{name}", describe(takes=delete_options, gives="Status"))
+    add("GET", path, reads.get, f"read{name}", describe(gives=name))
+    add("PUT", path, writes.replace, f"replace{name}", describe(takes=whole_object, gives=name))
+    add("PATCH", path, writes.patch, f"patch{name}", describe(takes=PATCH_BODIES, gives=name))
+
+    path = f"{object_path(kind)}/status"
+    status_writes = Writes(kind, status_only=True)
+    add("GET", path, reads.get, f"read{name}Status", describe(gives=name))
+    add("PUT", path, status_writes.replace, f"replace{name}Status", describe(takes=whole_object, gives=name))
+    add("PATCH", path, status_writes.patch, f"patch{name}Status", describe(takes=PATCH_BODIES, gives=name))
+
+    if is_binding(kind):
+        path = f"{object_path(kind)}/explain"
+        add("GET", path, decisions.explain, f"explain{name}", describe(gives="Explanation"))
 
 
-def _takes(body: str, result: str | None, code: int = 200) -> dict[str, Any]:
-    return openapi.exchange(result, dict.fromkeys((JSON, YAML), ref(body)), code)
+def _add_decide_route(app: FastAPI) -> None:
+    any_binding = {"oneOf": [ref(kind.name) for kind in KINDS.values() if is_binding(kind)]}
+    description = describe(takes=document_bodies(any_binding), gives="Explanation")
+    app.add_api_route("/decide", decisions.decide, methods=["POST"], tags=["Decisions"], openapi_extra=description)
 
 
-async def _failure(request: Request, error: Exception) -> Response:
-    refusal = as_api_error(error)
-    return pages.failure(refusal) if pages.is_page(request.scope["path"]) else refusal.response()
-
-
-class _Gate:
-    """Comes before routing, so a route that is added later needs a token without asking for one."""
-
-    def __init__(self, app: ASGIApp, store: Store, tokens_required: bool) -> None:
-        self._app = app
-        self._store = store
-        self._tokens_required = tokens_required
-
-    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
-        request = Request(scope)
-        started = False
-
-        async def sending(message: Message) -> None:
-            nonlocal started
-            if message["type"] == "http.response.start":
-                started = True
-                health.REQUESTS.labels(message["status"]).inc()
-                message["headers"] = [*message["headers"], (b"x-content-type-options", b"nosniff")]
-            await send(message)
-
-        try:
-            if not (self._tokens_required and scope["path"] in health.OPEN_PATHS):
-                # Argo CD's contract for plugins asks for 403 where Kubernetes clients expect 401.
-                refusal = 403 if scope["path"] == consumers.ARGO_PATH else 401
-                request.state.caller = await identify(request, self._store, self._tokens_required, refusal)
-            await self._app(scope, receive, sending)
-        except Exception as error:
-            if started:
-                # The server now drops the connection, so the client cannot take half a list for a whole one.
-                logger.warning("Reply cut short", extra={"path": scope["path"], "cause": as_api_error(error).message})
-            else:
-                await (await _failure(request, error))(scope, receive, sending)
+def _add_consumer_routes(app: FastAPI) -> None:
+    app.add_api_route(
+        consumers.ARGO_PATH,
+        consumers.argo_parameters,
+        methods=["POST"],
+        tags=["Consumers"],
+        openapi_extra=describe(takes=document_bodies(ref("ArgoRequest"))),
+    )
+    app.add_api_route("/flux/inputs", consumers.flux_inputs, methods=["GET"], tags=["Consumers"])

@@ -5,42 +5,46 @@ from typing import Annotated
 from fastapi import Query, Response
 from starlette.concurrency import run_in_threadpool
 
-from placement.api.bodies import Body, Posted, name_in
-from placement.api.context import Calling, PathKey, Shared
+from placement.api.bodies import Body, RequestBody, name_in
 from placement.api.explanations import explanation_document
-from placement.api.kinds import BY_KIND
-from placement.api.status import ApiError, invalid, reply
+from placement.api.injected import AppServices, CurrentCaller, PathKey
+from placement.api.replies import reply
+from placement.api.status import ApiError, invalid_object
 from placement.model.base import DnsLabel
 from placement.model.binding import Binding
 from placement.model.errors import InputError
+from placement.model.kinds import RESOURCE_BINDING
 from placement.model.objects import parse_object
 
 
-async def explain(services: Shared, caller: Calling, key: PathKey) -> Response:
+async def explain(services: AppServices, caller: CurrentCaller, key: PathKey) -> Response:
     """What would be decided for this binding now, cluster by cluster."""
     caller.require_read(key.namespace)
-    return reply(explanation_document(await services.previews.explain(key)))
+    explanation = await services.previews.explain(key)
+    return reply(explanation_document(explanation))
 
 
 async def decide(
-    services: Shared,
-    caller: Calling,
-    body: Posted,
+    services: AppServices,
+    caller: CurrentCaller,
+    body: RequestBody,
     namespace: Annotated[DnsLabel, Query(description="For a ResourceBinding that names none.")] = "default",
 ) -> Response:
     """Decide the posted ResourceBinding or ClusterResourceBinding against the live fleet, without storing it."""
-    binding = await run_in_threadpool(_binding, body, namespace)
+    binding = await run_in_threadpool(_posted_binding, body, namespace)
     caller.require_read(binding.key.namespace)
     caller.require_content(None, binding)
-    return reply(explanation_document(await services.previews.decide(binding)))
+    explanation = await services.previews.decide(binding)
+    return reply(explanation_document(explanation))
 
 
-def _binding(body: Body, namespace: str) -> Binding:
+def _posted_binding(body: Body, namespace: str) -> Binding:
+    """The binding in a body. Parsing a large one would hold up the event loop, so this runs on a thread."""
     document = body.document()
     try:
         binding = parse_object(document, namespace)
     except InputError as error:
-        raise invalid(BY_KIND["ResourceBinding"], name_in(document), error.problems) from None
+        raise invalid_object(RESOURCE_BINDING, name_in(document), error.problems) from None
     if not isinstance(binding, Binding):
         raise ApiError(400, "kind: must be ResourceBinding or ClusterResourceBinding")
     return binding

@@ -1,4 +1,7 @@
-"""The routes through which Kubernetes clients learn what is served."""
+"""The routes through which Kubernetes clients learn what is served.
+
+Some clients end these paths with a slash and some do not, so each is registered both ways.
+"""
 
 import platform
 import sys
@@ -6,10 +9,12 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, Response
 
-from placement.api.context import Calling, PathKey
-from placement.api.kinds import GROUP_VERSIONS, Resource
-from placement.api.status import ApiError, reply
+from placement.api.injected import CurrentCaller, PathKey
+from placement.api.kinds import API_VERSIONS, is_binding, kinds_in
+from placement.api.replies import reply
+from placement.api.status import ApiError
 from placement.model.base import Document
+from placement.model.kinds import StoredKind
 
 VERSION = version("placement-engine")
 
@@ -46,12 +51,19 @@ async def core_versions() -> Response:
 @router.get("/api/v1")
 async def core_resources() -> Response:
     """The core group holds namespaces alone, because kubectl fails on an empty one."""
-    entry = {"name": "namespaces", "singularName": "namespace", "namespaced": False, "kind": "Namespace"}
-    return _resource_list("v1", [entry | {"verbs": ["get"], "shortNames": ["ns"]}])
+    namespaces = {
+        "name": "namespaces",
+        "singularName": "namespace",
+        "namespaced": False,
+        "kind": "Namespace",
+        "verbs": ["get"],
+        "shortNames": ["ns"],
+    }
+    return _resource_list("v1", [namespaces])
 
 
 @router.get("/api/v1/namespaces/{namespace}")
-async def read_namespace(key: PathKey, caller: Calling) -> Response:
+async def read_namespace(key: PathKey, caller: CurrentCaller) -> Response:
     """Every namespace exists. kubectl asks after an object is not found, and would show this failure instead."""
     caller.require_read(key.namespace)
     return reply(
@@ -63,16 +75,17 @@ async def read_namespace(key: PathKey, caller: Calling) -> Response:
 @router.get("/apis")
 async def groups() -> Response:
     """The API groups."""
-    return reply({"kind": "APIGroupList", "apiVersion": "v1", "groups": list(_GROUPS.values())})
+    return reply({"kind": "APIGroupList", "apiVersion": "v1", "groups": list(_api_groups().values())})
 
 
 @router.get("/apis/{group}/", include_in_schema=False)
 @router.get("/apis/{group}")
 async def group_versions(group: str) -> Response:
     """The versions of one group."""
-    if group not in _GROUPS:
-        raise ApiError(404, f"the groups are {' and '.join(_GROUPS)}")
-    return reply({"kind": "APIGroup", "apiVersion": "v1"} | _GROUPS[group])
+    served = _api_groups()
+    if group not in served:
+        raise ApiError(404, f"the groups are {' and '.join(served)}")
+    return reply({"kind": "APIGroup", "apiVersion": "v1", **served[group]})
 
 
 @router.get("/apis/{group}/{version}/", include_in_schema=False)
@@ -80,36 +93,57 @@ async def group_versions(group: str) -> Response:
 async def group_resources(group: str, version: str) -> Response:
     """The kinds of one version of a group."""
     api_version = f"{group}/{version}"
-    return _resource_list(api_version, [entry for each in served(api_version) for entry in _entries(each)])
+    require_served(api_version)
+    entries = []
+    for kind in kinds_in(api_version):
+        entries += _resource_entries(kind)
+    return _resource_list(api_version, entries)
 
 
-def served(api_version: str) -> tuple[Resource, ...]:
-    if api_version not in GROUP_VERSIONS:
-        raise ApiError(404, f"the API versions are {' and '.join(GROUP_VERSIONS)}")
-    return GROUP_VERSIONS[api_version]
+def require_served(api_version: str) -> None:
+    """Raise a 404 that lists the API versions, unless this is one of them."""
+    if api_version not in API_VERSIONS:
+        raise ApiError(404, f"the API versions are {' and '.join(API_VERSIONS)}")
 
 
-def _group(resource: Resource) -> Document:
-    only = {"groupVersion": resource.api_version, "version": resource.version}
-    return {"name": resource.group, "versions": [only], "preferredVersion": only}
-
-
-_GROUPS = {resources[0].group: _group(resources[0]) for resources in GROUP_VERSIONS.values()}
-
-
-def _entries(resource: Resource) -> list[Document]:
-    common = {"singularName": "", "namespaced": resource.namespaced, "kind": resource.kind}
-    main = {
-        "name": resource.plural,
-        "singularName": resource.kind.lower(),
-        "verbs": ["create", "delete", "get", "list", "patch", "update", "watch"],
-        "shortNames": resource.short_names,
-        "categories": ["karmada-io"],
-    }
-    entries = [common | main, common | {"name": f"{resource.plural}/status", "verbs": ["get", "patch", "update"]}]
-    if resource.is_binding:
-        entries.append(common | {"name": f"{resource.plural}/explain", "kind": "Explanation", "verbs": ["get"]})
+def _api_groups() -> dict[str, Document]:
+    """The entry of each group, by its name. A group with several versions prefers the first."""
+    entries: dict[str, Document] = {}
+    for api_version in API_VERSIONS:
+        group, _, version = api_version.partition("/")
+        version_entry = {"groupVersion": api_version, "version": version}
+        entry = entries.setdefault(group, {"name": group, "versions": [], "preferredVersion": version_entry})
+        entry["versions"].append(version_entry)
     return entries
+
+
+def _resource_entries(kind: StoredKind) -> list[Document]:
+    """The entry of a kind, followed by one for each of its subresources."""
+    entries = [
+        {
+            "singularName": kind.singular,
+            "namespaced": kind.namespaced,
+            "kind": kind.name,
+            "name": kind.plural,
+            "verbs": ["create", "delete", "get", "list", "patch", "update", "watch"],
+            "shortNames": kind.short_names,
+            "categories": ["karmada-io"],
+        },
+        _subresource_entry(kind, "status", gives=kind.name, verbs=["get", "patch", "update"]),
+    ]
+    if is_binding(kind):
+        entries.append(_subresource_entry(kind, "explain", gives="Explanation", verbs=["get"]))
+    return entries
+
+
+def _subresource_entry(kind: StoredKind, name: str, *, gives: str, verbs: list[str]) -> Document:
+    return {
+        "singularName": "",
+        "namespaced": kind.namespaced,
+        "kind": gives,
+        "name": f"{kind.plural}/{name}",
+        "verbs": verbs,
+    }
 
 
 def _resource_list(api_version: str, entries: list[Document]) -> Response:

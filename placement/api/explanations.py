@@ -5,7 +5,14 @@ from placement.model.reports import Explanation
 
 
 def explanation_document(explanation: Explanation) -> Document:
-    """Unlike an object, it has every field, so that its readers need know no defaults."""
-    head = {"kind": "Explanation", "apiVersion": explanation.binding.api_version}
-    report = explanation.model_dump(mode="json", exclude={"binding"})
-    return head | report | {"binding": explanation.binding.document()}
+    """The explanation as plain data.
+
+    It has every field, so that its readers need know no defaults. The binding in it is written as any object is, with
+    only the fields that are set.
+    """
+    return {
+        "kind": "Explanation",
+        "apiVersion": explanation.binding.api_version,
+        **explanation.model_dump(mode="json", exclude={"binding"}),
+        "binding": explanation.binding.document(),
+    }

@@ -1,63 +1,40 @@
-"""The three kinds that the API serves, and their paths."""
+"""What the API derives from the registry of stored kinds: their paths, and how Kubernetes clients refer to them.
 
-from dataclasses import dataclass
+Every kind in `model/kinds.py` is served, so a new one needs nothing here.
+"""
 
-from placement.model.objects import API_VERSIONS
+from placement.model.binding import Binding
+from placement.model.kinds import KINDS, StoredKind
 
-
-@dataclass(frozen=True, slots=True)
-class Resource:
-    kind: str
-    namespaced: bool
-    short_names: tuple[str, ...] = ()
-
-    @property
-    def api_version(self) -> str:
-        return API_VERSIONS[self.kind]
-
-    @property
-    def group(self) -> str:
-        return self.api_version.partition("/")[0]
-
-    @property
-    def version(self) -> str:
-        return self.api_version.partition("/")[2]
-
-    @property
-    def plural(self) -> str:
-        return f"{self.kind.lower()}s"
-
-    @property
-    def is_binding(self) -> bool:
-        return self.kind != "Cluster"
-
-    @property
-    def everywhere_path(self) -> str:
-        """Where all objects of the kind are listed, whatever their namespace."""
-        return f"/apis/{self.api_version}/{self.plural}"
-
-    @property
-    def collection_path(self) -> str:
-        if self.namespaced:
-            return f"/apis/{self.api_version}/namespaces/{{namespace}}/{self.plural}"
-        return self.everywhere_path
-
-    @property
-    def object_path(self) -> str:
-        return f"{self.collection_path}/{{name}}"
-
-    @property
-    def gvk(self) -> dict[str, str]:
-        return {"group": self.group, "version": self.version, "kind": self.kind}
+API_VERSIONS = tuple(dict.fromkeys(kind.api_version for kind in KINDS.values()))
+"""Each `group/version` that has a kind, once."""
 
 
-RESOURCES = (
-    Resource("Cluster", namespaced=False),
-    Resource("ResourceBinding", namespaced=True, short_names=("rb",)),
-    Resource("ClusterResourceBinding", namespaced=False, short_names=("crb",)),
-)
-GROUP_VERSIONS = {
-    api_version: tuple(resource for resource in RESOURCES if resource.api_version == api_version)
-    for api_version in API_VERSIONS.values()
-}
-BY_KIND = {resource.kind: resource for resource in RESOURCES}
+def kinds_in(api_version: str) -> list[StoredKind]:
+    return [kind for kind in KINDS.values() if kind.api_version == api_version]
+
+
+def is_binding(kind: StoredKind) -> bool:
+    """Whether objects of the kind are placed. Only those can be explained, and written by a token of role writer."""
+    return issubclass(kind.model, Binding)
+
+
+def group_version_kind(kind: StoredKind) -> dict[str, str]:
+    """The mark by which kubectl finds a kind's schema and routes in an OpenAPI document."""
+    return {"group": kind.group, "version": kind.version, "kind": kind.name}
+
+
+def all_namespaces_path(kind: StoredKind) -> str:
+    """Where all objects of the kind are listed, whatever their namespace."""
+    return f"/apis/{kind.api_version}/{kind.plural}"
+
+
+def collection_path(kind: StoredKind) -> str:
+    """Where objects of the kind are created and listed. It has a `{namespace}` parameter if the kind does."""
+    if kind.namespaced:
+        return f"/apis/{kind.api_version}/namespaces/{{namespace}}/{kind.plural}"
+    return all_namespaces_path(kind)
+
+
+def object_path(kind: StoredKind) -> str:
+    return f"{collection_path(kind)}/{{name}}"

@@ -1,10 +1,16 @@
 """The API's stated limits. The number of watchers is a setting, and nesting is limited as in files."""
 
 BODY_BYTES = 3 * 1024 * 1024
+"""The size of a request's body, and of an object once it is patched."""
 BODY_SECONDS = 30
+"""How long a client may take to send a body."""
 PATCH_OPERATIONS = 1000
+"""The operations in one JSON patch."""
 PAGE_SIZE = 5000
+"""The largest `limit` of a list."""
 SELECTOR_CHARACTERS = 4096
+"""The length of a label selector, and of a field selector."""
 SELECTOR_TESTS = 64
+"""The tests in both selectors together."""
 STALLED_SECONDS = 60
 """How long a client may leave a reply unread."""

@@ -1,5 +1,7 @@
 """JSON merge patch (RFC 7386) and JSON patch (RFC 6902), kept within the limits on a body."""
 
+from collections.abc import Iterator
+from contextlib import contextmanager
 from typing import Any
 
 import jsonpatch
@@ -10,16 +12,22 @@ from placement.api import limits
 from placement.api.status import ApiError
 from placement.manifests import parse_body
 from placement.manifests.limits import TOO_DEEP
+from placement.model.base import Document
 
 MERGE_PATCH = "application/merge-patch+json"
 JSON_PATCH = "application/json-patch+json"
 
 
 def patched(document: Any, patch: Any, media_type: str) -> Any:
-    """The document with the patch applied. Both arguments may be changed."""
-    result = _merged(document, patch) if media_type == MERGE_PATCH else _operated(document, patch)
+    """The document with the patch applied. Both arguments may be changed, so neither should be used again."""
+    apply = _apply_merge_patch if media_type == MERGE_PATCH else _apply_json_patch
+    return _within_limits(apply(document, patch))
+
+
+def _within_limits(document: Any) -> Any:
+    """Read a patched document as if it were a body, so that small patches cannot build what no body may be."""
     try:
-        encoded = orjson.dumps(result)
+        encoded = orjson.dumps(document)
     except orjson.JSONEncodeError:
         raise ApiError(422, f"the patched object {TOO_DEEP}, or holds a value that JSON cannot") from None
     if len(encoded) > limits.BODY_BYTES:
@@ -27,37 +35,53 @@ def patched(document: Any, patch: Any, media_type: str) -> Any:
     return parse_body(encoded, "the patched object")
 
 
-def _merged(document: Any, patch: Any) -> Any:
+def _apply_merge_patch(document: Any, patch: Any) -> Any:
+    """Mappings are merged key by key, a null removes its key, and any other value replaces what was there."""
     if not isinstance(patch, dict):
         return patch
-    result = document if isinstance(document, dict) else {}
+    merged = document if isinstance(document, dict) else {}
     for name, value in patch.items():
         if value is None:
-            result.pop(name, None)
+            merged.pop(name, None)
         else:
-            result[name] = _merged(result.get(name), value)
-    return result
+            merged[name] = _apply_merge_patch(merged.get(name), value)
+    return merged
 
 
-def _operated(document: Any, operations: Any) -> Any:
+def _apply_json_patch(document: Any, operations: Any) -> Any:
+    """Operations are applied one at a time, so that an error can say which one failed."""
     if not isinstance(operations, list) or not all(isinstance(operation, dict) for operation in operations):
         raise ApiError(400, "a JSON patch must be a list of operations")
     if len(operations) > limits.PATCH_OPERATIONS:
         raise ApiError(413, f"a JSON patch may have at most {limits.PATCH_OPERATIONS} operations")
-    copied = 0
+    copied_bytes = 0
     for index, operation in enumerate(operations):
-        try:
+        with _failures_blamed_on(index, operation):
             # Each copy can double the document, so the size must be known before it is made.
-            if operation.get("op") == "copy":
-                copied += len(orjson.dumps(jsonpointer.resolve_pointer(document, operation["from"])))
-                if copied > limits.BODY_BYTES:
-                    raise ApiError(413, f"a JSON patch may copy at most {limits.BODY_BYTES} bytes")
+            copied_bytes += _bytes_copied_by(operation, document)
+            if copied_bytes > limits.BODY_BYTES:
+                raise ApiError(413, f"a JSON patch may copy at most {limits.BODY_BYTES} bytes")
             document = jsonpatch.JsonPatch([operation]).apply(document, in_place=True)
-        except jsonpatch.JsonPatchTestFailed:
-            raise ApiError(422, f"JSON patch operation {index}: the test of {operation['path']} failed") from None
-        except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException) as error:
-            raise ApiError(422, f"JSON patch operation {index}: {str(error)[:200]}") from None
-        except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
-            # The library lets these out for members of the wrong type and for paths that lead through a scalar.
-            raise ApiError(422, f"JSON patch operation {index}: its op, path or from does not fit the object") from None
     return document
+
+
+def _bytes_copied_by(operation: Document, document: Any) -> int:
+    if operation.get("op") != "copy":
+        return 0
+    source = jsonpointer.resolve_pointer(document, operation["from"])
+    return len(orjson.dumps(source))
+
+
+@contextmanager
+def _failures_blamed_on(index: int, operation: Document) -> Iterator[None]:
+    """Turn what the library raises for a bad operation into a 422 that names the operation."""
+    place = f"JSON patch operation {index}"
+    try:
+        yield
+    except jsonpatch.JsonPatchTestFailed:
+        raise ApiError(422, f"{place}: the test of {operation['path']} failed") from None
+    except (jsonpatch.JsonPatchException, jsonpointer.JsonPointerException) as error:
+        raise ApiError(422, f"{place}: {str(error)[:200]}") from None
+    except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
+        # The library lets these out for members of the wrong type and for paths that lead through a scalar.
+        raise ApiError(422, f"{place}: its op, path or from does not fit the object") from None

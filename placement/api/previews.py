@@ -11,22 +11,24 @@ from placement.service.preview import Preview
 
 
 class Previews:
-    """The first one loads the whole fleet, which for a large one takes seconds."""
+    """A `Preview` for the event loop. Its first answer loads the whole fleet, which for a large one takes seconds."""
 
     def __init__(self, preview: Preview) -> None:
         self._preview = preview
         self._turn = asyncio.Lock()
 
     async def decide(self, binding: Binding) -> Explanation:
+        """What would be decided if this binding were applied."""
         async with self._turn:
             return await run_in_threadpool(self._preview.decide, binding)
 
     async def explain(self, key: Key) -> Explanation:
+        """What would be decided for a stored binding now."""
         async with self._turn:
             return await run_in_threadpool(self._preview.explain, key)
 
     async def explain_within(self, key: Key, seconds: float) -> Explanation | None:
-        """None when it takes longer. The work goes on, so that a later call finds the fleet loaded."""
+        """As `explain`, or None if that takes longer. The work goes on, so that a later call finds the fleet loaded."""
         try:
             return await asyncio.wait_for(asyncio.shield(self.explain(key)), seconds)
         except TimeoutError:

@@ -1,77 +1,120 @@
 """The models' JSON schemas, rewritten as the OpenAPI 3.0 that kubectl can read."""
 
 from functools import cache
-from typing import Any
 
 from pydantic.json_schema import models_json_schema
 
 from placement.api.consumers import ArgoRequest
-from placement.api.kinds import RESOURCES
-from placement.api.writes import DeleteOptions
+from placement.api.kinds import group_version_kind
+from placement.api.queries import DeleteOptions
 from placement.model.base import NO_NUL, Document
-from placement.model.objects import KINDS
+from placement.model.kinds import KINDS, StoredKind
 from placement.model.reports import Explanation
 
-REF_PREFIX = "#/components/schemas/"
-
-_KEPT = frozenset(
+_REF_PREFIX = "#/components/schemas/"
+_COMMON_KEYWORDS = frozenset(
     {"description", "enum", "format", "required", "type"}
     | {"maxItems", "maxLength", "maximum", "minItems", "minLength", "minimum"}
 )
-_TEXT = {"type": "string"}
+"""The keywords by which JSON Schema and OpenAPI 3.0 mean the same."""
+_STRING = {"type": "string"}
+_STATUS = {
+    "type": "object",
+    "description": "A failure, or the outcome of a delete.",
+    "properties": {
+        "apiVersion": _STRING,
+        "kind": _STRING,
+        "status": _STRING,
+        "reason": _STRING,
+        "message": _STRING,
+        "code": {"type": "integer"},
+        "details": {"type": "object", "description": "Its `causes` name each field that is wrong."},
+    },
+}
 
 
 def ref(name: str) -> Document:
-    return {"$ref": REF_PREFIX + name}
+    """A reference to one of the `components`."""
+    return {"$ref": _REF_PREFIX + name}
 
 
 @cache
 def components() -> dict[str, Document]:
-    models = (*KINDS.values(), Explanation, DeleteOptions, ArgoRequest)
-    _, made = models_json_schema([(model, "validation") for model in models], ref_template=REF_PREFIX + "{model}")
-    schemas = {name: as_openapi_30(schema) for name, schema in made["$defs"].items()}
-    schemas["Explanation"]["properties"] |= {"apiVersion": _TEXT, "kind": _TEXT}
-    list_meta = {"type": "object", "properties": {"resourceVersion": _TEXT, "continue": _TEXT}}
-    for resource in RESOURCES:
-        schemas[resource.kind]["x-kubernetes-group-version-kind"] = [resource.gvk]
-        items = {"type": "array", "items": ref(resource.kind)}
-        schemas[f"{resource.kind}List"] = {
-            "type": "object",
-            "description": f"A page of {resource.kind} objects.",
-            "properties": {"apiVersion": _TEXT, "kind": _TEXT, "metadata": list_meta, "items": items},
-            "x-kubernetes-group-version-kind": [resource.gvk | {"kind": f"{resource.kind}List"}],
-        }
-    details = {"type": "object", "description": "Its `causes` name each field that is wrong."}
-    schemas["Status"] = {
-        "type": "object",
-        "description": "A failure, or the outcome of a delete.",
-        "properties": dict.fromkeys(("apiVersion", "kind", "status", "reason", "message"), _TEXT)
-        | {"code": {"type": "integer"}, "details": details},
-    }
+    """The schema of everything that a route takes or gives, by name."""
+    schemas = _model_schemas()
+    # The model lacks these two, which are added as an explanation is sent.
+    schemas["Explanation"]["properties"] |= {"apiVersion": _STRING, "kind": _STRING}
+    for kind in KINDS.values():
+        # kubectl finds the schema of a kind by this mark, and not by its name.
+        schemas[kind.name]["x-kubernetes-group-version-kind"] = [group_version_kind(kind)]
+        schemas[f"{kind.name}List"] = _list_schema(kind)
+    schemas["Status"] = _STATUS
     return dict(sorted(schemas.items()))
 
 
+def _model_schemas() -> dict[str, Document]:
+    stored_models = [kind.model for kind in KINDS.values()]
+    models = (*stored_models, Explanation, DeleteOptions, ArgoRequest)
+    _, generated = models_json_schema([(model, "validation") for model in models], ref_template=_REF_PREFIX + "{model}")
+    return {name: as_openapi_30(schema) for name, schema in generated["$defs"].items()}
+
+
+def _list_schema(kind: StoredKind) -> Document:
+    return {
+        "type": "object",
+        "description": f"A page of {kind.name} objects.",
+        "properties": {
+            "apiVersion": _STRING,
+            "kind": _STRING,
+            "metadata": {"type": "object", "properties": {"resourceVersion": _STRING, "continue": _STRING}},
+            "items": {"type": "array", "items": ref(kind.name)},
+        },
+        "x-kubernetes-group-version-kind": [group_version_kind(kind) | {"kind": f"{kind.name}List"}],
+    }
+
+
 def as_openapi_30(schema: Document) -> Document:
-    """Keeps only what both versions mean the same by. kubectl fails on the rest, or shows it as `<Object>`."""
+    """A JSON schema cut down to what OpenAPI 3.0 has. kubectl fails on the rest, or shows it as `<Object>`."""
     if "anyOf" in schema:
-        # A null stands for an absent field, and the unions that remain are of strings.
-        choices = [choice for choice in schema["anyOf"] if choice.get("type") != "null"]
-        outer = {name: value for name, value in schema.items() if name != "anyOf"}
-        return as_openapi_30((choices[0] if len(choices) == 1 else {"type": choices[0]["type"]}) | outer)
-    result: dict[str, Any] = {name: value for name, value in schema.items() if name in _KEPT}
-    if "$ref" in schema:
-        target = {"$ref": schema["$ref"]}
-        return result | {"allOf": [target]} if result else target
+        return as_openapi_30(_without_union(schema))
+    common = {keyword: value for keyword, value in schema.items() if keyword in _COMMON_KEYWORDS}
+    if "$ref" not in schema:
+        return common | _value_keywords(schema) | _nested_schemas(schema)
+    reference = {"$ref": schema["$ref"]}
+    if not common:
+        return reference
+    # OpenAPI 3.0 ignores whatever stands beside a reference, such as a description.
+    return common | {"allOf": [reference]}
+
+
+def _without_union(schema: Document) -> Document:
+    """One type in place of a union. A null stands for an absent field, and the unions that remain are of strings."""
+    choices = [choice for choice in schema["anyOf"] if choice.get("type") != "null"]
+    single = choices[0] if len(choices) == 1 else {"type": choices[0]["type"]}
+    beside_union = {keyword: value for keyword, value in schema.items() if keyword != "anyOf"}
+    return single | beside_union
+
+
+def _value_keywords(schema: Document) -> Document:
+    """The fixed value, the pattern and the default, where they tell a reader something."""
+    keywords: Document = {}
     if "const" in schema:
-        result["enum"] = [schema["const"]]
-    if schema.get("pattern", NO_NUL) != NO_NUL:
-        result["pattern"] = schema["pattern"]
-    if schema.get("default") and isinstance(schema["default"], str | int):
-        result["default"] = schema["default"]
+        keywords["enum"] = [schema["const"]]
+    if "pattern" in schema and schema["pattern"] != NO_NUL:  # Nearly all text has that one.
+        keywords["pattern"] = schema["pattern"]
+    default = schema.get("default")
+    if default and isinstance(default, str | int):
+        keywords["default"] = default
+    return keywords
+
+
+def _nested_schemas(schema: Document) -> Document:
+    """The schemas of a list's items, of an object's fields and of a mapping's values."""
+    nested: Document = {}
     if "items" in schema:
-        result["items"] = as_openapi_30(schema["items"])
+        nested["items"] = as_openapi_30(schema["items"])
     if "properties" in schema:
-        result["properties"] = {name: as_openapi_30(field) for name, field in schema["properties"].items()}
-    if isinstance(values := schema.get("additionalProperties"), dict):
-        result["additionalProperties"] = as_openapi_30(values)
-    return result
+        nested["properties"] = {name: as_openapi_30(field) for name, field in schema["properties"].items()}
+    if isinstance(schema.get("additionalProperties"), dict):  # It may also be a boolean.
+        nested["additionalProperties"] = as_openapi_30(schema["additionalProperties"])
+    return nested

@@ -1,14 +1,14 @@
-"""Failures as Kubernetes `Status` objects, and the JSON replies that carry objects and warnings."""
+"""Failures as Kubernetes `Status` objects: which exception gets which status code, and how much the client is told."""
 
 import logging
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 
 import orjson
 from fastapi import Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from placement.api.kinds import Resource
+from placement.api.replies import JSON
 from placement.model.base import Document
 from placement.model.errors import (
     AlreadyExistsError,
@@ -19,12 +19,12 @@ from placement.model.errors import (
     Problem,
     UnavailableError,
 )
+from placement.model.kinds import StoredKind
 
 logger = logging.getLogger(__name__)
 
-JSON = "application/json"
-_MAX_CAUSES = 100
-_MAX_WARNINGS = 20
+_MOST_CAUSES = 100
+_CODES_TO_RETRY = (429, 503)
 _REASONS = {
     400: "BadRequest",
     401: "Unauthorized",
@@ -41,11 +41,14 @@ _REASONS = {
     500: "InternalError",
     503: "ServiceUnavailable",
 }
-_ROUTING = {404: "the server could not find the requested resource", 405: "this path does not allow that method"}
+_ROUTING_MESSAGES = {
+    404: "the server could not find the requested resource",
+    405: "this path does not allow that method",
+}
 
 
 class ApiError(Exception):
-    """A request that is refused with this status code."""
+    """A request that is refused with this status code. `reason` is the word that Kubernetes clients go by."""
 
     def __init__(
         self,
@@ -62,10 +65,13 @@ class ApiError(Exception):
         self.message = message.encode(errors="replace").decode()
         self.reason = reason or _REASONS.get(code, "")
         self.details = details
-        self.headers = {"Retry-After": "1"} if code in (429, 503) else dict(headers or {})
+        self.headers = dict(headers or {})
+        if code in _CODES_TO_RETRY:
+            self.headers["Retry-After"] = "1"
 
     def status(self) -> Document:
-        status = {
+        """The `Status` object, which is the body of a reply or the last event of a watch."""
+        status: Document = {
             "kind": "Status",
             "apiVersion": "v1",
             "metadata": {},
@@ -74,7 +80,9 @@ class ApiError(Exception):
             "reason": self.reason,
             "code": self.code,
         }
-        return status | {"details": self.details} if self.details else status
+        if self.details:
+            status["details"] = self.details
+        return status
 
     def response(self) -> Response:
         return Response(orjson.dumps(self.status()), self.code, self.headers, JSON)
@@ -86,9 +94,7 @@ def as_api_error(error: Exception) -> ApiError:
         case ApiError():
             return error
         case InputError():
-            problems = error.problems[:_MAX_CAUSES]
-            causes = [_cause(problem) for problem in problems if problem.field]
-            return ApiError(400, "; ".join(map(str, problems)), details={"causes": causes} if causes else None)
+            return _bad_request(error.problems[:_MOST_CAUSES])
         case NotFoundError():
             return ApiError(404, str(error))
         case AlreadyExistsError():
@@ -101,32 +107,43 @@ def as_api_error(error: Exception) -> ApiError:
             # The cause names the database's address, and this reply may go to a caller that nobody could check.
             return ApiError(503, "the database cannot be reached; try again shortly")
         case RequestValidationError():
-            return ApiError(400, "; ".join(f"{each['loc'][1]}: {each['msg']}" for each in error.errors()))
+            return _bad_query(error)
         case HTTPException():
-            return ApiError(error.status_code, _ROUTING.get(error.status_code, error.detail), headers=error.headers)
+            message = _ROUTING_MESSAGES.get(error.status_code, error.detail)
+            return ApiError(error.status_code, message, headers=error.headers)
     logger.error("Request failed", exc_info=error)
     return ApiError(500, "internal error; the server's log has the cause")
 
 
-def invalid(resource: Resource, name: str, problems: Sequence[Problem]) -> ApiError:
-    """A 422. kubectl prints its causes and hides its message, so each cause stands alone."""
-    problems = [Problem(problem.message, problem.field or "object") for problem in problems[:_MAX_CAUSES]]
-    causes = [_cause(problem) for problem in problems]
+def invalid_object(kind: StoredKind, name: str, problems: Sequence[Problem]) -> ApiError:
+    """The 422 for an object with wrong fields.
+
+    kubectl prints the causes and hides the message, so every problem becomes a cause, even one that has no field.
+    """
+    with_fields = [Problem(problem.message, problem.field or "object") for problem in problems[:_MOST_CAUSES]]
+    causes = [_cause(problem) for problem in with_fields]
     return ApiError(
         422,
-        f'{resource.kind}.{resource.group} "{name}" is invalid: {"; ".join(map(str, problems))}',
-        details={"name": name, "group": resource.group, "kind": resource.kind, "causes": causes},
+        f'{kind.name}.{kind.group} "{name}" is invalid: {_in_one_line(with_fields)}',
+        details={"name": name, "group": kind.group, "kind": kind.name, "causes": causes},
     )
+
+
+def _bad_request(problems: Sequence[Problem]) -> ApiError:
+    causes = [_cause(problem) for problem in problems if problem.field]
+    details = {"causes": causes} if causes else None
+    return ApiError(400, _in_one_line(problems), details=details)
+
+
+def _bad_query(error: RequestValidationError) -> ApiError:
+    """FastAPI locates each fault by a pair such as ("query", "limit"), of which the client needs the second."""
+    problems = [Problem(fault["msg"], field=str(fault["loc"][1])) for fault in error.errors()]
+    return ApiError(400, _in_one_line(problems))
+
+
+def _in_one_line(problems: Sequence[Problem]) -> str:
+    return "; ".join(str(problem) for problem in problems)
 
 
 def _cause(problem: Problem) -> Document:
     return {"reason": "FieldValueInvalid", "field": problem.field, "message": problem.message}
-
-
-def reply(content: Document | bytes, code: int = 200, warnings: Iterable[str] = ()) -> Response:
-    response = Response(content if isinstance(content, bytes) else orjson.dumps(content), code, media_type=JSON)
-    for warning in list(warnings)[:_MAX_WARNINGS]:
-        printable = "".join(letter if " " <= letter <= "~" else "?" for letter in warning[:1000])
-        quoted = printable.replace("\\", "\\\\").replace('"', '\\"')
-        response.headers.append("Warning", f'299 - "{quoted}"')
-    return response

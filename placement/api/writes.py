@@ -1,151 +1,127 @@
-"""Create, replace, patch and delete."""
+"""The routes that create, replace, patch and delete an object of any kind."""
 
-import contextlib
 import secrets
 from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal
+from typing import Annotated, Any
 
 from fastapi import Query, Response
-from pydantic import BaseModel, ConfigDict, Field
-from pydantic.alias_generators import to_camel
 
 from placement.api.access import Caller
-from placement.api.bodies import Posted, name_in
-from placement.api.context import Calling, PathKey, Services, Shared
-from placement.api.kinds import Resource
+from placement.api.bodies import Body, RequestBody, metadata_in, name_in
+from placement.api.injected import AppServices, CurrentCaller, PathKey, Services
 from placement.api.patches import JSON_PATCH, MERGE_PATCH, patched
-from placement.api.status import ApiError, invalid, reply
-from placement.model.base import Document, Flag, Int64, Model, Word
+from placement.api.queries import DeleteOptions, DeleteQuery, WriteQuery
+from placement.api.replies import reply
+from placement.api.status import ApiError, invalid_object
 from placement.model.errors import InputError, Problem
+from placement.model.kinds import StoredKind
 from placement.model.meta import Key
 from placement.model.objects import Object, parse_object, validate
 from placement.service import objects
 
-_NAME_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
+# A generated name fits a DNS label, and its random part has no vowels, so that it spells no word.
+_LONGEST_PREFIX = 58
+_SUFFIX_LENGTH = 5
+_SUFFIX_LETTERS = "bcdfghjklmnpqrstvwxz2456789"
 
-
-class _DryRunOptions(BaseModel):
-    model_config = ConfigDict(alias_generator=to_camel, frozen=True)
-
-    dry_run: list[Literal["All"]] = Field([], description="Check and answer, but write nothing.")
-
-
-class WriteOptions(_DryRunOptions):
-    # kubectl leaves validation to a server only if it advertises this parameter.
-    field_validation: str = Field("", description="Whatever this says, an unknown field is an error.")
-
-
-class DeleteQuery(_DryRunOptions):
-    grace_period_seconds: int | None = Field(None, description="0 deletes a cluster even if it holds targets.")
-
-
-class Preconditions(Model):
-    """What the object must still be."""
-
-    uid: Word | None = None
-    resource_version: Word | None = None
-
-
-class DeleteOptions(Model):
-    """A `gracePeriodSeconds` of 0 deletes a cluster even if it holds targets. Nothing has dependents."""
-
-    kind: Word = ""
-    api_version: Word = ""
-    dry_run: tuple[Literal["All"], ...] = ()
-    preconditions: Preconditions = Preconditions()
-    grace_period_seconds: Int64 | None = None
-    propagation_policy: Word = ""
-    orphan_dependents: Flag = False
-
-
-WriteQuery = Annotated[WriteOptions, Query()]
+_WriteQuery = Annotated[WriteQuery, Query()]
+_DeleteQuery = Annotated[DeleteQuery, Query()]
 
 
 @dataclass(frozen=True, slots=True)
 class Writes:
-    """The writing routes of one kind, or of its `status` subresource."""
+    """The writing routes of one kind. With `status_only`, they are those of its `status` subresource."""
 
-    resource: Resource
-    status: bool = False
+    kind: StoredKind
+    status_only: bool = False
 
-    def create(self, services: Shared, caller: Calling, key: PathKey, body: Posted, options: WriteQuery) -> Response:
+    def create(
+        self, services: AppServices, caller: CurrentCaller, key: PathKey, body: RequestBody, query: _WriteQuery
+    ) -> Response:
         """Create an object."""
-        caller.require_write(self.resource, key.namespace)
-        document = _named(body.document())
-        with self._validating(name_in(document)):
-            new = self._parsed(document, key)
+        caller.require_write(self.kind, key.namespace)
+        document = _with_generated_name(body.document())
+        with self._problems_as_422(name_in(document)):
+            new = self._parse(document, key)
             caller.require_content(None, new)
-            written = objects.create(
-                services.store, services.settings, new, caller.actor, dry_run=bool(options.dry_run)
-            )
+            written = objects.create(services.store, services.settings, new, caller.actor, dry_run=bool(query.dry_run))
         return reply(written.object.encode(), 201, written.warnings)
 
-    def replace(self, services: Shared, caller: Calling, key: PathKey, body: Posted, options: WriteQuery) -> Response:
+    def replace(
+        self, services: AppServices, caller: CurrentCaller, key: PathKey, body: RequestBody, query: _WriteQuery
+    ) -> Response:
         """Replace an object. It must carry the resourceVersion that was read."""
-        caller.require_write(self.resource, key.namespace)
+        caller.require_write(self.kind, key.namespace)
         document = body.document()
-        with self._validating(key.name):
-            new = self._parsed(document, key)
+        with self._problems_as_422(key.name):
+            new = self._parse(document, key)
             if not new.metadata.resource_version:
                 raise InputError([Problem("must be specified for an update", "metadata.resourceVersion")])
-            return self._update(services, caller, key, lambda _: new, options)
+            return self._update(services, caller, key, query, edit=lambda _old: new)
 
-    def patch(self, services: Shared, caller: Calling, key: PathKey, body: Posted, options: WriteQuery) -> Response:
+    def patch(
+        self, services: AppServices, caller: CurrentCaller, key: PathKey, body: RequestBody, query: _WriteQuery
+    ) -> Response:
         """Change an object with a merge patch or a JSON patch."""
-        caller.require_write(self.resource, key.namespace)
+        caller.require_write(self.kind, key.namespace)
         patch = body.document(accepted=(MERGE_PATCH, JSON_PATCH))
 
-        def change(old: Object) -> Object:
-            return self._parsed(patched(old.document(), patch, body.media_type), key)
+        def apply_patch(old: Object) -> Object:
+            return self._parse(patched(old.document(), patch, body.media_type), key)
 
-        with self._validating(key.name):
-            return self._update(services, caller, key, change, options)
+        with self._problems_as_422(key.name):
+            return self._update(services, caller, key, query, edit=apply_patch)
 
     def delete(
-        self, services: Shared, caller: Calling, key: PathKey, body: Posted, query: Annotated[DeleteQuery, Query()]
+        self, services: AppServices, caller: CurrentCaller, key: PathKey, body: RequestBody, query: _DeleteQuery
     ) -> Response:
         """Delete an object."""
-        caller.require_write(self.resource, key.namespace)
-        options = validate(DeleteOptions, body.document()) if body.content.strip() else DeleteOptions()
+        caller.require_write(self.kind, key.namespace)
+        options = _delete_options(body)
+        # Either place may say these. `kubectl delete --dry-run=server` says so in the body alone.
+        force = options.grace_period_seconds == 0 or query.grace_period_seconds == 0
+        dry_run = bool(options.dry_run or query.dry_run)
         objects.delete(
             services.store,
-            [(self.resource.kind, key)],
+            [(self.kind.name, key)],
             caller.actor,
-            force=0 in (options.grace_period_seconds, query.grace_period_seconds),
-            # `kubectl delete --dry-run=server` says so in the body alone.
-            dry_run=bool(options.dry_run or query.dry_run),
+            force=force,
+            dry_run=dry_run,
             resource_version=options.preconditions.resource_version,
             uid=options.preconditions.uid,
         )
-        details = {"name": key.name, "group": self.resource.group, "kind": self.resource.plural}
+        details = {"name": key.name, "group": self.kind.group, "kind": self.kind.plural}
         return reply({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "details": details})
 
     def _update(
-        self, services: Services, caller: Caller, key: Key, change: Callable[[Object], Object], options: WriteOptions
+        self, services: Services, caller: Caller, key: Key, query: WriteQuery, *, edit: Callable[[Object], Object]
     ) -> Response:
-        # Rights that depend on the stored object are checked under the write lock, where it cannot change.
-        def permitted(old: Object) -> Object:
-            new = change(old)
+        """Store what `edit` makes of the stored object, and reply with the result."""
+
+        def edit_within_rights(old: Object) -> Object:
+            # This runs under the write lock, so the object that the rights depend on cannot change meanwhile.
+            new = edit(old)
             caller.require_content(old, new)
             return new
 
         written = objects.update(
             services.store,
             services.settings,
-            self.resource.kind,
+            self.kind.name,
             key,
-            permitted,
+            edit_within_rights,
             caller.actor,
-            status=self.status,
-            dry_run=bool(options.dry_run),
+            status=self.status_only,
+            dry_run=bool(query.dry_run),
         )
         return reply(written.object.encode(), 200, written.warnings)
 
-    def _parsed(self, document: Any, key: Key) -> Object:
-        """The object, which must be the one that the path names: rights were checked against the path."""
-        if isinstance(document, dict) and document.get("kind") not in (None, self.resource.kind):
-            raise ApiError(400, f"kind: must be {self.resource.kind} on this path")
+    def _parse(self, document: Any, key: Key) -> Object:
+        """The object in a document. It must be the one that the path names: rights were checked against the path."""
+        if isinstance(document, dict) and document.get("kind") not in (None, self.kind.name):
+            raise ApiError(400, f"kind: must be {self.kind.name} on this path")
         new = parse_object(document, key.namespace)
         if new.key.namespace != key.namespace:
             raise ApiError(400, f'metadata.namespace is "{new.key.namespace}", but the path says "{key.namespace}"')
@@ -153,17 +129,26 @@ class Writes:
             raise ApiError(400, f'metadata.name is "{new.key.name}", but the path says "{key.name}"')
         return new
 
-    @contextlib.contextmanager
-    def _validating(self, name: str) -> Iterator[None]:
+    @contextmanager
+    def _problems_as_422(self, name: str) -> Iterator[None]:
+        """Bad input is a 400 elsewhere. In here it is about the object's fields, which kubectl expects as a 422."""
         try:
             yield
         except InputError as error:
-            raise invalid(self.resource, name, error.problems) from None
+            raise invalid_object(self.kind, name, error.problems) from None
 
 
-def _named(document: Any) -> Any:
-    """With a name made from `generateName`, if it has that and no name."""
-    metadata: Document | None = document.get("metadata") if isinstance(document, dict) else None
-    if isinstance(metadata, dict) and not metadata.get("name") and isinstance(metadata.get("generateName"), str):
-        metadata["name"] = metadata["generateName"][:58] + "".join(secrets.choice(_NAME_LETTERS) for _ in range(5))
-    return document
+def _delete_options(body: Body) -> DeleteOptions:
+    if not body.content.strip():
+        return DeleteOptions()
+    return validate(DeleteOptions, body.document())
+
+
+def _with_generated_name(document: Any) -> Any:
+    """The document, with a name made from its `generateName` if it has that and no name."""
+    metadata = metadata_in(document)
+    prefix = metadata.get("generateName")
+    if metadata.get("name") or not isinstance(prefix, str):
+        return document
+    suffix = "".join(secrets.choice(_SUFFIX_LETTERS) for _ in range(_SUFFIX_LENGTH))
+    return document | {"metadata": metadata | {"name": prefix[:_LONGEST_PREFIX] + suffix}}

@@ -100,15 +100,15 @@ def _wait_until_empty(
 
     It schedules by itself when no daemon does. It never collects, since the kubeconfigs may be on another machine.
     """
-    from placement.scheduler.loop import Scheduler
     from placement.service import maintenance
+    from placement.service.scheduling import StoredScheduler
     from placement.service.sync import holder_name
 
     def remaining() -> list[tuple[str, "Remaining"]]:
         return [(name, each) for name in clusters for each in maintenance.remaining(store, name)]
 
     started, total, told = time.monotonic(), len(remaining()), False
-    with closing(Scheduler(store, settings, holder_name())) as scheduler, progress_bar("Draining") as progress:
+    with closing(StoredScheduler(store, settings, holder_name())) as scheduler, progress_bar("Draining") as progress:
         # Until the scheduler has seen the drain, an older condition could pass for the reason why a target stays.
         scheduler.settle(None)
         while True:

@@ -13,7 +13,7 @@ from placement.cli.session import UNPLACED, open_store, read_files, start
 from placement.model.errors import InputError
 
 if TYPE_CHECKING:
-    from placement.service.simulate import Selection
+    from placement.service.simulate import ClusterChoice
 
 
 class Unit(StrEnum):
@@ -104,15 +104,15 @@ def _selection(
     regions: list[str] | None,
     providers: list[str] | None,
     labels: list[str] | None,
-) -> "Selection | None":
+) -> "ClusterChoice | None":
     from placement.model.selectors import parse_label_selector
-    from placement.service.simulate import Selection
+    from placement.service.simulate import ClusterChoice
 
     if not (names or regions or providers or labels):
         return None
     if labels and (len(labels) > 1 or not labels[0].strip()):
         raise InputError(f"{option}-label: give one selector, such as env=prod,tier in (gold,silver)")
-    return Selection(
+    return ClusterChoice(
         names=comma_separated(names),
         regions=comma_separated(regions),
         providers=comma_separated(providers),

@@ -10,8 +10,8 @@ from datetime import timedelta
 import httpx
 
 from placement.api.server import Server
-from placement.scheduler.loop import Scheduler
 from placement.service import objects, tokens
+from placement.service.scheduling import StoredScheduler
 from placement.settings import Settings
 from placement.store import log
 from placement.store.db.database import Store
@@ -80,7 +80,7 @@ class Api(httpx.Client):
         return objects.apply(self.store, self.settings, given, "test")
 
     def settle(self):
-        scheduler = Scheduler(self.store, self.settings, "test")
+        scheduler = StoredScheduler(self.store, self.settings, "test")
         scheduler.settle(None)
         scheduler.close()
 

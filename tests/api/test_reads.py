@@ -3,7 +3,7 @@ import random
 import httpx
 import pytest
 
-from placement.api import limits, reads
+from placement.api import limits, lists
 from placement.model.errors import UnavailableError
 from placement.model.meta import Key
 from placement.service import objects, paging
@@ -88,7 +88,7 @@ def test_a_page_keeps_an_object_whose_earlier_version_the_log_has_dropped(api):
 
 
 def test_a_list_with_no_limit_is_whole(api, monkeypatch):
-    monkeypatch.setattr(reads, "_STREAMED_PAGE", 2)
+    monkeypatch.setattr(lists, "_STREAMED_PAGE", 2)
     api.apply(*map(cluster, "abcde"))
     listing = api.get(CLUSTERS, params={"fieldSelector": "metadata.name!=a,metadata.name!=b"}).json()
     assert (listing["kind"], names(listing)) == ("ClusterList", ["c", "d", "e"])

@@ -1,0 +1,110 @@
+"""The two forms in which stored objects are sent: as they are, or as the rows of a `Table`, which kubectl prints.
+
+A client chooses with its Accept header. Gets, lists and watches then work with either form alike.
+"""
+
+from dataclasses import dataclass
+from typing import ClassVar
+
+import orjson
+
+from placement.api.columns import NAME_COLUMN, Column, columns_of
+from placement.api.queries import IncludeObject
+from placement.api.replies import JSON
+from placement.model.base import Document
+from placement.model.kinds import StoredKind
+
+_TABLE_VERSIONS = ("v1", "v1beta1")
+
+
+@dataclass(frozen=True, slots=True)
+class PlainForm:
+    """Objects as they are stored. Their JSON is passed on without being parsed."""
+
+    kind: StoredKind
+    decodes_objects: ClassVar[bool] = False
+
+    def encode_object(self, stored: str) -> bytes:
+        """One object on its own, for a get or a watch event."""
+        return stored.encode()
+
+    def encode_item(self, stored: str) -> bytes:
+        """One object as a member of a list."""
+        return stored.encode()
+
+    def empty_list(self, metadata: Document) -> Document:
+        """A list with no members. The field that holds them comes last, so that they can be streamed into it."""
+        return {"kind": f"{self.kind.name}List", "apiVersion": self.kind.api_version, "metadata": metadata, "items": []}
+
+    def bookmark(self, metadata: Document) -> Document:
+        """The object of a BOOKMARK event, which says only how far a watch has come."""
+        return {"kind": self.kind.name, "apiVersion": self.kind.api_version, "metadata": metadata}
+
+
+@dataclass(frozen=True, slots=True)
+class TableForm:
+    """Objects as rows of cells. It has the methods of `PlainForm`, and each gives a table or a row of one."""
+
+    kind: StoredKind
+    api_version: str
+    include: IncludeObject
+    decodes_objects: ClassVar[bool] = True
+
+    def encode_object(self, stored: str) -> bytes:
+        document = orjson.loads(stored)
+        table = self.empty_list({"resourceVersion": document["metadata"]["resourceVersion"]})
+        return orjson.dumps(table | {"rows": [self._row(document)]})
+
+    def encode_item(self, stored: str) -> bytes:
+        return orjson.dumps(self._row(orjson.loads(stored)))
+
+    def empty_list(self, metadata: Document) -> Document:
+        return {
+            "kind": "Table",
+            "apiVersion": self.api_version,
+            "metadata": metadata,
+            "columnDefinitions": [_definition(column) for column in columns_of(self.kind)],
+            "rows": [],
+        }
+
+    def bookmark(self, metadata: Document) -> Document:
+        return self.empty_list(metadata)
+
+    def _row(self, document: Document) -> Document:
+        decoded = self.kind.model.model_validate(document)
+        row: Document = {"cells": [column.cell(decoded) for column in columns_of(self.kind)]}
+        if self.include == "Object":
+            row["object"] = document
+        elif self.include == "Metadata":
+            metadata = document["metadata"]
+            row["object"] = {"kind": "PartialObjectMetadata", "apiVersion": self.api_version, "metadata": metadata}
+        return row
+
+
+Form = PlainForm | TableForm
+
+
+def form_asked_for(accept: str, kind: StoredKind, include: IncludeObject) -> Form:
+    """A table if the Accept header names one before it names plain JSON, and otherwise the plain form.
+
+    kubectl sends `application/json;as=Table;v=v1;g=meta.k8s.io,application/json`.
+    """
+    for choice in accept.replace(" ", "").split(","):
+        media_type, *parameters = choice.split(";")
+        asks_for_conversion = any(parameter.startswith("as=") for parameter in parameters)
+        if media_type == JSON and not asks_for_conversion:
+            return PlainForm(kind)
+        for version in _TABLE_VERSIONS:
+            if "as=Table" in parameters and f"v={version}" in parameters:
+                return TableForm(kind, f"meta.k8s.io/{version}", include)
+    return PlainForm(kind)
+
+
+def _definition(column: Column) -> Document:
+    return {
+        "name": column.name,
+        "type": column.type,
+        "format": "name" if column is NAME_COLUMN else "",
+        "description": column.description,
+        "priority": 1 if column.wide else 0,
+    }
