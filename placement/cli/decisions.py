@@ -5,8 +5,9 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
-from placement.cli import lookup, tables
-from placement.cli.objects import Names, warn_of
+from placement.cli import lookup
+from placement.cli.naming import label, meanings, not_found
+from placement.cli.objects import show_warnings_of
 from placement.cli.options import (
     AllNamespaces,
     BindingName,
@@ -14,13 +15,14 @@ from placement.cli.options import (
     Files,
     Format,
     MoreFiles,
+    Names,
     Namespace,
     Output,
     Profile,
     Selector,
 )
-from placement.cli.output import note, progress_bar, show_data, show_list, show_objects, show_outcomes, show_table, warn
-from placement.cli.session import NO_BINDINGS, actor, open_store, read_files, start
+from placement.cli.output import note, progress_bar, show_data, show_list, show_objects, show_outcomes, timestamp, warn
+from placement.cli.session import NO_BINDINGS, actor, bindings_among, has_clusters, open_store, read_files, start
 from placement.model.errors import InputError, NotFoundError
 
 if TYPE_CHECKING:
@@ -45,49 +47,59 @@ def explain(
 
     With -f the binding comes from the files. So does the fleet, if they hold any Cluster.
     """
+    from placement.api.explanations import explanation_document
+    from placement.cli import reports
+
     if more and not files:
         raise InputError("explain takes one name")
     settings = start(context)
     objects = read_files(settings, namespace, files, more).objects if files else None
-    if objects and any(each.kind == "Cluster" for each in objects):
-        from placement.service import offline
-
-        explanation = offline.explain(objects, _among(objects, name, namespace).key, settings, profile=profile)
+    if objects and has_clusters(objects):
+        explanation = _explain_on_files(settings, objects, name, namespace, profile)
     elif profile:
         raise InputError("--profile needs the fleet from files; a stored binding's profile is its spec.schedulerName")
     else:
-        explanation = _explain_live(settings, objects, name, namespace)
+        explanation = _explain_on_database(settings, objects, name, namespace)
     if output is Format.TABLE:
-        tables.show_explanation(explanation)
+        reports.show_explanation(explanation)
     else:
-        from placement.api.explanations import explanation_document
-
         show_data(explanation_document(explanation), output)
 
 
-def _explain_live(
+def _explain_on_files(
+    settings: "Settings", objects: list["Object"], name: str, namespace: str | None, profile: str | None
+) -> "Explanation":
+    from placement.service import offline
+
+    binding = _binding_in_files(objects, name, namespace)
+    return offline.explain(objects, binding.key, settings, profile=profile)
+
+
+def _explain_on_database(
     settings: "Settings", objects: list["Object"] | None, name: str, namespace: str | None
 ) -> "Explanation":
+    """The fleet is the stored one. So is the binding, unless files were given."""
     from placement.service.preview import Preview
 
     with open_store(settings) as store:
         preview = Preview(store, settings)
         if objects is not None:
-            return preview.decide(_among(objects, name, namespace))
-        return preview.explain(lookup.find(store, lookup.BINDINGS, name, namespace).key)
+            return preview.decide(_binding_in_files(objects, name, namespace))
+        stored = lookup.find(store, lookup.BINDINGS, name, namespace)
+        return preview.explain(stored.key)
 
 
-def _among(objects: list["Object"], name: str, namespace: str | None) -> "Binding":
-    """The files say which namespace a binding is in, so a name that only one has is enough."""
-    from placement.model.binding import Binding
-
-    bindings = {each.key: each for each in objects if isinstance(each, Binding)}
-    keys = [key for _, key in lookup.candidates(lookup.BINDINGS, name, namespace)]
-    same_name = [key for key in bindings if key.name == name]
-    for key in keys + (same_name if len(same_name) == 1 and not namespace else []):
+def _binding_in_files(objects: list["Object"], name: str, namespace: str | None) -> "Binding":
+    bindings = {binding.key: binding for binding in bindings_among(objects)}
+    possible = meanings(lookup.BINDINGS, name, namespace)
+    for _kind, key in possible:
         if key in bindings:
             return bindings[key]
-    raise lookup.not_found("binding", keys[0], bindings)
+    # The files say which namespace a binding is in, so a name that only one has is enough.
+    same_name = [binding for binding in bindings.values() if binding.key.name == name]
+    if len(same_name) == 1 and not namespace:
+        return same_name[0]
+    raise not_found(possible[0], bindings)
 
 
 def history(
@@ -101,31 +113,35 @@ def history(
 
     The oldest change comes first. A deleted binding keeps its history.
     """
+    from placement.cli import reports
+
     with open_store(start(context)) as store:
         entries = _stored_history(store, name, namespace, limit)
     if output is not Format.TABLE:
         show_list(map(_entry_document, entries), output)
     elif entries:
-        tables.show_history(entries)
+        reports.show_history(entries)
     else:
         note("It has not been decided yet; run `placement sync` or `placement serve`.")
 
 
 def _stored_history(store: "Store", name: str, namespace: str | None, limit: int | None) -> list["HistoryEntry"]:
+    """It is looked up by key and not through the binding, which may have been deleted."""
     from placement.service import objects
 
-    for _, key in lookup.candidates(lookup.BINDINGS, name, namespace):
+    for _kind, key in meanings(lookup.BINDINGS, name, namespace):
         with suppress(NotFoundError):
             return objects.history(store, key, limit)
-    # This raises the error that suggests another name.
-    return objects.history(store, lookup.find(store, lookup.BINDINGS, name, namespace).key, limit)
+    # Unless the binding has been created just now, this raises the error that suggests another name.
+    created = lookup.find(store, lookup.BINDINGS, name, namespace)
+    return objects.history(store, created.key, limit)
 
 
 def _entry_document(entry: "HistoryEntry") -> dict[str, Any]:
     return {
         "namespace": entry.key.namespace,
         "name": entry.key.name,
-        "decidedAt": tables.timestamp(entry.decided_at),
+        "decidedAt": timestamp(entry.decided_at),
         "cause": str(entry.cause),
         "actor": entry.actor,
         "reason": entry.reason,
@@ -157,8 +173,8 @@ def reschedule(
             store, lookup.BINDINGS, names or (), namespace=namespace, all_namespaces=all_namespaces, selector=selector
         )
         written = maintenance.reschedule(store, settings, [each.key for each in found], actor())
-    warn_of(written)
-    show_outcomes(((each.object, f"{lookup.label(each.object)} will be decided afresh") for each in written), output)
+    show_warnings_of(written)
+    show_outcomes(((each.object, f"{label(each.object)} will be decided afresh") for each in written), output)
     if not written:
         note("No bindings found.")
 
@@ -175,29 +191,19 @@ def adopt(
 
     Targets and replicas come from the pods that were last collected, so run `placement sync` first.
     """
-    from placement.model.binding import Binding
+    from placement.cli import reports
     from placement.service import adopt as adoption
 
     settings = start(context)
     objects = read_files(settings, namespace, files, more).objects
-    bindings = [each for each in objects if isinstance(each, Binding)]
+    bindings = bindings_among(objects)
     if not bindings:
         raise InputError(f"nothing to adopt: {NO_BINDINGS}")
-    if len(bindings) < len(objects):
+    if has_clusters(objects):
         warn(["adopt skips the clusters in the files; `placement apply` stores them"])
     with open_store(settings, dry_run=dry_run) as store, progress_bar("Adopting"):
         results = adoption.adopt(store, settings, bindings, actor(), dry_run=dry_run)
-    if output is not Format.TABLE:
+    if output is Format.TABLE:
+        reports.show_adoptions(results, dry_run=dry_run)
+    else:
         show_objects(results, output)
-        return
-    adopted = "adopted (dry run)" if dry_run else "adopted"
-    rows = (
-        (
-            *each.binding.key,
-            adopted if each.adopted else "skipped",
-            tables.targets(each.binding.spec.held),
-            "; ".join(each.warnings),
-        )
-        for each in results
-    )
-    show_table(("NAMESPACE", "NAME", "RESULT", "CLUSTERS", "WARNINGS"), rows)

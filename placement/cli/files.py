@@ -4,10 +4,10 @@ from typing import Annotated
 
 import typer
 
-from placement.cli import tables
+from placement.cli import exit_status
 from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, Profile
-from placement.cli.output import counted, note, progress_bar, show_documents, show_objects, warn
-from placement.cli.session import NO_BINDINGS, UNPLACED, read_files, start
+from placement.cli.output import counted, note, progress_bar, show_objects, show_yaml_documents, warn
+from placement.cli.session import NO_BINDINGS, bindings_among, has_clusters, read_files, start
 from placement.garbage import collection_paused
 
 
@@ -28,14 +28,14 @@ def schedule(
     The files hold the clusters, and bindings or workloads with their policies. Exits with 1 if a binding is unplaced.
     """
     with collection_paused(freeze=True):
+        from placement.cli import tables
         from placement.service import offline
 
         settings = start(context)
         objects = read_files(settings, namespace, files, more).objects
-        kinds = {each.kind for each in objects}
-        if not kinds - {"Cluster"}:
+        if not bindings_among(objects):
             warn([f"nothing to schedule: {NO_BINDINGS}"])
-        elif "Cluster" not in kinds:
+        elif not has_clusters(objects):
             warn(["the files hold no Cluster; add the fleet with another -f"])
         with progress_bar("Deciding") as progress:
             bindings = offline.schedule(
@@ -45,12 +45,11 @@ def schedule(
             tables.show_bindings(bindings)
         else:
             show_objects(bindings, output)
-        unplaced = sum(not offline.is_placed(binding) for binding in bindings)
+        unplaced = [binding for binding in bindings if not offline.is_placed(binding)]
     if unplaced:
-        note(
-            f"{unplaced:,} of {counted(len(bindings), 'binding')} not placed; `placement explain NAME -f ...` says why"
-        )
-        raise typer.Exit(UNPLACED)
+        total = counted(len(bindings), "binding")
+        note(f"{len(unplaced):,} of {total} not placed; `placement explain NAME -f ...` says why")
+        raise typer.Exit(exit_status.UNPLACED)
 
 
 def render(
@@ -64,15 +63,15 @@ def render(
 
     The result can be piped to `kubectl apply -f -`. Bindings among the files are printed too; clusters are not.
     """
-    from placement.model.binding import Binding
+    from placement.cli import tables
 
     objects = read_files(start(context), namespace, files, more).objects
-    bindings = [each for each in objects if isinstance(each, Binding)]
+    bindings = bindings_among(objects)
     if not bindings:
         warn([f"nothing to render: {NO_BINDINGS}"])
     if output is Format.TABLE:
         tables.show_bindings(bindings)
     elif output is Format.YAML:
-        show_documents(bindings)
+        show_yaml_documents(bindings)
     else:
         show_objects(bindings, output)

@@ -8,10 +8,9 @@ from typing import Annotated, Any
 
 import typer
 
-from placement.cli import admin, decisions, files, fleet, maintenance, objects, simulation
+from placement.cli import database, decisions, exit_status, files, fleet, maintenance, objects, simulation, tokens
 from placement.cli.options import Format, remember
 from placement.cli.output import note, show
-from placement.cli.session import BAD_INPUT, FAILURE, INTERRUPTED
 from placement.logs import without_passwords
 from placement.model.errors import InputError, NotFoundError, PlacementError
 
@@ -35,10 +34,12 @@ _COMMANDS = (
     maintenance.uncordon,
     maintenance.drain,
 )
-_SHARED = ("config", "database_url", "log_level", "log_format")
+"""In the order of `--help`. A command's name and help are its function's name and docstring."""
+_OPTIONS_OF_EVERY_COMMAND = ("config", "database_url", "log_level", "log_format")
 
 
-def _shared(*names: str, metavar: str, help: str) -> Any:
+def _remembered(*names: str, metavar: str, help: str) -> Any:
+    """An option whose value is kept in the context for whichever command then runs."""
     return typer.Option(*names, metavar=metavar, help=help, callback=remember, expose_value=False)
 
 
@@ -51,20 +52,20 @@ def _show_version(wanted: bool) -> None:
 
 
 def _root(
-    config: Annotated[str | None, _shared("--config", metavar="FILE", help="A YAML file of settings.")] = None,
+    config: Annotated[str | None, _remembered("--config", metavar="FILE", help="A YAML file of settings.")] = None,
     database_url: Annotated[
-        str | None, _shared("--database-url", metavar="URL", help="sqlite:///FILE or postgresql://USER@HOST/NAME.")
+        str | None, _remembered("--database-url", metavar="URL", help="sqlite:///FILE or postgresql://USER@HOST/NAME.")
     ] = None,
     log_level: Annotated[
-        str | None, _shared("--log-level", metavar="LEVEL", help="debug, info, warning or error.")
+        str | None, _remembered("--log-level", metavar="LEVEL", help="debug, info, warning or error.")
     ] = None,
-    log_format: Annotated[str | None, _shared("--log-format", metavar="FORMAT", help="json or text.")] = None,
+    log_format: Annotated[str | None, _remembered("--log-format", metavar="FORMAT", help="json or text.")] = None,
     namespace: Annotated[
-        str | None, _shared("--namespace", "-n", metavar="NAME", help="The namespace, for commands that take one.")
+        str | None, _remembered("--namespace", "-n", metavar="NAME", help="The namespace, for commands that take one.")
     ] = None,
     output: Annotated[
         Format | None,
-        _shared("--output", "-o", metavar="FORMAT", help="table, json or yaml."),
+        _remembered("--output", "-o", metavar="FORMAT", help="table, json or yaml."),
     ] = None,
     version: Annotated[
         bool, typer.Option("--version", callback=_show_version, is_eager=True, help="Print the version.")
@@ -86,23 +87,27 @@ def build() -> Any:
     app = _group(callback=_root, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110})
     for command in _COMMANDS:
         app.command()(command)
-    database = _group(help="Manage the database.")
-    database.command()(admin.upgrade)
-    app.add_typer(database, name="db")
-    token = _group(help="Manage the API's tokens.")
-    token.command("create")(admin.create_token)
-    token.command("list")(admin.list_tokens)
-    token.command("revoke")(admin.revoke_token)
-    app.add_typer(token, name="token")
+
+    database_group = _group(help="Manage the database.")
+    database_group.command()(database.upgrade)
+    app.add_typer(database_group, name="db")
+
+    token_group = _group(help="Manage the API's tokens.")
+    token_group.command("create")(tokens.create_token)
+    token_group.command("list")(tokens.list_tokens)
+    token_group.command("revoke")(tokens.revoke_token)
+    app.add_typer(token_group, name="token")
+
     root = typer.main.get_command(app)
-    _share_options(root, [option for option in root.params if option.name in _SHARED])
+    _add_to_subcommands(root, [option for option in root.params if option.name in _OPTIONS_OF_EVERY_COMMAND])
     return root
 
 
-def _share_options(group: Any, options: Sequence[Any]) -> None:
+def _add_to_subcommands(group: Any, options: Sequence[Any]) -> None:
+    """Give these options to every command below a group, so that they work anywhere on the line."""
     for command in getattr(group, "commands", {}).values():
         command.params += options
-        _share_options(command, options)
+        _add_to_subcommands(command, options)
 
 
 def run(arguments: Sequence[str] | None = None) -> int:
@@ -112,25 +117,35 @@ def run(arguments: Sequence[str] | None = None) -> int:
     except SystemExit as end:
         return int(end.code or 0)
     except KeyboardInterrupt:
-        return INTERRUPTED
-    except InputError as error:
-        note(*(f"error: {problem}" for problem in error.problems))
-        return BAD_INPUT
-    except PlacementError as error:
-        note(f"error: {error}")
-        return BAD_INPUT if isinstance(error, NotFoundError) else FAILURE
-    except OSError as error:
-        note(f"error: {without_passwords(str(error))}")
-        return FAILURE
+        return exit_status.INTERRUPTED
     except Exception as error:
-        logger.debug("Command failed", exc_info=True)
-        cause = without_passwords(str(error)).partition("\n")[0]
-        note(f"internal error: {type(error).__name__}: {cause}", "Run it with --log-level debug for a traceback.")
-        return FAILURE
+        return _report_failure(error)
     return 0
 
 
+def _report_failure(error: Exception) -> int:
+    """Tell the user what went wrong, with no traceback and no password, and return the exit status for it."""
+    match error:
+        case InputError():
+            note(*(f"error: {problem}" for problem in error.problems))
+            return exit_status.BAD_INPUT
+        case NotFoundError():
+            note(f"error: {error}")
+            return exit_status.BAD_INPUT
+        case PlacementError():
+            note(f"error: {error}")
+        case OSError():
+            note(f"error: {without_passwords(str(error))}")
+        case _:
+            logger.debug("Command failed", exc_info=error)
+            first_line, _, _ = without_passwords(str(error)).partition("\n")
+            note(f"internal error: {type(error).__name__}: {first_line}")
+            note("Run it with --log-level debug for a traceback.")
+    return exit_status.FAILURE
+
+
 def main() -> None:
+    """The entry point of the installed program."""
     # Work comes in batches of many thousand objects with no cycles, which the default would scan again and again.
     gc.set_threshold(50_000, 20, 20)
     sys.exit(run())

@@ -1,13 +1,15 @@
 """Takes clusters out of service and back: `cordon`, `uncordon` and `drain`."""
 
+import math
 import time
 from contextlib import closing
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import typer
 
 from placement.cli import lookup
-from placement.cli.objects import warn_of
+from placement.cli.naming import label
+from placement.cli.objects import show_warnings_of
 from placement.cli.options import Format, Output, Selector
 from placement.cli.output import counted, note, progress_bar, show, show_outcomes, show_table
 from placement.cli.session import actor, open_store, start
@@ -20,8 +22,17 @@ if TYPE_CHECKING:
 
 Clusters = Annotated[list[str] | None, typer.Argument(metavar="CLUSTER", help="Clusters by name.")]
 
+_MaintenanceState = Literal["None", "Cordoned", "Draining"]
+
 _POLL_SECONDS = 0.5
-_VERBS = {"None": "uncordoned", "Cordoned": "cordoned", "Draining": "draining"}
+_VERBS: dict[_MaintenanceState, str] = {"None": "uncordoned", "Cordoned": "cordoned", "Draining": "draining"}
+
+
+class _Leftover(NamedTuple):
+    """A target that is still on a cluster that is being drained."""
+
+    cluster: str
+    target: "Remaining"
 
 
 def cordon(
@@ -61,13 +72,18 @@ def drain(
         clusters = _set_state(store, settings, names, selector, "Draining", Format.TABLE)
         if not wait:
             return
-        left = _wait_until_empty(store, settings, clusters, timeout)
-    show(*(f"cluster {name} drained" for name in clusters if all(name != holder for holder, _ in left)))
-    if left:
-        rows = ((name, *each.key, each.replicas or None, each.state, each.why) for name, each in left)
-        show_table(("CLUSTER", "NAMESPACE", "NAME", "REPLICAS", "STATE", "WHY"), rows)
-        cause = "cannot move" if all(each.blocked for _, each in left) else "remained at the timeout"
-        raise PlacementError(f"{counted(len(left), 'target')} {cause}; the drain stays in force until `uncordon`")
+        leftovers = _wait_until_empty(store, settings, clusters, math.inf if timeout is None else timeout)
+    not_empty = {leftover.cluster for leftover in leftovers}
+    show(*(f"cluster {name} drained" for name in clusters if name not in not_empty))
+    if leftovers:
+        show_table(("CLUSTER", "NAMESPACE", "NAME", "REPLICAS", "STATE", "WHY"), map(_leftover_row, leftovers))
+        cause = "cannot move" if _none_can_move(leftovers) else "remained at the timeout"
+        raise PlacementError(f"{counted(len(leftovers), 'target')} {cause}; the drain stays in force until `uncordon`")
+
+
+def _leftover_row(leftover: _Leftover) -> tuple[object, ...]:
+    cluster, target = leftover
+    return cluster, target.key.namespace, target.key.name, target.replicas or None, target.state, target.why
 
 
 def _set_state(
@@ -75,54 +91,73 @@ def _set_state(
     settings: "Settings",
     names: list[str] | None,
     selector: str | None,
-    state: Literal["None", "Cordoned", "Draining"],
+    state: _MaintenanceState,
     output: Format,
 ) -> list[str]:
+    """Put the named or selected clusters in a state, say so, and return their names."""
     from placement.service import maintenance
 
-    if not (names or (selector and selector.strip())):
+    if not (names or lookup.has_tests(selector)):
         raise InputError("give the clusters' names, or -l LABELS")
     clusters = [each.key.name for each in lookup.select(store, lookup.CLUSTERS, names or (), selector=selector)]
     if not clusters:
         raise NotFoundError(f"no cluster matches {selector}")
     written = maintenance.set_maintenance(store, settings, clusters, state, actor())
-    warn_of(written)
-    verbs = {True: f"already {_VERBS[state]}", False: _VERBS[state]}
-    lines = ((each.object, f"{lookup.label(each.object)} {verbs[each.outcome == 'unchanged']}") for each in written)
-    show_outcomes(lines, output)
+    show_warnings_of(written)
+
+    outcomes = []
+    for each in written:
+        already = "already " if each.outcome == "unchanged" else ""
+        outcomes.append((each.object, f"{label(each.object)} {already}{_VERBS[state]}"))
+    show_outcomes(outcomes, output)
     return clusters
 
 
-def _wait_until_empty(
-    store: "Store", settings: "Settings", clusters: list[str], timeout: float | None
-) -> list[tuple[str, "Remaining"]]:
-    """Returns what is left once nothing more can move, or at the timeout.
+def _wait_until_empty(store: "Store", settings: "Settings", clusters: list[str], timeout: float) -> list[_Leftover]:
+    """Wait until nothing more can move off the clusters, or until the timeout, and return what is left on them.
 
     It schedules by itself when no daemon does. It never collects, since the kubeconfigs may be on another machine.
     """
-    from placement.service import maintenance
     from placement.service.scheduling import StoredScheduler
     from placement.service.sync import holder_name
 
-    def remaining() -> list[tuple[str, "Remaining"]]:
-        return [(name, each) for name in clusters for each in maintenance.remaining(store, name)]
-
-    started, total, told = time.monotonic(), len(remaining()), False
+    deadline = time.monotonic() + timeout
+    total = len(_leftovers(store, clusters))
+    has_explained_wait = False
     with closing(StoredScheduler(store, settings, holder_name())) as scheduler, progress_bar("Draining") as progress:
         # Until the scheduler has seen the drain, an older condition could pass for the reason why a target stays.
         scheduler.settle(None)
         while True:
-            busy = scheduler.step()
-            left = remaining()
+            did_work = scheduler.step()
+            leftovers = _leftovers(store, clusters)
             if progress:
-                progress(max(total - len(left), 0), total)
-            if all(each.blocked for _, each in left) or (timeout is not None and time.monotonic() - started >= timeout):
-                return left
-            if not told and (replaced := sum(each.state == "Draining" for _, each in left)):
-                told = True
-                note(
-                    f"Waiting for the replacements of {counted(replaced, 'target')}: until `serve` or `sync` sees "
-                    "their pods ready or, if they cannot be traced, for the grace period. Ctrl-C only ends the wait."
-                )
-            if not busy:
+                progress(max(total - len(leftovers), 0), total)
+            if _none_can_move(leftovers) or time.monotonic() >= deadline:
+                return leftovers
+            replaced = [leftover for leftover in leftovers if leftover.target.state == "Draining"]
+            if replaced and not has_explained_wait:
+                _explain_wait(len(replaced))
+                has_explained_wait = True
+            if not did_work:
                 time.sleep(_POLL_SECONDS)
+
+
+def _leftovers(store: "Store", clusters: list[str]) -> list[_Leftover]:
+    from placement.service import maintenance
+
+    leftovers = []
+    for cluster in clusters:
+        leftovers += [_Leftover(cluster, target) for target in maintenance.remaining(store, cluster)]
+    return leftovers
+
+
+def _none_can_move(leftovers: list[_Leftover]) -> bool:
+    """Whether waiting is of no more use. That is so when nothing is left, too."""
+    return all(leftover.target.blocked for leftover in leftovers)
+
+
+def _explain_wait(replaced: int) -> None:
+    note(
+        f"Waiting for the replacements of {counted(replaced, 'target')}: until `serve` or `sync` sees "
+        "their pods ready or, if they cannot be traced, for the grace period. Ctrl-C only ends the wait."
+    )

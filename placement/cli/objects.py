@@ -1,26 +1,28 @@
 """The commands that work like kubectl's, straight on the database: `apply`, `get` and `delete`."""
 
-from collections.abc import Iterable
-from functools import partial
+from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from typing import TYPE_CHECKING, Annotated
 
 import typer
 
-from placement.cli import lookup, tables
-from placement.cli.options import AllNamespaces, DryRun, Files, Format, MoreFiles, Namespace, Output, Selector
+from placement.cli import lookup
+from placement.cli.naming import Kinds, label, namespaced_among, parse_type_and_names
+from placement.cli.options import AllNamespaces, DryRun, Files, Format, MoreFiles, Names, Namespace, Output, Selector
 from placement.cli.output import counted, note, progress_bar, show_data, show_objects, show_outcomes, warn
 from placement.cli.session import NO_BINDINGS, actor, open_store, read_files, start
 from placement.garbage import collection_paused
 from placement.model.errors import InputError, NotFoundError, Problem
+from placement.model.kinds import CLUSTER, KINDS
 
 if TYPE_CHECKING:
     from placement.manifests import Loaded
+    from placement.model.objects import Object
     from placement.service.objects import Written
     from placement.settings import Settings
     from placement.store.db.database import Store
 
 _TYPE_HELP = "clusters or bindings; rb or crb for one kind of binding."
-Names = Annotated[list[str] | None, typer.Argument(metavar="NAME", help="A binding may be NAMESPACE/NAME.")]
 
 
 def apply(
@@ -37,51 +39,59 @@ def apply(
     Workloads and policies become bindings. The daemon, or `placement sync`, then decides them.
     """
     settings = start(context)
-    loaded = _chosen(read_files(settings, namespace, files, more), namespace, selector)
+    loaded = read_files(settings, namespace, files, more)
+    loaded = replace(loaded, objects=_chosen_in_files(loaded.objects, namespace, selector))
     with open_store(settings, dry_run=dry_run) as store:
         written = store_files(store, settings, loaded, dry_run=dry_run)
-    lines = ((each.object, f"{lookup.label(each.object)} {each.outcome}{_suffix(dry_run)}") for each in written)
-    show_outcomes(lines, output)
+    show_outcomes((_outcome(each.object, each.outcome, dry_run) for each in written), output)
 
 
-def _chosen(loaded: "Loaded", namespace: str | None, selector: str | None) -> "Loaded":
-    """As with kubectl, -l picks among the files' objects, and with -n none may be in another namespace."""
-    from dataclasses import replace
+def _chosen_in_files(objects: list["Object"], namespace: str | None, selector: str | None) -> list["Object"]:
+    """As with kubectl, -l picks among the files' objects, and with -n none of those may be in another namespace."""
+    chosen = objects if selector is None else _with_labels(objects, selector)
+    if namespace:
+        strays = [each for each in chosen if each.key.namespace not in ("", namespace)]
+        if strays:
+            raise InputError(
+                Problem(f"{label(stray)} is not in namespace {namespace}, which -n names") for stray in strays
+            )
+    return chosen
 
+
+def _with_labels(objects: list["Object"], selector: str) -> list["Object"]:
     from placement.model.selectors import parse_label_selector
 
-    chosen = loaded.objects
-    if selector is not None:
-        if not selector.strip():
-            raise InputError("-l is empty; give labels, or leave it out")
-        labels = parse_label_selector(selector)
-        chosen = [each for each in chosen if labels.matches(each.metadata.labels)]
-        if not chosen:
-            raise InputError(f"no cluster or binding in the files matches {selector}")
-    if namespace and (strays := [each for each in chosen if each.key.namespace not in ("", namespace)]):
-        raise InputError(
-            Problem(f"{lookup.label(each)} is not in namespace {namespace}, which -n names") for each in strays
-        )
-    return replace(loaded, objects=chosen)
+    if not lookup.has_tests(selector):
+        raise InputError("-l is empty; give labels, or leave it out")
+    labels = parse_label_selector(selector)
+    matching = [each for each in objects if labels.matches(each.metadata.labels)]
+    if not matching:
+        raise InputError(f"no cluster or binding in the files matches {selector}")
+    return matching
 
 
 def store_files(store: "Store", settings: "Settings", loaded: "Loaded", *, dry_run: bool = False) -> list["Written"]:
+    """Apply what was read from files, and print the warnings. `apply` and `serve -f` share this."""
     from placement.service import objects
 
     if not loaded.objects:
         raise InputError(f"nothing to apply: {NO_BINDINGS}")
     with progress_bar(f"Storing {counted(len(loaded.objects), 'object')}"), collection_paused(freeze=True):
         written = objects.apply(store, settings, loaded.objects, actor(), unsized=loaded.unsized, dry_run=dry_run)
-    warn_of(written)
+    show_warnings_of(written)
     return written
 
 
-def warn_of(written: Iterable["Written"]) -> None:
-    warn(f"{lookup.label(each.object)}: {warning}" for each in written for warning in each.warnings)
+def show_warnings_of(written: Iterable["Written"]) -> None:
+    for each in written:
+        if each.warnings:
+            warn(f"{label(each.object)}: {warning}" for warning in each.warnings)
 
 
-def _suffix(dry_run: bool) -> str:
-    return " (dry run)" if dry_run else ""
+def _outcome(stored: "Object", verb: str, dry_run: bool) -> tuple["Object", str]:
+    """An object and the line that says what became of it, as `show_outcomes` takes them."""
+    line = f"{label(stored)} {verb}"
+    return stored, f"{line} (dry run)" if dry_run else line
 
 
 def get(
@@ -94,29 +104,47 @@ def get(
     output: Output = Format.TABLE,
 ) -> None:
     """List clusters or bindings."""
-    from placement.model.binding import Binding
-    from placement.model.cluster import Cluster
-    from placement.service import objects
+    from placement.cli import tables
 
-    kinds, names = lookup.kinds_and_names(word, names)
+    kinds, names = parse_type_and_names(word, names)
     with open_store(start(context)) as store, collection_paused(freeze=True):
         found = lookup.select(
             store, kinds, names, namespace=namespace, all_namespaces=all_namespaces, selector=selector
         )
-        if output is not Format.TABLE and len(names) == 1:
-            show_data(found[0].document(), output)
-        elif output is not Format.TABLE:
-            show_objects(found, output)
-        elif found and kinds == lookup.CLUSTERS:
-            tables.show_clusters(each for each in found if isinstance(each, Cluster))
+        if output is not Format.TABLE:
+            _show_as_documents(found, output, one_was_named=len(names) == 1)
         elif found:
-            tables.show_bindings(each for each in found if isinstance(each, Binding))
-        elif "ResourceBinding" in kinds and not all_namespaces and objects.page(store, kinds[0], limit=1).items:
-            note(f"No bindings found in namespace {namespace or 'default'}; -A lists every namespace.")
+            tables.show_stored(kinds[0].noun, found)
         else:
-            note("No clusters found." if kinds == lookup.CLUSTERS else "No bindings found.")
-        if kinds == lookup.CLUSTERS:
+            note(_nothing_found(store, kinds, namespace, all_namespaces))
+        if CLUSTER in kinds:
             warn_if_evictions_paused(store)
+
+
+def _show_as_documents(found: Sequence["Object"], output: Format, *, one_was_named: bool) -> None:
+    from placement.model.meta import UNREADABLE
+
+    if one_was_named:
+        show_data(found[0].document(), output)
+    else:
+        show_objects(found, output)
+    # In a long export, nobody would notice that an object only stands in for what is stored.
+    for each in found:
+        unreadable = each.condition(UNREADABLE)
+        if unreadable:
+            warn([f"{label(each)}: {unreadable.message}"])
+
+
+def _nothing_found(store: "Store", kinds: Kinds, namespace: str | None, all_namespaces: bool) -> str:
+    """What to say in place of an empty table. It points to -A if the database does hold namespaced objects."""
+    from placement.service import objects
+
+    plural = f"{kinds[0].noun}s"
+    if not all_namespaces:
+        for kind in namespaced_among(kinds):
+            if objects.page(store, kind.name, limit=1).items:
+                return f"No {plural} found in namespace {namespace or 'default'}; -A lists every namespace."
+    return f"No {plural} found."
 
 
 def warn_if_evictions_paused(store: "Store") -> None:
@@ -147,34 +175,49 @@ def delete(
     from placement.service import objects
 
     settings = start(context)
-    wanted: list[tuple[lookup.Kinds, str]]
     if files:
         if everything or all_namespaces:
             raise InputError("-f cannot be combined with -A or --all")
-        loaded = read_files(settings, namespace, files, [word, *(names or ())] if word else None)
-        listed = _chosen(loaded, namespace, selector).objects
-        if not listed:
-            raise InputError("nothing to delete: give the workloads together with their policies, as for apply")
-        wanted, namespace, selector = [((each.kind,), str(each.key)) for each in listed], None, None
+        more_files = [word, *(names or ())] if word else None  # `-f *.yaml` leaves paths where TYPE and NAME go.
+        named = _named_in_files(read_files(settings, namespace, files, more_files), namespace, selector)
+        namespace = selector = None  # They have had their effect, on the files.
     elif word:
-        kinds, names = lookup.kinds_and_names(word, names)
+        kinds, names = parse_type_and_names(word, names)
         lookup.require_choice(names, selector, everything)
-        wanted = [(kinds, name) for name in names]
+        named = [(kinds, name) for name in names]
     else:
         raise InputError("give a type and names, as in `delete cluster east`, or files with -f")
 
     with open_store(settings, dry_run=dry_run) as store:
-        select = partial(lookup.select, store, namespace=namespace, all_namespaces=all_namespaces, selector=selector)
-        found = [] if wanted else select(kinds)
-        for kinds, name in wanted:
+
+        def select(kinds: Kinds, *names: str) -> list["Object"]:
             try:
-                found += select(kinds, [name])
+                return lookup.select(
+                    store, kinds, names, namespace=namespace, all_namespaces=all_namespaces, selector=selector
+                )
             except NotFoundError:
-                if not ignore_not_found:
-                    raise
-        # Bindings go first, so that a cluster can be deleted together with what it holds.
-        keys = sorted({(each.kind, each.key) for each in found}, key=lambda pair: (pair[0] == "Cluster", pair[1]))
-        deleted = objects.delete(store, keys, actor(), force=force, dry_run=dry_run)
-    show_outcomes(((each, f"{lookup.label(each)} deleted{_suffix(dry_run)}") for each in deleted), output)
+                if ignore_not_found:
+                    return []
+                raise
+
+        found = [] if named else select(kinds)
+        for its_kinds, name in named:
+            found += select(its_kinds, name)
+        doomed = [(each.kind, each.key) for each in _in_order_of_deletion(found)]
+        deleted = objects.delete(store, doomed, actor(), force=force, dry_run=dry_run)
+    show_outcomes((_outcome(each, "deleted", dry_run) for each in deleted), output)
     if not deleted:
         note("Nothing to delete.")
+
+
+def _named_in_files(loaded: "Loaded", namespace: str | None, selector: str | None) -> list[tuple[Kinds, str]]:
+    """The objects in files, each as the TYPE and the NAME that a user would give for it."""
+    listed = _chosen_in_files(loaded.objects, namespace, selector)
+    if not listed:
+        raise InputError("nothing to delete: give the workloads together with their policies, as for apply")
+    return [((KINDS[each.kind],), str(each.key)) for each in listed]
+
+
+def _in_order_of_deletion(found: Sequence["Object"]) -> list["Object"]:
+    """Clusters go last, so that one can be deleted together with what it holds."""
+    return sorted(lookup.each_once(found), key=lambda each: (each.kind == CLUSTER.name, each.key))

@@ -7,29 +7,38 @@ import typer
 
 
 class Format(StrEnum):
+    """What -o may ask for."""
+
     TABLE = "table"
     JSON = "json"
     YAML = "yaml"
 
 
 def remember(context: typer.Context, option: typer.CallbackParam, value: str | None) -> None:
-    """Keep an option that may come before or after the command's name. The later one wins."""
+    """Keep in `context.meta` an option that may come before or after the command's name. The later one wins."""
     if value is not None:
         context.meta[str(option.name)] = value
 
 
 def comma_separated(values: list[str] | None) -> tuple[str, ...]:
     """The values of a repeatable option, each of which may be a list such as `a,b`."""
-    return tuple(part.strip() for value in values or () for part in value.split(","))
+    if not values:
+        return ()
+    return tuple(part.strip() for part in ",".join(values).split(","))
 
 
-def _namespace(context: typer.Context, value: str | None) -> str | None:
+def _own_or_earlier_namespace(context: typer.Context, value: str | None) -> str | None:
+    """The command's own -n or, with none, the one that came before the command's name."""
     return context.meta.get("namespace") if value is None else value
 
 
-def _output(context: typer.Context, option: typer.CallbackParam, value: Format) -> Format:
+def _own_or_earlier_output(context: typer.Context, option: typer.CallbackParam, value: Format) -> Format:
+    """The command's own -o, then the one that came before the command's name, and then the command's default."""
     source = context.get_parameter_source(str(option.name))
-    return context.meta.get("output", value) if source and source.name == "DEFAULT" else value
+    is_default = source is not None and source.name == "DEFAULT"
+    if is_default and "output" in context.meta:
+        return Format(context.meta["output"])
+    return value
 
 
 Files = Annotated[
@@ -38,11 +47,16 @@ Files = Annotated[
 ]
 MoreFiles = Annotated[list[str] | None, typer.Argument(metavar="PATH", help="More paths, as after -f *.yaml.")]
 Output = Annotated[
-    Format, typer.Option("--output", "-o", case_sensitive=False, callback=_output, help="The form of the result.")
+    Format,
+    typer.Option(
+        "--output", "-o", case_sensitive=False, callback=_own_or_earlier_output, help="The form of the result."
+    ),
 ]
 Namespace = Annotated[
     str | None,
-    typer.Option("--namespace", "-n", metavar="NAME", callback=_namespace, help="The namespace, if not `default`."),
+    typer.Option(
+        "--namespace", "-n", metavar="NAME", callback=_own_or_earlier_namespace, help="The namespace, if not `default`."
+    ),
 ]
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Bindings of every namespace.")]
 Selector = Annotated[
@@ -52,4 +66,5 @@ Profile = Annotated[
     str | None, typer.Option("--profile", metavar="NAME", help="The profile of bindings that name no scheduler.")
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Check and report, but write nothing.")]
+Names = Annotated[list[str] | None, typer.Argument(metavar="NAME", help="A binding may be NAMESPACE/NAME.")]
 BindingName = Annotated[str, typer.Argument(metavar="NAME", help="A binding, as NAME or NAMESPACE/NAME.")]

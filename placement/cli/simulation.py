@@ -2,24 +2,38 @@
 
 from enum import StrEnum
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from placement.cli import tables
+from placement.cli import exit_status
+from placement.cli.lookup import has_tests
 from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, Profile, comma_separated
 from placement.cli.output import note, progress_bar, show_data, show_objects
-from placement.cli.session import UNPLACED, open_store, read_files, start
+from placement.cli.session import bindings_among, has_clusters, open_store, read_files, start
 from placement.model.errors import InputError
 
 if TYPE_CHECKING:
+    from placement.manifests import Loaded
+    from placement.model.reports import Simulation
     from placement.service.simulate import ClusterChoice
 
 
-class Unit(StrEnum):
+class LossUnit(StrEnum):
+    """What --each loses at a time."""
+
     CLUSTER = "cluster"
     REGION = "region"
     PROVIDER = "provider"
+
+
+class _Inputs(NamedTuple):
+    """The two parts that files can play in a simulation."""
+
+    world: "Loaded | None"
+    """What it starts from. None stands for the database."""
+    changes: "Loaded | None"
+    """What is applied on top of that."""
 
 
 def _option(metavar: str, help: str) -> Any:
@@ -39,7 +53,7 @@ def simulate(
     drain_region: Annotated[list[str] | None, _option("REGION", "Drain the clusters of a region.")] = None,
     drain_provider: Annotated[list[str] | None, _option("PROVIDER", "Drain the clusters of a provider.")] = None,
     drain_label: Annotated[list[str] | None, _option("LABELS", "Drain the clusters that a selector matches.")] = None,
-    each: Annotated[Unit | None, typer.Option(case_sensitive=False, help="Try every single loss in turn.")] = None,
+    each: Annotated[LossUnit | None, typer.Option(case_sensitive=False, help="Try every single loss in turn.")] = None,
     namespace: Namespace = None,
     profile: Profile = None,
     output: Output = Format.TABLE,
@@ -52,23 +66,20 @@ def simulate(
     from placement.service import simulate as simulation
 
     settings = start(context)
-    lost = _selection("--lose", lose, lose_region, lose_provider, lose_label)
-    drained = _selection("--drain", drain, drain_region, drain_provider, drain_label)
+    lost = _cluster_choice("--lose", lose, lose_region, lose_provider, lose_label)
+    drained = _cluster_choice("--drain", drain, drain_region, drain_provider, drain_label)
+    removes_clusters = bool(lost or drained or each)
+
+    # Further paths, as from `*.yaml`, must belong to exactly one of the two options.
     if more and bool(files) == bool(apply):
         raise InputError(f"unexpected argument {more[0]!r}; put -f or --apply before each path")
     given = read_files(settings, namespace, files, more) if files else None
-    changes = read_files(settings, namespace, apply, more) if apply else None
-    kinds = {entry.kind for entry in given.objects} if given else set()
-    from_files = "Cluster" in kinds and (changes is not None or (len(kinds) > 1 and (lost or drained or each)))
-    if not from_files:
-        if given and changes:
-            raise InputError("the files of -f hold no Cluster; to start from the database, give them all with --apply")
-        if given:
-            note("Trying the files on top of the database, as with --apply.")
-        given, changes = None, given or changes
-    if not (changes or lost or drained or each):
+    applied = read_files(settings, namespace, apply, more) if apply else None
+    world, changes = _assign_parts(given, applied, removes_clusters)
+    if not (changes or removes_clusters):
         raise InputError("say what to try: --apply, --lose, --drain or --each")
 
+    changed_objects = changes.objects if changes else ()
     with progress_bar("Simulating") as progress:
         run = partial(
             simulation.simulate,
@@ -80,37 +91,59 @@ def simulate(
             profile=profile,
             progress=progress,
         )
-        if given:
-            results = run(None, objects=given.objects, changes=changes.objects if changes else ())
+        if world:
+            results = run(None, objects=world.objects, changes=changed_objects)
         else:
             with open_store(settings, dry_run=True) as store:
-                results = run(store, objects=changes.objects if changes else ())
+                results = run(store, objects=changed_objects)
 
-    if each and output is Format.TABLE:
-        tables.show_losses(results)
-    elif each:
+    _show_results(results, output, one_for_each_loss=each is not None)
+    if any(result.unplaced for result in results):
+        raise typer.Exit(exit_status.UNPLACED)
+
+
+def _assign_parts(given: "Loaded | None", applied: "Loaded | None", removes_clusters: bool) -> _Inputs:
+    """Decide whether the files of -f, `given`, are the world to start from or changes to try on the database."""
+    if given is None:
+        return _Inputs(world=None, changes=applied)
+    if applied is not None:
+        if not has_clusters(given.objects):
+            raise InputError("the files of -f hold no Cluster; to start from the database, give them all with --apply")
+        return _Inputs(world=given, changes=applied)
+    is_whole_world = has_clusters(given.objects) and bool(bindings_among(given.objects))
+    if is_whole_world and removes_clusters:
+        return _Inputs(world=given, changes=None)
+    note("Trying the files on top of the database, as with --apply.")
+    return _Inputs(world=None, changes=given)
+
+
+def _show_results(results: list["Simulation"], output: Format, *, one_for_each_loss: bool) -> None:
+    from placement.cli import reports
+
+    if one_for_each_loss and output is Format.TABLE:
+        reports.show_losses(results)
+    elif one_for_each_loss:
         show_objects(results, output)
     elif output is Format.TABLE:
-        tables.show_simulation(results[0])
+        reports.show_simulation(results[0])
     else:
         show_data(results[0].document(), output)
-    if any(result.unplaced for result in results):
-        raise typer.Exit(UNPLACED)
 
 
-def _selection(
+def _cluster_choice(
     option: str,
     names: list[str] | None,
     regions: list[str] | None,
     providers: list[str] | None,
     labels: list[str] | None,
 ) -> "ClusterChoice | None":
+    """The clusters that --lose or --drain picks, with its three variants. None if none of the four is given."""
     from placement.model.selectors import parse_label_selector
     from placement.service.simulate import ClusterChoice
 
     if not (names or regions or providers or labels):
         return None
-    if labels and (len(labels) > 1 or not labels[0].strip()):
+    if labels and (len(labels) > 1 or not has_tests(labels[0])):
         raise InputError(f"{option}-label: give one selector, such as env=prod,tier in (gold,silver)")
     return ClusterChoice(
         names=comma_separated(names),

@@ -1,178 +1,140 @@
-"""The tables of clusters, bindings, explanations, history and simulations."""
+"""The tables of stored objects, as `get`, `schedule` and `render` print them."""
 
-from collections.abc import Iterable, Mapping, Sequence
-from datetime import UTC, datetime
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from typing import Any
 
-from placement.cli.output import counted, show, show_table
+from placement.api.wording import in_reading_unit, notable_conditions
+from placement.cli.output import show_table
+from placement.model.binding import SCHEDULED, Binding
+from placement.model.cluster import READY, Cluster
+from placement.model.kinds import CLUSTER, RESOURCE_BINDING
+from placement.model.meta import UNREADABLE, Condition
+from placement.model.objects import Object
+from placement.model.quantity import CPU, amount
 
-if TYPE_CHECKING:
-    from placement.model.binding import Binding
-    from placement.model.cluster import Cluster
-    from placement.model.reports import CapacityChange, Change, ClusterExplanation, Explanation, Simulation
-    from placement.model.work import HistoryEntry
+Row = tuple[object, ...]
 
 
-def targets(replicas: Mapping[str, int]) -> str:
+def show_stored(noun: str, objects: Sequence[Object]) -> None:
+    """Print the table of the kinds with this noun. Those with no table of their own are listed by name."""
+    show_as_table = _TABLES.get(noun, _show_names)
+    show_as_table(objects)
+
+
+def _show_names(objects: Iterable[Object]) -> None:
+    show_table(("NAMESPACE", "NAME"), (each.key for each in objects))
+
+
+def targets_text(replicas: Mapping[str, int]) -> str:
     """As `east=3,west=2`, or names alone where none has replicas, as for a plain resource."""
     if not any(replicas.values()):
         return ",".join(sorted(replicas))
     return ",".join(f"{name}={count}" for name, count in sorted(replicas.items()))
 
 
-def timestamp(moment: datetime | None) -> str | None:
-    return moment.astimezone(UTC).strftime("%Y-%m-%dT%H:%M:%SZ") if moment else None
+def rounded_amount(resource: str, units: int) -> str:
+    """As `1.25Gi`: at most two decimals, for reading and not for arithmetic."""
+    value, suffix = in_reading_unit(resource, units, largest="Ti")
+    return f"{value:.2f}".rstrip("0").rstrip(".") + suffix
 
 
-def show_bindings(bindings: Iterable["Binding"]) -> None:
+def show_bindings(bindings: Iterable[Binding]) -> None:
     show_table(("NAMESPACE", "NAME", "REPLICAS", "STATUS", "CLUSTERS", "MESSAGE"), map(_binding_row, bindings))
 
 
-def _binding_row(binding: "Binding") -> tuple[object, ...]:
-    spec, scheduled = binding.spec, binding.condition("Scheduled")
-    notes = [
-        f"{condition.type}: {condition.message}"
-        for condition in binding.status.conditions
-        if condition.type in ("Shortfall", "NotObserved", "EvictionBlocked", "Finished") and condition.status == "True"
-    ]
+def _binding_row(binding: Binding) -> Row:
+    spec = binding.spec
+    status, cause = _binding_status(binding)
+    remarks = [cause] if cause else []
+    remarks += [_condition_text(condition) for condition in notable_conditions(binding)]
     if spec.graceful_eviction_tasks:
-        notes.append(
-            "draining " + targets({task.from_cluster: task.replicas or 0 for task in spec.graceful_eviction_tasks})
-        )
-    if spec.suspended:
-        status = "Suspended"
-    elif scheduled is None or 0 < scheduled.observed_generation < binding.metadata.generation:
-        status = "Pending"
-    elif scheduled.status == "True":
-        status = "Scheduled"
-    else:
-        status = scheduled.reason
-        notes.insert(0, scheduled.message)
+        draining = {task.from_cluster: task.replicas or 0 for task in spec.graceful_eviction_tasks}
+        remarks.append(f"draining {targets_text(draining)}")
     replicas = spec.replica_count if spec.is_workload else None
-    return *binding.key, replicas, status, targets(spec.held), "; ".join(notes)
+    return binding.key.namespace, binding.key.name, replicas, status, targets_text(spec.held), "; ".join(remarks)
 
 
-def show_clusters(clusters: Iterable["Cluster"]) -> None:
+def _binding_status(binding: Binding) -> tuple[str, str]:
+    """One word for where a binding stands, and the cause if that is a failure."""
+    unreadable = binding.condition(UNREADABLE)
+    if unreadable:
+        return UNREADABLE, unreadable.message
+    if binding.spec.suspended:
+        return "Suspended", ""
+    scheduled = binding.condition(SCHEDULED)
+    if scheduled is None:
+        return "Pending", ""
+    # A condition that came from a file may name no generation, and is then taken as it is.
+    edited_since = 0 < scheduled.observed_generation < binding.metadata.generation
+    if edited_since:
+        return "Pending", ""
+    if scheduled.status == "True":
+        return "Scheduled", ""
+    return scheduled.reason, scheduled.message
+
+
+def show_clusters(clusters: Iterable[Cluster]) -> None:
     header = ("NAME", "STATUS", "SOURCE", "VERSION", "PROVIDER", "REGION", "NODES", "CPU", "MEMORY", "MESSAGE")
     show_table(header, map(_cluster_row, clusters))
 
 
-def _cluster_row(cluster: "Cluster") -> tuple[object, ...]:
-    status, ready = cluster.status, cluster.condition("Ready")
-    state = "Ready" if cluster.ready else (ready.reason or "NotReady") if ready else "Unknown"
-    notes = [
-        f"{condition.type}: {condition.message or condition.reason or condition.status}"
-        for condition in status.conditions
-        if condition.status != "True" and (cluster.ready or condition is ready)
-    ]
-    if ready is None and cluster.joined:
-        notes.append("not collected yet")
-    notes += (f"taint {taint}" for taint in cluster.spec.taints)
+def _cluster_row(cluster: Cluster) -> Row:
+    status = _cluster_status(cluster)
+    nodes = cluster.status.node_summary
     return (
         cluster.name,
-        f"{state},{cluster.maintenance}" if cluster.maintenance else state,
+        f"{status},{cluster.maintenance}" if cluster.maintenance else status,
         "joined" if cluster.joined else "declared",
-        status.kubernetes_version,
+        cluster.status.kubernetes_version,
         cluster.provider,
         cluster.region,
-        f"{status.node_summary.ready_num}/{status.node_summary.total_num}" if status.node_summary else None,
-        _usage(cluster, "cpu"),
-        _usage(cluster, "memory"),
-        "; ".join(notes),
+        f"{nodes.ready_num}/{nodes.total_num}" if nodes else None,
+        _requested_of_allocatable(cluster, CPU),
+        _requested_of_allocatable(cluster, "memory"),
+        "; ".join(_cluster_remarks(cluster)),
     )
 
 
-def _usage(cluster: "Cluster", resource: str) -> str | None:
-    from placement.model.quantity import amount
+def _cluster_status(cluster: Cluster) -> str:
+    if cluster.condition(UNREADABLE):
+        return UNREADABLE
+    if cluster.ready:
+        return "Ready"
+    ready = cluster.condition(READY)
+    if ready is None:
+        return "Unknown"
+    return ready.reason or "NotReady"
 
+
+def _cluster_remarks(cluster: Cluster) -> list[str]:
+    """What is wrong with a cluster, and its taints."""
+    unreadable = cluster.condition(UNREADABLE)
+    if unreadable:
+        return [unreadable.message]
+    ready = cluster.condition(READY)
+    failing = [condition for condition in cluster.status.conditions if condition.status != "True"]
+    if not cluster.ready:  # The other conditions then fail for the same cause.
+        failing = [condition for condition in failing if condition is ready]
+    remarks = [_condition_text(condition) for condition in failing]
+    if ready is None and cluster.joined:
+        remarks.append("not collected yet")
+    return remarks + [f"taint {taint}" for taint in cluster.spec.taints]
+
+
+def _condition_text(condition: Condition) -> str:
+    return f"{condition.type}: {condition.message or condition.reason or condition.status}"
+
+
+def _requested_of_allocatable(cluster: Cluster, resource: str) -> str | None:
     summary = cluster.status.resource_summary
     if summary is None or resource not in summary.allocatable:
         return None
-    figures = (summary.allocated.get(resource, "0"), summary.allocatable[resource])
-    return "/".join(_rounded(resource, amount(resource, text)) for text in figures)
+    requested = amount(resource, summary.allocated.get(resource, "0"))
+    allocatable = amount(resource, summary.allocatable[resource])
+    return f"{rounded_amount(resource, requested)}/{rounded_amount(resource, allocatable)}"
 
 
-def _rounded(resource: str, units: int) -> str:
-    """For reading, not for arithmetic."""
-    scale, suffix = (1000, "") if resource == "cpu" else (1, "")
-    if "memory" in resource or "storage" in resource or resource.startswith("hugepages-"):
-        sizes = ((1024**power, name) for power, name in ((4, "Ti"), (3, "Gi"), (2, "Mi"), (1, "Ki")))
-        scale, suffix = next(((size, name) for size, name in sizes if abs(units) >= size), (1, ""))
-    return f"{units / scale:.2f}".rstrip("0").rstrip(".") + suffix
-
-
-def show_explanation(explanation: "Explanation") -> None:
-    binding = explanation.binding
-    facts = {
-        "Binding": str(binding.key),
-        "Profile": explanation.profile,
-        "Group": explanation.affinity_name,
-        "Result": ": ".join(filter(None, (explanation.reason, explanation.message))),
-        "Targets": targets(binding.spec.held) or "none",
-    }
-    show(*(f"{name + ':':9} {value}" for name, value in facts.items() if value), "")
-    header = ("CLUSTER", "CHOSEN", "REPLICAS", "ROOM", "SCORE", "VERDICT", "WHY")
-    show_table(header, (_explanation_row(cluster, binding.spec.is_workload) for cluster in explanation.clusters))
-
-
-def _explanation_row(cluster: "ClusterExplanation", is_workload: bool) -> tuple[object, ...]:
-    why = [f"{finding.plugin}: {finding.reason}" for finding in cluster.findings]
-    replicas = f"{cluster.held}->{cluster.replicas}" if cluster.held not in (0, cluster.replicas) else cluster.replicas
-    return (
-        cluster.name,
-        cluster.chosen,
-        replicas if is_workload and (cluster.chosen or cluster.held) else None,
-        cluster.room,
-        cluster.score,
-        f"{cluster.verdict} (sticky)" if cluster.sticky else cluster.verdict,
-        "; ".join([*why, cluster.note] if cluster.note else why),
-    )
-
-
-def show_history(entries: Iterable["HistoryEntry"]) -> None:
-    rows = (
-        (timestamp(e.decided_at), e.cause, e.actor, e.reason, targets(e.before), targets(e.after), e.message)
-        for e in entries
-    )
-    show_table(("TIME", "CAUSE", "ACTOR", "REASON", "BEFORE", "AFTER", "MESSAGE"), rows)
-
-
-def show_simulation(simulation: "Simulation") -> None:
-    unplaced = len(simulation.unplaced)
-    moved = counted(len(simulation.changes) - unplaced, "binding")
-    show(f"{simulation.scenario}: {moved} would change, {unplaced:,} would be unplaced")
-    if simulation.changes:
-        show("")
-        changes = sorted(simulation.changes, key=lambda change: change.placed)
-        show_table(("NAMESPACE", "NAME", "RESULT", "BEFORE", "AFTER", "MESSAGE"), map(_change_row, changes))
-    if simulation.capacity:
-        show("")
-        header = ("RESOURCE", "ALLOCATABLE BEFORE", "ALLOCATABLE AFTER", "FREE BEFORE", "FREE AFTER")
-        show_table(header, map(_capacity_row, simulation.capacity))
-
-
-def _change_row(change: "Change") -> tuple[object, ...]:
-    result = ("Changed" if change.before else "Placed") if change.placed else change.reason
-    message = "" if change.placed else change.message
-    return change.namespace, change.name, result, targets(change.before), targets(change.after), message
-
-
-def _capacity_row(change: "CapacityChange") -> tuple[object, ...]:
-    figures = (change.allocatable_before, change.allocatable_after, change.free_before, change.free_after)
-    return change.resource, *(_rounded(change.resource, units) for units in figures)
-
-
-def show_losses(simulations: Sequence["Simulation"]) -> None:
-    """A line for each loss, then the bindings that would not survive one."""
-    show_table(
-        ("SCENARIO", "CHANGED", "UNPLACED"),
-        ((each.scenario, len(each.changes) - len(each.unplaced), len(each.unplaced)) for each in simulations),
-    )
-    casualties = [
-        (each.scenario, change.namespace, change.name, change.reason, change.message)
-        for each in simulations
-        for change in each.unplaced
-    ]
-    if casualties:
-        show("")
-        show_table(("SCENARIO", "NAMESPACE", "NAME", "REASON", "MESSAGE"), casualties)
+_TABLES: dict[str, Callable[[Sequence[Any]], None]] = {
+    CLUSTER.noun: show_clusters,
+    RESOURCE_BINDING.noun: show_bindings,
+}

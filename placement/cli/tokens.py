@@ -1,43 +1,34 @@
-"""The commands for whoever runs the service: `db upgrade` and `token`."""
+"""The `token` commands, which create, list and revoke the API's tokens."""
 
 import os
 from collections.abc import Iterator
 from contextlib import contextmanager
 from enum import StrEnum
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, TextIO
+from typing import TYPE_CHECKING, Annotated, Any, TextIO
 
 import typer
 
-from placement.cli import tables
 from placement.cli.options import Format, Output, comma_separated
-from placement.cli.output import note, show, show_list, show_table, warn
+from placement.cli.output import note, show, show_list, show_table, timestamp, warn
 from placement.cli.session import open_store, start
 from placement.model.errors import InputError
 
 if TYPE_CHECKING:
+    from placement.service.tokens import Token
     from placement.settings import Settings
 
 TokenName = Annotated[str, typer.Argument(metavar="NAME", help="What the history and the logs call the token.")]
 
+_EVERY_ADDRESS = ("", "0.0.0.0", "[::]")
+
 
 class Role(StrEnum):
+    """What --role may name."""
+
     READER = "reader"
     WRITER = "writer"
     ADMIN = "admin"
-
-
-def upgrade(context: typer.Context) -> None:
-    """Bring the database's schema up to date."""
-    from placement.store.db import database
-
-    done = database.upgrade(start(context).database_url.get_secret_value())
-    if done.before == done.after:
-        show(f"schema {done.after} is up to date")
-    else:
-        show(f"schema upgraded from {done.before} to {done.after}" if done.before else f"schema {done.after} created")
-    if done.backup:
-        show(f"the old database is kept as {done.backup}")
 
 
 def create_token(
@@ -64,40 +55,45 @@ def create_token(
     from placement.service import tokens
 
     settings = start(context)
-    scope = comma_separated(namespaces or ([context.meta["namespace"]] if "namespace" in context.meta else []))
+    if not namespaces and "namespace" in context.meta:  # -n came before the command's name.
+        namespaces = [context.meta["namespace"]]
+
+    def create() -> str:
+        with open_store(settings) as store:
+            return tokens.create(store, name, role.value, comma_separated(namespaces))
+
     if kubeconfig is None:
         if server or certificate_authority:
             raise InputError("--server and --certificate-authority need --kubeconfig")
-        with open_store(settings) as store:
-            show(tokens.create(store, name, role.value, scope))
+        show(create())
         return
 
-    url, authority = server or _own_url(settings), certificate_authority or settings.tls_cert_file
-    tokens.kubeconfig(url, "", authority)  # A bad URL or file must fail before there is a token that nobody has seen.
-
-    def created() -> str:
-        with open_store(settings) as store:
-            return tokens.kubeconfig(url, tokens.create(store, name, role.value, scope), authority)
-
+    # The secret is shown only once, so whatever can fail is tried before the token is made.
+    url = server or _own_url(settings)
+    authority = certificate_authority or settings.tls_cert_file
+    tokens.kubeconfig(url, "", authority)
     if str(kubeconfig) == "-":
-        show(*created().splitlines())
+        show(*tokens.kubeconfig(url, create(), authority).splitlines())
     else:
         with _new_private_file(kubeconfig) as file:
-            file.write(created())
+            file.write(tokens.kubeconfig(url, create(), authority))
         show(f"token {name} created and written to {kubeconfig}")
     if not url.startswith("https:"):
         warn([f"kubectl sends no token to {url}; serve with TLS, or give an https --server"])
 
 
 def _own_url(settings: "Settings") -> str:
-    if settings.listen.rpartition(":")[0] in ("", "0.0.0.0", "[::]"):
+    """Where a daemon with these settings is reached. One that listens on every address cannot tell."""
+    host, _, _port = settings.listen.rpartition(":")
+    if host in _EVERY_ADDRESS:
         raise InputError(f"clients cannot connect to {settings.listen}; give the API's URL with --server")
-    return f"{'https' if settings.tls_cert_file else 'http'}://{settings.listen}"
+    scheme = "https" if settings.tls_cert_file else "http"
+    return f"{scheme}://{settings.listen}"
 
 
 @contextmanager
 def _new_private_file(path: Path) -> Iterator[TextIO]:
-    """Readable by its owner alone, and removed again if the work fails."""
+    """A file that only its owner can read. It is removed again if the block fails."""
     try:
         descriptor = os.open(path, os.O_WRONLY | os.O_CREAT | os.O_EXCL, 0o600)
     except FileExistsError:
@@ -118,18 +114,27 @@ def list_tokens(context: typer.Context, output: Output = Format.TABLE) -> None:
 
     with open_store(start(context)) as store:
         found = tokens.list_tokens(store)
-    rows = [
-        (each.name, each.role, each.namespaces, tables.timestamp(each.created_at), tables.timestamp(each.revoked_at))
-        for each in found
-    ]
     if output is not Format.TABLE:
-        fields = ("name", "role", "namespaces", "createdAt", "revokedAt")
-        show_list((dict(zip(fields, row, strict=True)) for row in rows), output)
-    elif rows:
-        table = ((name, role, ",".join(scope) or "(all)", *times) for name, role, scope, *times in rows)
-        show_table(("NAME", "ROLE", "NAMESPACES", "CREATED", "REVOKED"), table)
+        show_list(map(_token_document, found), output)
+    elif found:
+        show_table(("NAME", "ROLE", "NAMESPACES", "CREATED", "REVOKED"), map(_token_row, found))
     else:
         note("No tokens found.")
+
+
+def _token_document(token: "Token") -> dict[str, Any]:
+    return {
+        "name": token.name,
+        "role": token.role,
+        "namespaces": token.namespaces,
+        "createdAt": timestamp(token.created_at),
+        "revokedAt": timestamp(token.revoked_at),
+    }
+
+
+def _token_row(token: "Token") -> tuple[object, ...]:
+    namespaces = ",".join(token.namespaces) or "(all)"
+    return token.name, token.role, namespaces, timestamp(token.created_at), timestamp(token.revoked_at)
 
 
 def revoke_token(context: typer.Context, name: TokenName) -> None:
