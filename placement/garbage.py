@@ -1,19 +1,28 @@
 """Keeps Python's garbage collector out of work that it would only slow down."""
 
 import gc
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+
+# Without it, one thread could find the collector off, another turn it on, and the first turn it off for good.
+_switching = threading.RLock()
 
 
 @contextmanager
 def collection_paused(*, freeze: bool = False) -> Iterator[None]:
-    """With `freeze`, later collections leave out what was made meanwhile. That suits a command's input."""
-    was_enabled = gc.isenabled()
-    gc.disable()
+    """With `freeze`, later collections leave out what was made meanwhile. That suits a command's input.
+
+    Where pauses overlap, the first to begin ends them all, so that busy threads cannot keep the collector off.
+    """
+    with _switching:
+        was_enabled = gc.isenabled()
+        gc.disable()
     try:
         yield
     finally:
         if was_enabled:
             if freeze:
                 gc.freeze()
-            gc.enable()
+            with _switching:
+                gc.enable()

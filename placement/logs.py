@@ -8,13 +8,16 @@ from datetime import UTC, datetime
 from typing import Any
 
 _STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime", "color_message"}
-_PASSWORD = re.compile(r"(://[^\s/:@]{0,256}:)\S{0,256}(?=@)|(\bpassword=)[^\s&\"'\\]+", re.IGNORECASE)
+_PASSWORD_IN_URL = r"(?P<login>://[^\s/:]{0,256}:)\S{0,256}(?=@)"
+_PASSWORD_OPTION = r"(?P<option>\b(?:ssl)?password=)[^\s&\"'\\]+"
+_PASSWORD = re.compile(f"{_PASSWORD_IN_URL}|{_PASSWORD_OPTION}", re.IGNORECASE)
+# Printable ASCII with no space, quote or "=", which can stand after `name=` as it is.
 _BARE_WORD = re.compile(r"[!#-<>-~]+").fullmatch
 
 
 def without_passwords(text: str) -> str:
-    """A last defence, for text that a library wrote."""
-    return _PASSWORD.sub(lambda found: f"{found[1] or found[2]}***", text)
+    """The text with `***` for the password of any database URL. A last defence, for text that a library wrote."""
+    return _PASSWORD.sub(lambda found: f"{found['login'] or found['option']}***", text)
 
 
 def printable(text: str) -> str:
@@ -25,10 +28,12 @@ def printable(text: str) -> str:
 
 
 def _fields(record: logging.LogRecord) -> dict[str, Any]:
+    """What the caller passed as `extra`."""
     return {name: _plain(value) for name, value in vars(record).items() if name not in _STANDARD_FIELDS}
 
 
 def _plain(value: Any) -> Any:
+    """The value in types that JSON has, with no password in any text."""
     if value is None or isinstance(value, int | float):
         return value
     if isinstance(value, dict):
@@ -64,8 +69,9 @@ class TextFormatter(logging.Formatter):
     def format(self, record: logging.LogRecord) -> str:
         parts = [_time(record), record.levelname.lower(), without_passwords(record.getMessage())]
         for name, value in _fields(record).items():
-            bare = isinstance(value, str) and _BARE_WORD(value)
-            parts.append(f"{name}={value if bare else json.dumps(value, ensure_ascii=False)}")
+            is_bare_word = isinstance(value, str) and _BARE_WORD(value)
+            written = value if is_bare_word else json.dumps(value, ensure_ascii=False)
+            parts.append(f"{name}={written}")
         lines = [" ".join(parts)]
         if record.exc_info:
             lines += (f"  {line}" for line in without_passwords(self.formatException(record.exc_info)).split("\n"))
@@ -88,6 +94,7 @@ def configure_logging(level: str, log_format: str) -> None:
     handler = _StandardError()
     handler.setFormatter(JsonFormatter() if log_format == "json" else TextFormatter())
     root, own = logging.getLogger(), logging.getLogger("placement")
-    root.handlers = [*(other for other in root.handlers if not isinstance(other, _StandardError)), handler]
+    foreign_handlers = [other for other in root.handlers if not isinstance(other, _StandardError)]
+    root.handlers = [*foreign_handlers, handler]
     own.setLevel(level.upper())
     root.setLevel(max(own.level, logging.WARNING))

@@ -10,9 +10,11 @@ from prometheus_client.core import GaugeMetricFamily
 from prometheus_client.registry import Collector
 
 import placement.metrics  # noqa: F401  A process with only the API role exports the same names.
-from placement.api.context import Calling, Shared
-from placement.service import overview, watching
+from placement.api.injected import AppServices, CurrentCaller
+from placement.api.status import ApiError
+from placement.service import overview
 from placement.service.overview import Vitals
+from placement.store.db.faults import StorageError
 
 OPEN_PATHS = frozenset({"/healthz", "/readyz"})
 """Probes carry no token."""
@@ -31,14 +33,17 @@ async def healthz() -> str:
 
 @router.head("/readyz", include_in_schema=False)
 @router.get("/readyz")
-def readyz(services: Shared) -> str:
-    """The database answers."""
-    watching.latest_revision(services.store)
+def readyz(services: AppServices) -> str:
+    """The database answers, and would keep a write. Otherwise the reply is 503, with the cause."""
+    try:
+        services.store.check_ready()
+    except StorageError as error:
+        raise ApiError(503, error.fault.value) from None
     return "ok"
 
 
 @router.get("/metrics")
-def metrics(services: Shared, caller: Calling) -> Response:
+def metrics(services: AppServices, caller: CurrentCaller) -> Response:
     """Prometheus metrics: this process's counters, and the fleet's figures as the database has them now."""
     caller.require_read()
     gauges = CollectorRegistry()
@@ -47,11 +52,18 @@ def metrics(services: Shared, caller: Calling) -> Response:
 
 
 class _Gauges(Collector):
+    """The figures of one scrape. They come from the database, so every daemon reports the same fleet."""
+
     def __init__(self, vitals: Vitals, watchers: int) -> None:
         self._vitals = vitals
         self._watchers = watchers
 
     def collect(self) -> Iterator[GaugeMetricFamily]:
+        yield from self._totals()
+        yield self._unplaced_bindings()
+        yield from self._clusters()
+
+    def _totals(self) -> Iterator[GaugeMetricFamily]:
         fleet = self._vitals
         queued_for = (fleet.now - fleet.queued_since).total_seconds() if fleet.queued_since else 0
         for name, meaning, value in (
@@ -64,16 +76,21 @@ class _Gauges(Collector):
         ):
             yield GaugeMetricFamily(f"placement_{name}", meaning, value)
 
-        waiting = {reason or "Undecided": count for reason, count in fleet.waiting.items()}
-        nothing = dict.fromkeys(("NoClusterFit", "Unschedulable", "SchedulerError", "Undecided"), 0)
-        yield _family("unplaced_bindings", "Bindings that are not placed as asked.", "reason", nothing | waiting)
+    def _unplaced_bindings(self) -> GaugeMetricFamily:
+        # The usual reasons are there even at 0, so that their series do not come and go.
+        counts = dict.fromkeys(("NoClusterFit", "Unschedulable", "SchedulerError", "Undecided"), 0)
+        for reason, count in self._vitals.waiting.items():
+            counts[reason or "Undecided"] = count
+        return _family("unplaced_bindings", "Bindings that are not placed as asked.", "reason", counts)
+
+    def _clusters(self) -> Iterator[GaugeMetricFamily]:
+        fleet = self._vitals
         ready = {row.name: row.ready for row in fleet.clusters}
         yield _family("cluster_ready", "1 for a cluster that is ready.", "cluster", ready)
-        ages = {
-            row.name: (fleet.now - row.measured_at).total_seconds() if row.measured_at else math.inf
-            for row in fleet.clusters
-            if row.joined
-        }
+        ages = {}
+        for row in fleet.clusters:
+            if row.joined:
+                ages[row.name] = (fleet.now - row.measured_at).total_seconds() if row.measured_at else math.inf
         yield _family("cluster_staleness_seconds", "Since a joined cluster was last measured.", "cluster", ages)
 
 

@@ -2,21 +2,21 @@
 
 import contextlib
 import logging
+import re
 import socket
 import ssl
 from collections.abc import Iterator
+from ipaddress import IPv6Address
 
 import uvicorn
 
 from placement.api import limits
 from placement.api.access import is_loopback
 from placement.api.app import create_app
-from placement.api.context import Services
-from placement.api.feed import Feed
-from placement.api.previews import Previews
+from placement.api.injected import Services
+from placement.api.site import Site
 from placement.model.errors import InputError
 from placement.service import tokens
-from placement.service.preview import Preview
 from placement.settings import Settings
 from placement.store.db.database import Store
 
@@ -30,14 +30,15 @@ _IDLE_SECONDS = 120
 class Server:
     """Serves the API. It listens from the moment it is made, so a bad address or certificate fails at once."""
 
-    def __init__(self, store: Store, settings: Settings) -> None:
+    def __init__(self, store: Store, settings: Settings, site: Site | None = None) -> None:
+        """`site` is the web page, if it is to be served too."""
         host, port = _address(settings.listen)
-        self._tokens_required = _tokens_required(store, settings)
+        self._tokens_required = _tokens_required(store, settings, host)
         self._tls = _tls_context(settings)
-        self._feed = Feed(store, settings.max_watchers)
-        services = Services(store, settings, Previews(Preview(store, settings)), self._feed)
+        services = Services.on(store, settings)
+        self._feed = services.feed
         config = uvicorn.Config(
-            create_app(services, self._tokens_required),
+            create_app(services, self._tokens_required, site),
             ws="none",
             lifespan="off",
             log_config=None,
@@ -54,7 +55,8 @@ class Server:
         self._socket = _listen(host, port)
         self._exposed = not is_loopback(host)
         self.port: int = self._socket.getsockname()[1]
-        self.url = f"{'https' if self._tls else 'http'}://{f'[{host}]' if ':' in host else host}:{self.port}"
+        scheme = "https" if self._tls else "http"
+        self.url = f"{scheme}://{_written(host, self.port)}"
 
     def run(self) -> None:
         """Serve until `stop` is called."""
@@ -70,8 +72,9 @@ class Server:
         self._uvicorn.should_exit = True
 
 
-def _tokens_required(store: Store, settings: Settings) -> bool:
-    required = settings.require_tokens or not is_loopback(_address(settings.listen)[0])
+def _tokens_required(store: Store, settings: Settings, host: str) -> bool:
+    """Raises InputError if they are and none exists, since no one could then call the API."""
+    required = settings.require_tokens or not is_loopback(host)
     if required and all(token.revoked_at for token in tokens.list_tokens(store)):
         raise InputError(
             f"listen: {settings.listen} needs tokens and there is none; make one with `placement token create`"
@@ -87,18 +90,25 @@ class _Uvicorn(uvicorn.Server):
 
 
 def _address(listen: str) -> tuple[str, int]:
+    """The host, without brackets, and the port. An empty host stands for every IPv4 address."""
     host, colon, port = listen.rpartition(":")
-    if not (colon and port.isascii() and port.isdigit() and len(port) <= 5 and int(port) <= 65535):
+    is_port = re.fullmatch(r"[0-9]{1,5}", port) and int(port) <= 65535
+    if not (colon and is_port):
         raise InputError(f"listen: {listen!r} is not HOST:PORT; write it like 127.0.0.1:8080 or [::]:8443")
     return host.removeprefix("[").removesuffix("]") or "0.0.0.0", int(port)
 
 
+def _written(host: str, port: int) -> str:
+    return f"[{host}]:{port}" if ":" in host else f"{host}:{port}"
+
+
 def _listen(host: str, port: int) -> socket.socket:
     try:
-        listener = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
-    except (OSError, TypeError) as error:
+        listener = _bind(host, port)
+    except (OSError, TypeError, ValueError) as error:  # The last two are for a host that cannot be encoded.
         cause = str(getattr(error, "strerror", error)).partition(" (")[0]
-        raise InputError(f"listen: cannot listen on {host}:{port}: {cause}; choose another with --listen") from None
+        address = _written(host, port)
+        raise InputError(f"listen: cannot listen on {address}: {cause}; choose another with --listen") from None
     # Connections inherit these. Without the first, a small watch event can wait 40 ms for an acknowledgement.
     listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     listener.setsockopt(socket.SOL_SOCKET, socket.SO_KEEPALIVE, 1)
@@ -109,7 +119,27 @@ def _listen(host: str, port: int) -> socket.socket:
     return listener
 
 
+def _bind(host: str, port: int) -> socket.socket:
+    """`::` stands for every address of both families, or of IPv4 alone where the system has no IPv6."""
+    if ":" not in host:
+        return socket.create_server((host, port))
+    is_every_address = IPv6Address(host).is_unspecified
+    if is_every_address and not _has_ipv6():
+        return socket.create_server(("0.0.0.0", port))
+    both_families = is_every_address and socket.has_dualstack_ipv6()
+    return socket.create_server((host, port), family=socket.AF_INET6, dualstack_ipv6=both_families)
+
+
+def _has_ipv6() -> bool:
+    try:
+        socket.socket(socket.AF_INET6).close()
+    except OSError:
+        return False
+    return True
+
+
 def _tls_context(settings: Settings) -> ssl.SSLContext | None:
+    """None for plain HTTP."""
     certificate, key = settings.tls_cert_file, settings.tls_key_file
     if certificate is None and key is None:
         return None

@@ -243,3 +243,27 @@ def test_a_path_that_cannot_hold_a_database_is_named(tmp_path):
     with pytest.raises(PlacementError, match="cannot make its folder"):
         Store.open(f"sqlite:///{notes}/p.db")
     assert notes.read_text() == "not a database, " * 100
+
+
+def test_a_thread_that_writes_without_pause_does_not_keep_another_waiting(sqlite_url):
+    """The other may be renewing a lease. Each of its writes waits for the one under way, and for no more."""
+    done, written = threading.Event(), []
+
+    def write(who):
+        with store.write():
+            written.append(who)
+
+    def write_without_pause():
+        while not done.is_set():
+            write("busy")
+
+    with Store.open(sqlite_url) as store, ThreadPoolExecutor(1) as pool:
+        busy = pool.submit(write_without_pause)
+        overtaken = []
+        for _ in range(41):
+            before = len(written)
+            write("lease")
+            overtaken.append(written.index("lease", before) - before)
+        done.set()
+        busy.result()
+    assert sorted(overtaken)[30] <= 1  # Now and then a thread loses the processor before it has joined the queue.

@@ -10,10 +10,15 @@ from typing import Any, NamedTuple, Protocol
 from sqlalchemy import ColumnElement, Connection, Engine, Table
 from sqlalchemy.dialects import postgresql, sqlite
 
+from placement.model.errors import UnavailableError
+
 Row = Mapping[str, Any]
 
 LOCK_WAIT_SECONDS = 60.0
 """How long a writer waits for the one before it, which may be a large apply."""
+
+ROOM_BYTES = 2**20
+"""A database that cannot take a write of this size counts as full."""
 
 
 class Begun(NamedTuple):
@@ -42,6 +47,18 @@ class Dialect(Protocol):
     def set_revision(self, connection: Connection, revision: int) -> None:
         """Record the latest revision, and tell other processes of it at commit."""
 
+    def commit(self, connection: Connection) -> None:
+        """Commit a write. Once this has returned, the write may be acknowledged."""
+
+    def check_writable(self, connection: Connection) -> None:
+        """Raise StorageError if it can be seen, cheaply and without writing, that a write would not be kept."""
+
+    def trial_write(self, connection: Connection, wait_seconds: float) -> None:
+        """Put ROOM_BYTES on the database's disk, and take them back. It fails as a real write would."""
+
+    def close(self) -> None:
+        """Close the connections that are not in use. It may be called again."""
+
     def follow(self, stop: Event) -> Iterator[None]:
         """Yield whenever another process may have committed, and at least once a second, until `stop` is set."""
 
@@ -51,8 +68,8 @@ class Dialect(Protocol):
     def back_up(self, version: str) -> Path | None:
         """Copy the database before its schema leaves this version, where that is ours to do."""
 
-    def outage(self, error: BaseException) -> str | None:
-        """Why the database cannot be used, if that is what a driver's error means."""
+    def outage(self, error: BaseException) -> UnavailableError | None:
+        """What to raise for a driver's error that means the database cannot be used. None for any other."""
 
     def describe(self, error: BaseException) -> str:
         """A driver's error in one line, with no credential."""

@@ -13,10 +13,9 @@ from placement.store.db.dialects import Dialect
 logger = logging.getLogger(__name__)
 
 _PACKAGE = Path(__file__).resolve().parents[2]
-# A wheel carries the folder inside the package. A checkout has it beside the package.
-MIGRATIONS = (
-    _PACKAGE / "migrations" if (_PACKAGE / "migrations" / "env.py").exists() else _PACKAGE.parent / "migrations"
-)
+_IN_WHEEL = _PACKAGE / "migrations"
+_IN_CHECKOUT = _PACKAGE.parent / "migrations"
+MIGRATIONS = _IN_WHEEL if (_IN_WHEEL / "env.py").exists() else _IN_CHECKOUT
 
 _alembic = threading.Lock()  # Alembic keeps the running migration in module globals.
 
@@ -52,6 +51,7 @@ def prepare(dialect: Dialect, connection: Connection, *, asked: bool) -> Upgrade
 
 
 def _checked_version(dialect: Dialect, connection: Connection, asked: bool) -> str | None:
+    """The stored version, or None for an empty database. Raises if it is neither current nor ours to upgrade."""
     if "alembic_version" not in inspect(connection).get_table_names():
         return None
     found: str | None = connection.exec_driver_sql("SELECT version_num FROM alembic_version").scalar()
@@ -61,7 +61,9 @@ def _checked_version(dialect: Dialect, connection: Connection, asked: bool) -> s
             f"database {dialect.place} has schema {found}, which is newer than this release's {known[-1]} or belongs"
             " to another program; upgrade placement, or use another database"
         )
-    if found in known[:-1] and not (asked or dialect.upgrades_itself):
+    is_older = found in known[:-1]
+    may_upgrade = asked or dialect.upgrades_itself
+    if is_older and not may_upgrade:
         raise PlacementError(
             f"database {dialect.place} has schema {found} and this release needs {known[-1]};"
             " back it up, stop the daemons and run `placement db upgrade`"
@@ -70,10 +72,11 @@ def _checked_version(dialect: Dialect, connection: Connection, asked: bool) -> s
 
 
 def _migrate(connection: Connection) -> None:
+    """Run the missing migrations inside the transaction that the connection has open."""
     from alembic import command
     from alembic.config import Config
 
     logging.getLogger("alembic").setLevel(logging.WARNING)
     config = Config(attributes={"connection": connection})
-    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))
+    config.set_main_option("script_location", str(MIGRATIONS).replace("%", "%%"))  # Alembic interpolates "%".
     command.upgrade(config, "head")

@@ -1,10 +1,8 @@
 """SQLite: one file in WAL mode, whose write lock is the revision lock."""
 
-import os
 import sqlite3
-import time
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import contextmanager
 from datetime import UTC, datetime
 from functools import lru_cache
 from itertools import chain
@@ -14,43 +12,45 @@ from threading import Event
 from typing import Any
 
 import orjson
-from sqlalchemy import URL, Boolean, ColumnElement, Connection, Table, cast, create_engine, func, select, tuple_
+from sqlalchemy import URL, Boolean, Column, ColumnElement, Connection, Table, cast, create_engine, func, select, tuple_
 from sqlalchemy.dialects.sqlite import Insert, insert
 
-from placement.model.errors import InputError, PlacementError
-from placement.store.db.dialects import LOCK_WAIT_SECONDS, Begun, Row
+from placement.model.errors import InputError, UnavailableError
+from placement.store.db.dialects import ROOM_BYTES, Begun, Row
+from placement.store.db.faults import StorageError, StorageFault
+from placement.store.db.sqlite_file import DatabaseFile, result_code
 from placement.store.db.transaction import chunks
 from placement.store.tables import UtcTime
 
 _POLL_SECONDS = 0.1
 _MAX_PARAMETERS = 999  # What every build of SQLite allows.
-_OUTAGES = {
+_STORAGE_FAULTS = {
+    sqlite3.SQLITE_FULL: StorageFault.FULL,
+    sqlite3.SQLITE_IOERR: StorageFault.FAILING,
+    sqlite3.SQLITE_READONLY: StorageFault.READ_ONLY,
+}
+_OTHER_OUTAGES = {
     sqlite3.SQLITE_BUSY,
     sqlite3.SQLITE_CANTOPEN,
     sqlite3.SQLITE_CORRUPT,
-    sqlite3.SQLITE_FULL,
-    sqlite3.SQLITE_IOERR,
     sqlite3.SQLITE_LOCKED,
     sqlite3.SQLITE_PROTOCOL,
-    sqlite3.SQLITE_READONLY,
 }
 
 
 class SQLite:
+    """The Dialect of a SQLite file. `dialects.py` says what each method is for."""
+
     upgrades_itself = True
 
     def __init__(self, url: URL) -> None:
         if url.database in (None, "", ":memory:") or url.host or url.query:
             raise InputError("database URL: SQLite needs a file and takes no options; write sqlite:////path/to/file.db")
-        self._path = Path(str(url.database)).expanduser().absolute()
-        self.place = str(self._path)
-        try:
-            self._path.parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        except OSError as error:
-            raise PlacementError(f"database {self.place}: cannot make its folder: {error.strerror}") from None
+        self._file = DatabaseFile(Path(str(url.database)).expanduser().absolute())
+        self.place = self._file.place
         self.engine = create_engine(
             URL.create("sqlite", database=self.place),
-            creator=self._connect,
+            creator=self._file.connect,
             isolation_level="AUTOCOMMIT",
             pool_size=8,
             max_overflow=-1,
@@ -58,28 +58,37 @@ class SQLite:
             hide_parameters=True,
         )
 
-    def _connect(self) -> sqlite3.Connection:
-        connection = sqlite3.connect(self._path, LOCK_WAIT_SECONDS, isolation_level=None, check_same_thread=False)
-        try:
-            _use_wal(connection)
-            # FULL syncs the log at each commit. WAL's usual NORMAL can lose acknowledged writes in a power cut.
-            connection.executescript(
-                "PRAGMA synchronous = FULL; PRAGMA foreign_keys = ON; PRAGMA cache_size = -32768;"
-                "PRAGMA wal_autocheckpoint = 10000; PRAGMA journal_size_limit = 67108864"
-            )
-        except BaseException:
-            connection.close()
-            raise
-        return connection
-
     def begin_read(self, connection: Connection) -> Begun:
+        self._file.check_in_place(with_log=False)
         return _begin(connection, "BEGIN")
 
     def begin_write(self, connection: Connection) -> Begun:
+        self._file.check_in_place(with_log=True)
         return _begin(connection, "BEGIN IMMEDIATE")
 
     def set_revision(self, connection: Connection, revision: int) -> None:
         connection.exec_driver_sql("UPDATE revisions SET latest = ?", (revision,))
+
+    def commit(self, connection: Connection) -> None:
+        connection.commit()
+        self._file.check_in_place(with_log=True)  # It may have gone while the transaction ran.
+
+    def check_writable(self, connection: Connection) -> None:
+        self._file.check_in_place(with_log=True)
+        self._file.check_disk()
+
+    def trial_write(self, connection: Connection, wait_seconds: float) -> None:
+        connection.detach()  # It is closed after this, so that no other transaction gets its settings.
+        connection.exec_driver_sql(f"PRAGMA busy_timeout = {wait_seconds * 1000:.0f}")
+        # With so small a cache the pages go to the log as they are made, and nothing has to be committed.
+        connection.exec_driver_sql("PRAGMA cache_size = 10")
+        self.begin_write(connection)
+        connection.exec_driver_sql(f"CREATE TABLE placement_trial_write AS SELECT zeroblob({ROOM_BYTES}) AS padding")
+        connection.rollback()
+
+    def close(self) -> None:
+        self.engine.pool.dispose()
+        self._file.close()
 
     def follow(self, stop: Event) -> Iterator[None]:
         while not stop.wait(_POLL_SECONDS):
@@ -98,19 +107,15 @@ class SQLite:
             connection.exec_driver_sql("PRAGMA foreign_keys = ON")
 
     def back_up(self, version: str) -> Path:
-        backup = self._path.with_name(f"{self._path.name}.{version}.bak")
-        partial = backup.with_suffix(".partial")
-        try:
-            partial.unlink(missing_ok=True)
-            os.close(os.open(partial, os.O_CREAT | os.O_EXCL, self._path.stat().st_mode & 0o777))
-            with closing(sqlite3.connect(self._path)) as source, closing(sqlite3.connect(partial)) as copy:
-                source.backup(copy)
-            return partial.replace(backup)
-        except (OSError, sqlite3.Error) as error:
-            raise PlacementError(f"database {self.place}: cannot back it up before the upgrade: {error}") from None
+        return self._file.back_up(version)
 
-    def outage(self, error: BaseException) -> str | None:
-        return self.describe(error) if _code(error) in _OUTAGES else None
+    def outage(self, error: BaseException) -> UnavailableError | None:
+        code = result_code(error)
+        if code in _STORAGE_FAULTS:
+            return StorageError(self.place, _STORAGE_FAULTS[code], self.describe(error))
+        if code in _OTHER_OUTAGES:
+            return UnavailableError(f"database {self.place} is unavailable: {self.describe(error)}")
+        return None
 
     def describe(self, error: BaseException) -> str:
         return str(error)
@@ -119,6 +124,7 @@ class SQLite:
         return insert(table)
 
     def among(self, columns: Sequence[ColumnElement[Any]], rows: Sequence[Sequence[Any]]) -> ColumnElement[bool]:
+        # The rows travel as one JSON array of arrays, which json_each turns back into a table.
         each = func.json_each(orjson.dumps(rows, default=tuple).decode()).table_valued("value")
         # Without the casts SQLite uses only the first column of an index.
         parts = (cast(func.json_extract(each.c.value, f"$[{at}]"), column.type) for at, column in enumerate(columns))
@@ -142,23 +148,6 @@ class SQLite:
         connection.exec_driver_sql(statement, _parameters(table, names + keys, rows))
 
 
-def _code(error: BaseException) -> int:
-    return int(getattr(error, "sqlite_errorcode", 0)) & 0xFF
-
-
-def _use_wal(connection: sqlite3.Connection) -> None:
-    # When two processes switch a new file at once, SQLite fails one of them without waiting out the busy timeout.
-    deadline = time.monotonic() + LOCK_WAIT_SECONDS
-    while True:
-        try:
-            connection.execute("PRAGMA journal_mode = WAL").close()
-            return
-        except sqlite3.OperationalError as error:
-            if _code(error) != sqlite3.SQLITE_BUSY or time.monotonic() > deadline:
-                raise
-            time.sleep(0.01)
-
-
 def _begin(connection: Connection, statement: str) -> Begun:
     connection.exec_driver_sql(statement)
     latest, schema = connection.exec_driver_sql("SELECT latest, version_num FROM revisions, alembic_version").one()
@@ -166,16 +155,22 @@ def _begin(connection: Connection, statement: str) -> Begun:
 
 
 def _parameters(table: Table, names: list[str], rows: Sequence[Row]) -> list[tuple[Any, ...]]:
-    def values(name: str) -> Iterator[Any]:
-        given, kind = map(itemgetter(name), rows), table.c[name].type
-        if isinstance(kind, Boolean) and not table.c[name].nullable:
-            return map(int, given)  # The driver would search for an adapter for each.
-        return map(_as_text, given) if isinstance(kind, UtcTime) else given
+    """Each row as the driver takes it. Values are converted a column at a time, so a type is looked at only once."""
+    columns = [_column_values(table.c[name], map(itemgetter(name), rows)) for name in names]
+    return list(zip(*columns, strict=True))
 
-    return list(zip(*map(values, names), strict=True))
+
+def _column_values(column: Column[Any], given: Iterator[Any]) -> Iterator[Any]:
+    if isinstance(column.type, Boolean) and not column.nullable:
+        return map(int, given)  # The driver would search for an adapter for each.
+    if isinstance(column.type, UtcTime):
+        return map(_as_text, given)
+    return given
 
 
 @lru_cache(maxsize=1024)
 def _as_text(moment: datetime | None) -> str | None:
     """As SQLAlchemy writes a time, so that the two compare."""
-    return None if moment is None else moment.astimezone(UTC).replace(tzinfo=None).isoformat(" ", "microseconds")
+    if moment is None:
+        return None
+    return moment.astimezone(UTC).replace(tzinfo=None).isoformat(" ", "microseconds")

@@ -17,6 +17,7 @@ _FEW = 16  # For so few values, building the dialect's form would take longer th
 
 
 def chunks(items: Sequence[T], size: int) -> Iterator[Sequence[T]]:
+    """Consecutive pieces of at most `size` items."""
     return (items[start : start + size] for start in range(0, len(items), size))
 
 
@@ -38,6 +39,7 @@ class Transaction:
         return self.connection.execute(statement, params)
 
     def next_revision(self) -> int:
+        """A number for one change. It is used up only if the transaction commits, so the log has no gaps."""
         if not self._writes:
             raise RuntimeError("a revision can only be taken inside Store.write")
         self.revision += 1
@@ -46,15 +48,19 @@ class Transaction:
     def among(self, column: ColumnElement[Any], values: Iterable[Any]) -> ColumnElement[bool]:
         """As `column.in_(values)`, for any number of values."""
         listed = list(values)
-        return column.in_(listed) if 0 < len(listed) <= _FEW else self.dialect.among([column], list(zip(listed)))
+        if 0 < len(listed) <= _FEW:
+            return column.in_(listed)
+        return self.dialect.among([column], [(value,) for value in listed])
 
     def among_rows(self, columns: Sequence[ColumnElement[Any]], rows: Iterable[Sequence[Any]]) -> ColumnElement[bool]:
+        """Whether the columns, taken together, equal one of the rows."""
         listed = list(rows)
         if len(listed) == 1:
             return and_(*(column == value for column, value in zip(columns, listed[0], strict=True)))
         return self.dialect.among(columns, listed)
 
     def among_keys(self, table: Table, keys: Iterable[Key]) -> ColumnElement[bool]:
+        """Whether a row's namespace and name are one of the keys."""
         return self.among_rows([table.c.namespace, table.c.name], keys)
 
     def insert_many(self, table: Table, rows: Sequence[Row]) -> None:
