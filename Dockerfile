@@ -2,10 +2,10 @@ ARG BASE=python:3.11-slim
 
 FROM ${BASE} AS build
 WORKDIR /source
-COPY pyproject.toml README.md LICENSE ./
+COPY pyproject.toml constraints.txt README.md LICENSE ./
 COPY placement placement
 COPY migrations migrations
-RUN python -m venv /opt/placement && /opt/placement/bin/pip install --no-cache-dir .
+RUN python -m venv /opt/placement && /opt/placement/bin/pip install --no-cache-dir --constraint constraints.txt .
 
 FROM ${BASE}
 RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/placement placement
@@ -17,4 +17,5 @@ USER 10001:10001
 WORKDIR /var/lib/placement
 EXPOSE 8080
 ENTRYPOINT ["placement"]
-CMD ["serve", "--listen", "0.0.0.0:8080"]
+# Every address, of IPv6 and of IPv4.
+CMD ["serve", "--listen", "[::]:8080"]

@@ -26,7 +26,7 @@ x-placement: &placement
 
 x-daemon: &daemon
   <<: *placement
-  command: [serve, --listen, "0.0.0.0:8080"]
+  command: [serve, --listen, "[::]:8080"]
   restart: unless-stopped
   stop_grace_period: 30s
   depends_on:

@@ -77,6 +77,7 @@ kind: Service
 metadata:
   name: placement
 spec:
+  ipFamilyPolicy: PreferDualStack
   selector: {app.kubernetes.io/name: placement, app.kubernetes.io/component: daemon}
   ports:
     - {name: http, port: 8080, targetPort: http}

@@ -6,7 +6,6 @@ from collections.abc import Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from dataclasses import dataclass
-from pathlib import Path
 
 from placement.collector.probe import identify
 from placement.kube.connection import Connection
@@ -112,7 +111,7 @@ def _call(source: str, target: _Checked, deadline: Deadline) -> Contact:
     if target.endpoint.in_the_clear:
         warnings.append("the server's URL is plain http, so no credentials are sent to it")
     uid, answered = "", False
-    with closing(Connection(Path(source), target.context)) as connection:
+    with closing(Connection(source, target.context)) as connection:
         try:
             uid, answered = identify(connection, deadline), True
         except ReadError as error:

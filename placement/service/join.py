@@ -10,7 +10,8 @@ from placement.collector.names import choose_names
 from placement.kube.kubeconfig_files import files_of, find_source
 from placement.model.cluster import Cluster, ClusterStatus, ClusterStatusExtensions
 from placement.model.errors import InputError, Problem
-from placement.model.objects import API_VERSIONS, validate
+from placement.model.kinds import CLUSTER
+from placement.model.objects import validate
 from placement.service.admission import admit_cluster
 from placement.settings import Settings
 from placement.store import clusters, members
@@ -64,7 +65,7 @@ def _template(name: str | None, labels: Mapping[str, str] | None, spec: Mapping[
     if labels:
         metadata["labels"] = dict(labels)
     given = {field: value for field, value in spec.items() if value}
-    document = {"apiVersion": API_VERSIONS["Cluster"], "kind": "Cluster", "metadata": metadata, "spec": given}
+    document = {"apiVersion": CLUSTER.api_version, "kind": CLUSTER.name, "metadata": metadata, "spec": given}
     return validate(Cluster, document)
 
 

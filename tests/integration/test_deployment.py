@@ -29,20 +29,19 @@ def run(*command, env=None, cwd=None):
     return done.stdout
 
 
-def on_loopback(value, port):
-    """What a container has to itself, a test shares with the machine."""
-    return value.replace("0.0.0.0", "127.0.0.1").replace("8080", str(port))
+def on_port(value, port):
+    """The port that a container has to itself, a test shares with the machine."""
+    return value.replace("8080", str(port))
 
 
 @pytest.fixture
 def container(tmp_path):
-    """Runs the image's entry point. Tokens are required, as they would be on its own address."""
+    """Runs the image's entry point."""
     started = []
 
     def start(args, env, port):
-        command = [PLACEMENT, *(on_loopback(arg, port) for arg in args)]
-        env = os.environ | env | {"PLACEMENT_REQUIRE_TOKENS": "true"}
-        started.append(Process(command, tmp_path / f"{port}.log", env=env))
+        command = [PLACEMENT, *(on_port(arg, port) for arg in args)]
+        started.append(Process(command, tmp_path / f"{port}.log", env=os.environ | env))
         return started[-1]
 
     yield start
@@ -50,10 +49,10 @@ def container(tmp_path):
         each.stop()
 
 
-def status(port, path, token=""):
+def status(port, path, token="", host="127.0.0.1"):
     headers = {"Authorization": f"Bearer {token}"} if token else {}
     try:
-        return httpx.get(f"http://127.0.0.1:{port}{path}", headers=headers, trust_env=False, timeout=30).status_code
+        return httpx.get(f"http://{host}:{port}{path}", headers=headers, trust_env=False, timeout=30).status_code
     except httpx.TransportError:
         return None
 
@@ -82,12 +81,15 @@ def test_the_image_installs_from_its_own_files_and_is_not_root(tmp_path):
                 assert name in allowed
                 (shutil.copytree if (ROOT / name).is_dir() else shutil.copy)(ROOT / name, source / destination)
     offline = ["--no-build-isolation"] if importlib.util.find_spec("hatchling") else []
-    run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-compile", *offline, "--target", site, source)
+    [install] = [shlex.split(words) for kind, words in INSTRUCTIONS if kind == "RUN" and "pip install" in words]
+    arguments = install[install.index("install") :]
+    assert arguments[arguments.index("--constraint") + 1] == "constraints.txt"
+    run(sys.executable, "-m", "pip", *arguments, "--no-deps", "--no-compile", *offline, "--target", site, cwd=source)
     shutil.rmtree(source)
 
     env = {"PYTHONPATH": str(site), "XDG_STATE_HOME": str(state)}
     [entry_point] = json.loads(IMAGE["ENTRYPOINT"])
-    where = "from placement.store import schema; print(schema.MIGRATIONS)"
+    where = "from placement.store.db import schema; print(schema.MIGRATIONS)"
     assert run(sys.executable, "-c", where, env=env, cwd=tmp_path).strip() == str(site / "placement" / "migrations")
     run(site / "bin" / entry_point, "sync", env=env, cwd=tmp_path)
     assert (state / "placement" / "placement.db").exists()
@@ -114,7 +116,7 @@ def test_composes_commands_bring_up_two_healthy_daemons(compose, container, post
 
     def healthy(service, port):
         _, _, *args = service["healthcheck"]["test"]
-        command = [sys.executable, *(on_loopback(arg, port) for arg in args)]
+        command = [sys.executable, *(on_port(arg, port) for arg in args)]
         return subprocess.run(command, capture_output=True, check=False).returncode == 0
 
     assert "created" in run(PLACEMENT, *services["migrate"]["command"], env=environment(services["migrate"]))
@@ -141,7 +143,7 @@ def test_a_real_api_server_accepts_the_manifests(member, program):
     assert {"deployment.apps/placement", "deployment.apps/placement-cli", "service/placement"} < set(accepted.split())
 
 
-def test_the_pods_commands_pass_their_probes(manifests, container, postgres_url, tmp_path):
+def test_the_pods_commands_pass_their_probes_over_ipv4_and_ipv6(manifests, container, postgres_url, tmp_path):
     port = free_port()
 
     def unpack(deployment):
@@ -152,7 +154,7 @@ def test_the_pods_commands_pass_their_probes(manifests, container, postgres_url,
         folder, name = env["PLACEMENT_CONFIG"].rsplit("/", 1)
         [mount] = [each["name"] for each in spec["volumeMounts"] if each["mountPath"] == folder]
         [source] = [each["configMap"]["name"] for each in pod["volumes"] if each["name"] == mount]
-        (tmp_path / name).write_text(on_loopback(manifests["ConfigMap", source]["data"][name], port))
+        (tmp_path / name).write_text(on_port(manifests["ConfigMap", source]["data"][name], port))
         return spec, env | {"PLACEMENT_CONFIG": str(tmp_path / name), "HOME": str(tmp_path)}
 
     (daemon, daemon_env), (cli, cli_env) = unpack("placement"), unpack("placement-cli")
@@ -162,5 +164,7 @@ def test_the_pods_commands_pass_their_probes(manifests, container, postgres_url,
     process = container(daemon["args"], daemon_env, port)
     for probe in ("startupProbe", "readinessProbe", "livenessProbe"):
         process.wait_until(lambda probe=probe: status(port, daemon[probe]["httpGet"]["path"]) == 200)
-    assert status(port, BINDINGS, token) == 200
+        assert status(port, daemon[probe]["httpGet"]["path"], host="[::1]") == 200
+    for host in ("127.0.0.1", "[::1]"):
+        assert (status(port, BINDINGS, host=host), status(port, BINDINGS, token, host)) == (401, 200)
     assert process.stop() == 0

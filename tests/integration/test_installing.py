@@ -1,11 +1,15 @@
 """The product works when it is installed, away from its checkout."""
 
+import ast
+import re
 import shutil
 import sqlite3
 import subprocess
 import sys
 import sysconfig
+import tomllib
 from contextlib import closing
+from importlib.metadata import packages_distributions
 
 import pytest
 
@@ -18,6 +22,31 @@ def run(*command, cwd):
     done = subprocess.run(command, cwd=cwd, capture_output=True, text=True, timeout=300, check=False)
     assert done.returncode == 0, done.stdout + done.stderr
     return done.stdout
+
+
+def project_name(requirement):
+    return re.match(r"[\w.-]+", requirement)[0].lower().replace("_", "-")
+
+
+def imported_modules(folder):
+    """The top-level name of everything that the folder's files import, wherever in a file they do."""
+    for file in folder.rglob("*.py"):
+        for node in ast.walk(ast.parse(file.read_bytes())):
+            if isinstance(node, ast.Import):
+                yield from (alias.name.partition(".")[0] for alias in node.names)
+            elif isinstance(node, ast.ImportFrom) and node.level == 0:
+                yield node.module.partition(".")[0]
+
+
+def test_whatever_the_product_imports_is_declared_and_pinned():
+    declared = set(map(project_name, tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]))
+    modules = {*imported_modules(ROOT / "placement"), *imported_modules(ROOT / "migrations")}
+    providers = packages_distributions()
+    imported = {project_name(providers[module][0]) for module in modules - sys.stdlib_module_names - {"placement"}}
+    assert "sqlalchemy" in imported
+    assert imported - declared == set()
+    pins = [line for line in (ROOT / "constraints.txt").read_text().splitlines() if not line.startswith("#")]
+    assert declared <= set(map(project_name, pins))
 
 
 def as_wheel(source, program):
