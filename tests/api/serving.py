@@ -15,6 +15,7 @@ from placement.service.scheduling import StoredScheduler
 from placement.settings import Settings
 from placement.store import log
 from placement.store.db.database import Store
+from placement.web.pages import SITE
 from tests.builders import binding
 from tests.support.programs import program
 
@@ -62,7 +63,7 @@ class Api(httpx.Client):
         self.store = Store.open(database_url)
         self.settings = Settings(**{"listen": "127.0.0.1:0"} | settings)
         admin = bearer(self.token("admin", "admin")) if self.settings.require_tokens else {}
-        self.server = Server(self.store, self.settings)
+        self.server = Server(self.store, self.settings, SITE)
         self._thread = threading.Thread(target=self.server.run)
         self._thread.start()
         super().__init__(base_url=self.server.url, headers=admin, timeout=60, trust_env=False, verify=_NO_TLS)

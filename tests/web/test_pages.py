@@ -128,3 +128,14 @@ def test_empty_and_failed_pages_say_what_to_do(api):
     for path, code in (("/ui/bindings/default/none", 404), ("/ui/clusters/none", 404), ("/ui/bindings?q=%00", 400)):
         failed = api.get(path)
         assert (failed.status_code, failed.headers["content-type"]) == (code, "text/html; charset=utf-8")
+
+
+def test_a_bindings_page_says_where_it_is_overcommitted(api):
+    api.apply(cluster("east", 4), binding("web", 4, 1))
+    api.settle()
+    assert "Overcommitted" not in api.get("/ui/bindings/default/web").text
+    api.apply(binding("web", 4, 8))
+    api.settle()
+    text = api.get("/ui/bindings/default/web").text
+    assert '<span class="badge warn">Overcommitted</span>' in text
+    assert "east" in re.search(r"<td>Overcommitted</td>.*?</tr>", text, re.DOTALL)[0]
