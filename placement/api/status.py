@@ -20,6 +20,7 @@ from placement.model.errors import (
     UnavailableError,
 )
 from placement.model.kinds import StoredKind
+from placement.store.db.faults import StorageError
 
 logger = logging.getLogger(__name__)
 
@@ -103,6 +104,8 @@ def as_api_error(error: Exception) -> ApiError:
             return ApiError(409, str(error))
         case ExpiredError():
             return ApiError(410, str(error))
+        case StorageError():
+            return ApiError(503, error.fault.value)  # Unlike the error's text, this names no path or host.
         case UnavailableError():
             # The cause names the database's address, and this reply may go to a caller that nobody could check.
             return ApiError(503, "the database cannot be reached; try again shortly")
