@@ -12,11 +12,11 @@ from placement.api.gate import Gate
 from placement.api.injected import Services
 from placement.api.kinds import all_namespaces_path, collection_path, group_version_kind, is_binding, object_path
 from placement.api.openapi import PATCH_BODIES, describe, document_bodies
-from placement.api.reads import Reads
+from placement.api.reads import ReadRoutes
 from placement.api.schemas import ref
 from placement.api.site import Site
 from placement.api.status import as_api_error
-from placement.api.writes import Writes
+from placement.api.writes import WriteRoutes
 from placement.model.base import Document
 from placement.model.kinds import KINDS, StoredKind
 from placement.web.pages import SITE
@@ -67,8 +67,8 @@ def _add_kind_routes(app: FastAPI, kind: StoredKind) -> None:
         )
 
     name = kind.name
-    reads = Reads(kind)
-    writes = Writes(kind)
+    reads = ReadRoutes(kind)
+    writes = WriteRoutes(kind)
     whole_object = document_bodies(ref(name))
 
     if kind.namespaced:
@@ -85,7 +85,7 @@ def _add_kind_routes(app: FastAPI, kind: StoredKind) -> None:
     add("PATCH", path, writes.patch, f"patch{name}", describe(takes=PATCH_BODIES, gives=name))
 
     path = f"{object_path(kind)}/status"
-    status_writes = Writes(kind, status_only=True)
+    status_writes = WriteRoutes(kind, status_only=True)
     add("GET", path, reads.get, f"read{name}Status", describe(gives=name))
     add("PUT", path, status_writes.replace, f"replace{name}Status", describe(takes=whole_object, gives=name))
     add("PATCH", path, status_writes.patch, f"patch{name}Status", describe(takes=PATCH_BODIES, gives=name))

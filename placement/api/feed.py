@@ -3,7 +3,7 @@
 A watcher is only a revision. While it keeps up it is served from the recent changes held here; one that has fallen
 behind them reads the log a batch at a time until it is back. So nothing queues up for a slow one.
 
-Only the event loop touches what is here, so there are no locks. `Feed.close` is the one exception, and sets a flag.
+Only the event loop touches what is here, so there are no locks. `LogFeed.close` is the one exception, and sets a flag.
 """
 
 import asyncio
@@ -92,7 +92,7 @@ class LogTail:
         return Batch(newer, max(revision, self._end), self._valid_tokens)
 
 
-class Feed:
+class LogFeed:
     """Counts the watchers, and keeps one tail moving for as long as there are any."""
 
     def __init__(self, store: Store, max_watchers: int) -> None:

@@ -10,7 +10,7 @@ from typing import Annotated, Self
 from fastapi import Depends, Request
 
 from placement.api.access import Caller
-from placement.api.feed import Feed
+from placement.api.feed import LogFeed
 from placement.api.previews import Previews
 from placement.api.status import ApiError
 from placement.model.base import check_dns_label, check_name
@@ -27,12 +27,12 @@ class Services:
     store: Store
     settings: Settings
     previews: Previews
-    feed: Feed
+    feed: LogFeed
 
     @classmethod
     def on(cls, store: Store, settings: Settings) -> Self:
         """The parts for a server of this database. Nothing is read until a request needs it."""
-        return cls(store, settings, Previews(Preview(store, settings)), Feed(store, settings.max_watchers))
+        return cls(store, settings, Previews(Preview(store, settings)), LogFeed(store, settings.max_watchers))
 
 
 async def _services(request: Request) -> Services:

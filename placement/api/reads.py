@@ -23,7 +23,7 @@ _ListQuery = Annotated[ListQuery, Query()]
 
 
 @dataclass(frozen=True, slots=True)
-class Reads:
+class ReadRoutes:
     """The reading routes of one kind."""
 
     kind: StoredKind

@@ -31,7 +31,7 @@ _DeleteQuery = Annotated[DeleteQuery, Query()]
 
 
 @dataclass(frozen=True, slots=True)
-class Writes:
+class WriteRoutes:
     """The writing routes of one kind. With `status_only`, they are those of its `status` subresource."""
 
     kind: StoredKind
