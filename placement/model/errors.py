@@ -46,3 +46,7 @@ class ExpiredError(PlacementError):
 
 class UnavailableError(PlacementError):
     """The database cannot be reached just now; the same call may work later."""
+
+
+class UnfinishedError(PlacementError):
+    """A preview stopped before its work was done, so it has no answer to give."""

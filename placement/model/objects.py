@@ -15,7 +15,8 @@ from placement.model import kinds
 from placement.model.base import HALF_A_CHARACTER, NO_NUL
 from placement.model.binding import Binding, ClusterResourceBinding, ResourceBinding
 from placement.model.cluster import Cluster
-from placement.model.errors import InputError, Problem
+from placement.model.errors import ConflictError, InputError, Problem
+from placement.model.meta import UNREADABLE
 
 Object = Cluster | Binding
 """An object of any kind in `model/kinds.py`."""
@@ -64,6 +65,16 @@ def parse_object(document: Any, namespace: str = "default") -> Object:
     if kind.namespaced and isinstance(metadata, dict) and not metadata.get("namespace"):
         document = {**document, "metadata": {**metadata, "namespace": namespace}}
     return validate(kind.model, document)
+
+
+def require_readable(given: Object) -> None:
+    """Refuse to go on with a stand-in as if it were the object, whose rules it lacks."""
+    condition = given.condition(UNREADABLE)
+    if condition is not None:
+        raise ConflictError(
+            f"{given.kind} {given.key} has the condition {UNREADABLE}, so it is only a stand-in, which cannot be"
+            f" edited or stored. {condition.message}".rstrip()
+        )
 
 
 def decode_cluster(stored: str | bytes) -> Cluster:

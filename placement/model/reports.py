@@ -43,7 +43,7 @@ class Explanation(Model):
     clusters: tuple[ClusterExplanation, ...]
 
 
-class Change(Model):
+class BindingChange(Model):
     """A binding whose targets or reason would change."""
 
     namespace: str
@@ -69,11 +69,11 @@ class Simulation(Model):
     """The outcome of one scenario. A change that is not `placed` is a binding that it would leave unplaced."""
 
     scenario: str
-    changes: tuple[Change, ...]
+    changes: tuple[BindingChange, ...]
     capacity: tuple[CapacityChange, ...]
 
     @property
-    def unplaced(self) -> tuple[Change, ...]:
+    def unplaced(self) -> tuple[BindingChange, ...]:
         return tuple(change for change in self.changes if not change.placed)
 
 
@@ -83,3 +83,6 @@ class Adoption(Model):
     binding: SerializeAsAny[Binding]
     adopted: bool
     warnings: tuple[str, ...]
+
+
+Change = BindingChange

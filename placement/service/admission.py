@@ -1,4 +1,7 @@
-"""What of a user's object is stored: the fields that are ours are set or kept, and credentials are left out."""
+"""What of a user's object is stored: the fields that are ours are set or kept, and credentials are left out.
+
+These functions read and write nothing, so that previews admit an object exactly as `apply` does.
+"""
 
 import re
 import uuid
@@ -10,7 +13,8 @@ from placement.model.base import Model
 from placement.model.binding import Binding, BindingSpec, BindingStatus
 from placement.model.cluster import Cluster, ClusterSpec, ClusterStatus
 from placement.model.extensions import BindingStatusExtensions
-from placement.model.meta import ObjectMeta, find_condition
+from placement.model.meta import UNREADABLE, ObjectMeta, find_condition, without_condition
+from placement.model.objects import Object, require_readable
 from placement.model.work import Cause
 
 Meta = TypeVar("Meta", bound=ObjectMeta)
@@ -40,44 +44,36 @@ class AdmittedCluster:
 def admit_binding(old: Binding | None, new: Binding, now: datetime, *, unsized: bool = False) -> AdmittedBinding:
     """An `unsized` binding comes from a workload that gave no replica count, and keeps the stored one."""
     if old is None:
-        created = new.replace(metadata=_metadata(None, new.metadata, now, edited=True), status=first_status(new))
+        created = new.replace(metadata=_first_metadata(new.metadata, now), status=first_status(new))
         return AdmittedBinding(created, Cause.CREATED)
 
-    was = old.spec
-    spec = new.spec.replace(
-        clusters=was.clusters,
-        graceful_eviction_tasks=was.graceful_eviction_tasks,
-        reschedule_triggered_at=new.spec.reschedule_triggered_at or was.reschedule_triggered_at,
-    )
-    if unsized and was.is_workload and not spec.components:
-        spec = spec.replace(replicas=was.replica_count)
-    cause = _cause(was, spec)
-    metadata = _metadata(old.metadata, new.metadata, now, edited=cause is not None)
+    require_readable(new)
+    replaces_stand_in = old.unreadable
+    if replaces_stand_in:
+        old = _recovered_binding(old, now)
+    spec = _with_what_is_ours(old.spec, new.spec, unsized=unsized)
+    cause = Cause.EDITED if replaces_stand_in else _cause(old.spec, spec)
+    metadata = _next_metadata(old.metadata, new.metadata, now, edited=cause is not None)
     return AdmittedBinding(new.replace(metadata=metadata, spec=spec, status=old.status), cause, _overruled(old, new))
 
 
 def admit_cluster(old: Cluster | None, new: Cluster, now: datetime) -> AdmittedCluster:
     new, warnings = _without_credentials(new)
     spec = _with_taint_times(old, new.spec, now)
-    if old and spec.extensions.maintenance is None and (maintenance := old.spec.extensions.maintenance):
-        spec = spec.replace(extensions=spec.extensions.replace(maintenance=maintenance))
+    if old is None:
+        metadata, status = _first_metadata(new.metadata, now), _declared_status(None, new.status, now)
+        return AdmittedCluster(new.replace(metadata=metadata, spec=spec, status=status), True, tuple(warnings))
 
-    if old and old.joined:
-        spec = spec.replace(id=spec.id or old.spec.id, api_endpoint=spec.api_endpoint or old.spec.api_endpoint)
-        status = old.status
-        if gives_status(new) and not same_meaning(new.status, status):
-            warnings.append("status is ignored: the collector owns that of a joined cluster")
-    elif old and not gives_status(new):
-        status = old.status
-    else:
-        status = _declared_status(old, new.status, now)
-
-    edited = old is None or old.metadata.labels != new.metadata.labels or not same_meaning(old.spec, spec)
-    metadata = _metadata(old.metadata if old else None, new.metadata, now, edited=edited)
-    return AdmittedCluster(new.replace(metadata=metadata, spec=spec, status=status), edited, tuple(warnings))
+    require_readable(new)
+    spec = _with_what_commands_set(old, spec)
+    status, status_warnings = _next_cluster_status(old, new, now)
+    edited = old.unreadable or old.metadata.labels != new.metadata.labels or not same_meaning(old.spec, spec)
+    metadata = _next_metadata(old.metadata, new.metadata, now, edited=edited)
+    admitted = new.replace(metadata=metadata, spec=spec, status=status)
+    return AdmittedCluster(admitted, edited, (*warnings, *status_warnings))
 
 
-def gives_status(given: Cluster | Binding) -> bool:
+def gives_status(given: Object) -> bool:
     """An empty `status: {}`, as generated manifests have, gives none."""
     return bool(given.status.model_fields_set)
 
@@ -85,18 +81,6 @@ def gives_status(given: Cluster | Binding) -> bool:
 def same_meaning(one: Model, other: Model) -> bool:
     """Whether they are equal once defaults are filled in."""
     return one is other or one.model_dump(exclude_defaults=True) == other.model_dump(exclude_defaults=True)
-
-
-def _metadata(old: ObjectMeta | None, new: Meta, now: datetime, *, edited: bool) -> Meta:
-    if old is None:
-        born = now.replace(microsecond=0)
-        return new.replace(uid=str(uuid.uuid4()), creation_timestamp=born, generation=1, resource_version="")
-    return new.replace(
-        uid=old.uid,
-        creation_timestamp=old.creation_timestamp,
-        generation=old.generation + edited,
-        resource_version=old.resource_version,
-    )
 
 
 def first_status(new: Binding) -> BindingStatus:
@@ -114,13 +98,54 @@ def first_status(new: Binding) -> BindingStatus:
     return status.replace(extensions=extensions) if extensions.model_fields_set else status
 
 
+def _first_metadata(new: Meta, now: datetime) -> Meta:
+    born = now.replace(microsecond=0)
+    return new.replace(uid=str(uuid.uuid4()), creation_timestamp=born, generation=1, resource_version="")
+
+
+def _next_metadata(old: ObjectMeta, new: Meta, now: datetime, *, edited: bool) -> Meta:
+    return new.replace(
+        uid=old.uid or str(uuid.uuid4()),  # A stand-in may have lost these two.
+        creation_timestamp=old.creation_timestamp or now.replace(microsecond=0),
+        generation=old.generation + 1 if edited else old.generation,
+        resource_version=old.resource_version,
+    )
+
+
+def _recovered_binding(stand_in: Binding, now: datetime) -> Binding:
+    """What a replacement takes over from a stand-in. A grace period whose start was lost starts again."""
+    tasks = tuple(
+        task.replace(creation_timestamp=task.creation_timestamp or now.replace(microsecond=0))
+        for task in stand_in.spec.graceful_eviction_tasks
+    )
+    return stand_in.replace(
+        spec=stand_in.spec.replace(graceful_eviction_tasks=tasks), status=stand_in.status.replace(conditions=())
+    )
+
+
+def _with_what_is_ours(old: BindingSpec, new: BindingSpec, *, unsized: bool) -> BindingSpec:
+    """The user's spec, with the scheduler's result and with what a manifest leaves to commands."""
+    spec = new.replace(
+        clusters=old.clusters,
+        graceful_eviction_tasks=old.graceful_eviction_tasks,
+        reschedule_triggered_at=new.reschedule_triggered_at or old.reschedule_triggered_at,
+    )
+    if unsized and old.is_workload and not spec.components:
+        return spec.replace(replicas=old.replica_count)
+    return spec
+
+
 def _cause(old: BindingSpec, new: BindingSpec) -> Cause | None:
+    """Why the change of spec calls for a decision, if it does."""
     if not same_meaning(old, new.replace(reschedule_triggered_at=old.reschedule_triggered_at)):
         return Cause.EDITED
-    return None if old.reschedule_triggered_at == new.reschedule_triggered_at else Cause.RESCHEDULED
+    if old.reschedule_triggered_at != new.reschedule_triggered_at:
+        return Cause.RESCHEDULED
+    return None
 
 
 def _overruled(old: Binding, new: Binding) -> tuple[str, ...]:
+    """A warning for each field of the scheduler's that the user gave another value."""
     given, fields = new.spec.model_fields_set, []
     if "clusters" in given and new.spec.held != old.spec.held:
         fields.append("spec.clusters")
@@ -132,13 +157,15 @@ def _overruled(old: Binding, new: Binding) -> tuple[str, ...]:
 
 
 def _without_credentials(cluster: Cluster) -> tuple[Cluster, list[str]]:
+    """The cluster less anything that may be a credential, and a warning for each thing left out."""
     spec, warnings = cluster.spec, []
     if spec.proxy_header:
         spec = spec.replace(proxy_header=dict.fromkeys(spec.proxy_header, ""))
         if spec.proxy_header != cluster.spec.proxy_header:
             warnings.append("spec.proxyHeader: its values may be credentials, and are not stored")
     for field, name in (("api_endpoint", "apiEndpoint"), ("proxy_url", "proxyURL")):
-        if "@" in (url := getattr(spec, field)):
+        url = getattr(spec, field)
+        if "@" in url:
             spec = spec.replace(**{field: _USER_INFO.sub(r"\1", url)})
             warnings.append(f"spec.{name}: its user name and password are not stored")
     if not warnings:
@@ -160,7 +187,33 @@ def _with_taint_times(old: Cluster | None, spec: ClusterSpec, now: datetime) -> 
     return spec.replace(taints=taints)
 
 
+def _with_what_commands_set(old: Cluster, spec: ClusterSpec) -> ClusterSpec:
+    """What `cordon`, `drain` and `join` set stays, unless the manifest says otherwise."""
+    maintenance = old.spec.extensions.maintenance
+    if maintenance and spec.extensions.maintenance is None:
+        spec = spec.replace(extensions=spec.extensions.replace(maintenance=maintenance))
+    if old.joined:
+        spec = spec.replace(id=spec.id or old.spec.id, api_endpoint=spec.api_endpoint or old.spec.api_endpoint)
+    return spec
+
+
+def _next_cluster_status(old: Cluster, new: Cluster, now: datetime) -> tuple[ClusterStatus, list[str]]:
+    """The status to store for a cluster that exists, and any warning about it."""
+    if gives_status(new) and not old.joined:
+        return _declared_status(old, new.status, now), []
+
+    kept, warnings = old.status, []
+    if old.unreadable:
+        kept = kept.replace(conditions=without_condition(kept.conditions, UNREADABLE))
+        if not old.joined:
+            warnings.append("status: what could be saved of it is kept, and may lack nodes and quotas; give it again")
+    if gives_status(new) and not same_meaning(new.status, kept):
+        warnings.append("status is ignored: the collector owns that of a joined cluster")
+    return kept, warnings
+
+
 def _declared_status(old: Cluster | None, status: ClusterStatus, now: datetime) -> ClusterStatus:
+    """The status that a user gave, which cannot make a cluster a joined one."""
     if status.extensions.joined:
         status = status.replace(extensions=status.extensions.replace(joined=False))
     # Failover counts from when a cluster turned unready, so every condition needs its time.

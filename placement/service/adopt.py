@@ -15,8 +15,8 @@ from placement.model.errors import ConflictError
 from placement.model.reports import Adoption
 from placement.model.targets import BindingState
 from placement.service.admission import admit_binding
+from placement.service.binding_writer import write_bindings
 from placement.service.scheduling import build_engine, load_fleet
-from placement.service.writing import write_bindings
 from placement.settings import Settings
 from placement.store import inventory, scheduling
 from placement.store.db.database import Store
@@ -69,7 +69,7 @@ def _store(store: Store, settings: Settings, adopted: Sequence[Binding], actor: 
         bound_meanwhile = scheduling.versions(tx, [binding.key for binding in adopted])
         if bound_meanwhile:
             raise ConflictError(f"{', '.join(map(str, bound_meanwhile))} got a binding meanwhile; nothing was adopted")
-        write_bindings(tx, [(None, binding) for binding in adopted], actor)
+        write_bindings(tx, settings, [(None, binding) for binding in adopted], actor)
 
 
 def _as_running(binding: Binding, running: Mapping[str, int], now: datetime) -> Binding:

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.errors import ConflictError, NotFoundError
-from placement.model.meta import Key
+from placement.model.meta import UNREADABLE, Key
 from placement.store import bindings, overview
-from placement.store.db.database import Store
+from placement.store.db.database import Store, Transaction
 
 
 @dataclass(frozen=True, slots=True)
@@ -26,17 +26,15 @@ class ListedTarget:
 def listed_targets(store: Store, key: Key) -> list[ListedTarget]:
     """Every active and draining target, from one snapshot. Raises rather than return none of them, or only some."""
     with store.read() as tx:
-        binding = bindings.get(tx, key)
-        if binding is None:
-            hint = "" if key.namespace else "; with no namespace given, it must be a ClusterResourceBinding"
-            raise NotFoundError(f'binding "{key}" not found{hint}')
+        binding = _readable_binding(tx, key)
         listed = _listed(binding)
         clusters = overview.addresses(tx, listed)
     if not listed:
         scheduled = binding.condition(SCHEDULED)
         why = f"{scheduled.reason}: {scheduled.message}" if scheduled else "it has not been decided yet"
         raise ConflictError(f'binding "{key}" has no targets: {why}')
-    if gone := sorted(listed.keys() - clusters.keys()):
+    gone = sorted(listed.keys() - clusters.keys())
+    if gone:
         raise ConflictError(f'binding "{key}" has targets on clusters that do not exist: {", ".join(gone)}')
     # A count that a deploying tool keeps setting would undo the autoscaler's work.
     counted = binding.spec.is_workload and not binding.spec.extensions.autoscaled
@@ -46,6 +44,19 @@ def listed_targets(store: Store, key: Key) -> list[ListedTarget]:
     ]
 
 
+def _readable_binding(tx: Transaction, key: Key) -> Binding:
+    binding = bindings.get(tx, key)
+    if binding is None:
+        hint = "" if key.namespace else "; with no namespace given, it must be a ClusterResourceBinding"
+        raise NotFoundError(f'binding "{key}" not found{hint}')
+    # A stand-in has every target, but does not know whether it is autoscaled. Either guess could scale it down.
+    unreadable = binding.condition(UNREADABLE)
+    if unreadable:
+        raise ConflictError(f'binding "{key}": {unreadable.message}')
+    return binding
+
+
 def _listed(binding: Binding) -> dict[str, tuple[str, int | None]]:
+    """The state and the replicas of each target, by cluster."""
     draining = {task.from_cluster: ("Draining", task.replicas) for task in binding.spec.graceful_eviction_tasks}
     return draining | {target.name: ("Active", target.replicas) for target in binding.spec.clusters}

@@ -5,20 +5,22 @@ from dataclasses import dataclass
 from datetime import datetime, timedelta
 from typing import Literal
 
+from placement.model import kinds
 from placement.model.base import LATEST_TIME
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.cluster import Cluster
 from placement.model.errors import NotFoundError
-from placement.model.meta import Key
+from placement.model.meta import UNREADABLE, Key
+from placement.model.objects import require_readable
 from placement.model.targets import BindingState, TargetState
 from placement.service import objects
-from placement.service.writing import Written, write_bindings, write_cluster
+from placement.service.binding_writer import write_bindings
+from placement.service.cluster_writer import write_cluster
+from placement.service.writing import Written
 from placement.settings import Settings
-from placement.store import bindings, queue, targets
-from placement.store.db.database import Store
+from placement.store import bindings, listing, queue, targets
+from placement.store.db.database import Store, Transaction
 from placement.store.db.transaction import chunks
-
-_BINDINGS_A_STEP = 1000
 
 
 @dataclass(frozen=True, slots=True)
@@ -37,23 +39,25 @@ def reschedule(store: Store, settings: Settings, keys: Iterable[Key], actor: str
     """Ask for each to be decided afresh, as if it held nothing. All or none."""
     written = []
     with store.write() as tx:
-        for chunk in chunks(list(dict.fromkeys(keys)), _BINDINGS_A_STEP):
-            states = bindings.states(tx, [key for key in chunk if str(key).isprintable()])
-            if missing := next((key for key in chunk if key not in states), None):
-                raise NotFoundError(f"{objects.binding_kind(missing)} {missing} not found")
-            written += write_bindings(tx, [(old, _triggered(old.binding, tx.now)) for old in states.values()], actor)
+        for chunk in chunks(list(dict.fromkeys(keys)), bindings.BINDINGS_A_STEP):
+            states = bindings.states(tx, filter(listing.can_be_stored, chunk))
+            for key in chunk:
+                if key not in states:
+                    raise NotFoundError(f"{kinds.of_binding(key).name} {key} not found")
+            changes = [(old, _triggered(old.binding, tx.now)) for old in states.values()]
+            written += write_bindings(tx, settings, changes, actor)
     return written
 
 
 def set_maintenance(
     store: Store, settings: Settings, names: Iterable[str], state: Literal["None", "Cordoned", "Draining"], actor: str
 ) -> list[Written]:
-    """All or none."""
+    """Cordon, drain or uncordon clusters. All or none."""
     written = []
     with store.write() as tx:
         for name in dict.fromkeys(names):
-            old = objects.find(tx, "Cluster", Key("", name))
-            assert isinstance(old, Cluster)
+            old = _find_cluster(tx, name)
+            require_readable(old)
             if (old.maintenance or "None") == state:
                 written.append(Written(old, "unchanged"))
             else:
@@ -65,13 +69,20 @@ def set_maintenance(
 def remaining(store: Store, cluster: str) -> list[Remaining]:
     """What still has a target on a cluster that is being drained, and why."""
     with store.read() as tx:
-        objects.find(tx, "Cluster", Key("", cluster))
+        _find_cluster(tx, cluster)
         keys = [each.key for each in targets.on_cluster(tx, cluster) if each.target.state != "Nominated"]
         states, queued = bindings.states(tx, keys), queue.queued(tx, keys)
     return [_remaining(state, cluster, key in queued) for key, state in states.items()]
 
 
+def _find_cluster(tx: Transaction, name: str) -> Cluster:
+    cluster = objects.find(tx, kinds.CLUSTER.name, Key("", name))
+    assert isinstance(cluster, Cluster)
+    return cluster
+
+
 def _triggered(binding: Binding, now: datetime) -> Binding:
+    """The binding with a request to reschedule it."""
     # Both times have whole seconds, and the request counts only if it is the later one.
     moment, last = now.replace(microsecond=0), binding.status.last_scheduled_time
     if last is not None:
@@ -80,28 +91,35 @@ def _triggered(binding: Binding, now: datetime) -> Binding:
 
 
 def _remaining(state: BindingState, cluster: str, queued: bool) -> Remaining:
-    target, blocked = state.targets[cluster], _obstacle(state, cluster)
-    if blocked:
-        why = blocked
+    target, obstacle = state.targets[cluster], _obstacle(state, cluster)
+    if obstacle:
+        why = obstacle
     elif target.state == "Draining":
         why = "waiting for its replacement to be ready"
     else:
         why = "waiting for the scheduler"
-    return Remaining(state.key, target.replicas, target.state, queued, bool(blocked) and not queued, why)
+    blocked = bool(obstacle) and not queued  # The next decision may find the obstacle gone.
+    return Remaining(state.key, target.replicas, target.state, queued, blocked, why)
 
 
 def _obstacle(state: BindingState, cluster: str) -> str:
+    """What keeps the binding on the cluster however long one waits, or nothing."""
     binding, target = state.binding, state.targets[cluster]
+    unreadable = binding.condition(UNREADABLE)
+    if unreadable:
+        return unreadable.message
     if binding.spec.suspended:
         return "its scheduling is suspended"
     if target.state == "Draining":
-        kept = any(
-            task.suppress_deletion for task in binding.spec.graceful_eviction_tasks if task.from_cluster == cluster
-        )
+        tasks = binding.spec.graceful_eviction_tasks
+        kept = any(task.suppress_deletion for task in tasks if task.from_cluster == cluster)
         return "its eviction task has suppressDeletion" if kept else ""
     if target.finished:
         return "its Job has finished and is not run again; delete the binding"
-    if blocked := binding.condition("EvictionBlocked"):
+    blocked = binding.condition("EvictionBlocked")
+    if blocked:
         return blocked.message or blocked.reason
     scheduled = binding.condition(SCHEDULED)
-    return scheduled.message or scheduled.reason if scheduled and scheduled.status != "True" else ""
+    if scheduled and scheduled.status != "True":
+        return scheduled.message or scheduled.reason
+    return ""

@@ -1,33 +1,27 @@
-"""Apply, create, update, delete and read clusters and bindings. The CLI and the API both come through here."""
+"""Apply, create, update, delete and read objects of any stored kind. The CLI and the API both come through here."""
 
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
-from placement.model.binding import Binding
-from placement.model.cluster import Cluster
+from placement.model import kinds
 from placement.model.errors import AlreadyExistsError, ConflictError, InputError, NotFoundError, Problem
 from placement.model.meta import Key
-from placement.model.objects import Object, decode_binding, decode_cluster
+from placement.model.objects import Object, require_readable
 from placement.model.selectors import LabelSelector
-from placement.model.targets import BindingState
-from placement.model.work import Cause, HistoryEntry
-from placement.service import admission
-from placement.service.writing import Written, write_bindings, write_cluster
+from placement.model.work import HistoryEntry
+from placement.service.kinds import by_writer, writer_of
+from placement.service.writing import Written
 from placement.settings import Settings
-from placement.store import bindings, clusters, listing, targets
 from placement.store import history as stored_history
+from placement.store import listing
 from placement.store.db.database import Store, Transaction
-from placement.store.db.transaction import chunks
 
-__all__ = ["Page", "Written", "apply", "create", "delete", "find", "get", "history", "page", "update", "write"]
-
-_BINDINGS_A_STEP = 1000
-_NAMED_IN_AN_ERROR = 3
+__all__ = ["ObjectPage", "Written", "apply", "create", "delete", "find", "get", "history", "page", "update"]
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class ObjectPage:
     """Keys and JSON documents as of one revision. `more` says that others follow."""
 
     kind: str
@@ -36,7 +30,8 @@ class Page:
     more: bool
 
     def objects(self) -> list[Object]:
-        return [_decode(self.kind, document) for _, document in self.items]
+        kind = kinds.named(self.kind)
+        return [kind.decode(document) for _, document in self.items]
 
 
 def apply(
@@ -49,42 +44,22 @@ def apply(
     dry_run: bool = False,
 ) -> list[Written]:
     """Create or replace all of them or none. The results are in the order given."""
-    given = [_unadopted(each) for each in objects]
-    if twice := [name for name, count in Counter((each.kind, each.key) for each in given).items() if count > 1]:
-        raise InputError(Problem("is given twice", place=f"{kind} {key}") for kind, key in twice)
-    new_clusters = [each for each in given if isinstance(each, Cluster)]
-    new_bindings = [each for each in given if isinstance(each, Binding)]
-    keeps_size = frozenset(unsized)
-
-    results: list[tuple[Object | None, Written]] = []
+    given, keeps_size = list(objects), frozenset(unsized)
+    _require_distinct(given)
+    results = {}
     with store.write(dry_run=dry_run) as tx:
-        for cluster in new_clusters:
-            old = clusters.get(tx, cluster.name)
-            written = write(tx, settings, old, cluster, actor)
-            results.append((old, replace(written, warnings=written.warnings + _dropped(old, cluster))))
-        for chunk in chunks(new_bindings, _BINDINGS_A_STEP):
-            stored = bindings.states(tx, [binding.key for binding in chunk])
-            changes = [(stored.get(binding.key), binding) for binding in chunk]
-            olds = [state.binding if state else None for state, _ in changes]
-            results += zip(olds, write_bindings(tx, changes, actor, keeps_size), strict=True)
-    by_name = {(new.object.kind, new.object.key): _unsaved(old, new) if dry_run else new for old, new in results}
-    return [by_name[each.kind, each.key] for each in given]
-
-
-def write(tx: Transaction, settings: Settings, old: Object | None, new: Object, actor: str) -> Written:
-    """Write one object inside a transaction. `old` must be what is stored."""
-    if isinstance(new, Cluster):
-        assert not isinstance(old, Binding)
-        return write_cluster(tx, settings, old, new, actor, reported=admission.gives_status(new))
-    return write_bindings(tx, [(bindings.states(tx, [new.key])[new.key] if old else None, new)], actor)[0]
+        for writer, group in by_writer(given):
+            for written in writer.apply(tx, settings, group, actor, keeps_size):
+                results[written.object.kind, written.object.key] = _unsaved(written) if dry_run else written
+    return [results[each.kind, each.key] for each in given]
 
 
 def create(store: Store, settings: Settings, new: Object, actor: str, *, dry_run: bool = False) -> Written:
     with store.write(dry_run=dry_run) as tx:
-        if listing.page(tx, new.kind, namespace=new.key.namespace, name=new.key.name):
+        if listing.get(tx, new.kind, new.key) is not None:
             raise AlreadyExistsError(f"{new.kind} {new.key} already exists")
-        written = write(tx, settings, None, _unadopted(new), actor)
-    return _unsaved(None, written) if dry_run else written
+        [written] = writer_of(new.kind).apply(tx, settings, [new], actor, ())
+    return _unsaved(written) if dry_run else written
 
 
 def update(
@@ -96,24 +71,25 @@ def update(
     actor: str,
     *,
     status: bool = False,
+    patch: bool = False,
     dry_run: bool = False,
 ) -> Written:
-    """Store what `change` makes of the object. It runs under the lock. With `status`, only its status is taken."""
+    """Store what `change` makes of the object. It runs under the lock. With `status`, only its status is taken.
+
+    `patch` says that `change` builds on the stored object. One that is unreadable can only be replaced whole.
+    """
     with store.write(dry_run=dry_run) as tx:
         old = find(tx, kind, key)
+        if patch or status:
+            require_readable(old)
         new = change(old)
         if (new.kind, new.key) != (kind, key):
             raise InputError([Problem(f"{kind} {key} cannot become {new.kind} {new.key}", "metadata.name")])
         _require_current(old, new.metadata.resource_version, new.metadata.uid)
         if status:
             new = old.replace(status=new.status)
-        if isinstance(old, Cluster) and isinstance(new, Cluster):
-            # An edit of a label carries the stored status along, and that measures nothing.
-            reported = admission.gives_status(new) and (status or not admission.same_meaning(old.status, new.status))
-            written = write_cluster(tx, settings, old, new, actor, reported=reported)
-        else:
-            written = write(tx, settings, old, new, actor)
-    return _unsaved(old, written) if dry_run else written
+        written = writer_of(kind).update(tx, settings, old, new, actor, status=status)
+    return _unsaved(written) if dry_run else written
 
 
 def delete(
@@ -131,27 +107,23 @@ def delete(
         found = [find(tx, kind, key) for kind, key in dict.fromkeys(names)]
         for each in found:
             _require_current(each, resource_version, uid)
-        # Bindings go first, so that a fleet can be deleted together with what runs on it.
-        gone = [each for each in found if isinstance(each, Binding)]
-        bindings.delete(tx, *map(BindingState, gone))
-        stored_history.add(tx, [_deletion(tx, binding, actor) for binding in gone])
-        for cluster in (each for each in found if isinstance(each, Cluster)):
-            if not force:
-                _require_empty(tx, cluster)
-            clusters.delete(tx, cluster, actor)
+        for writer, group in reversed(by_writer(found)):
+            writer.delete(tx, group, actor, force=force)
     return found
 
 
 def get(store: Store, kind: str, key: Key) -> Object:
+    """Raises NotFoundError. For a row that cannot be decoded it gives the stand-in, as every read here does."""
     with store.read() as tx:
         return find(tx, kind, key)
 
 
 def find(tx: Transaction, kind: str, key: Key) -> Object:
     """As `get`, inside a transaction."""
-    for _, document in listing.page(tx, kind, namespace=key.namespace, name=key.name):
-        return _decode(kind, document)
-    raise NotFoundError(f"{kind} {key} not found")
+    found = listing.get(tx, kind, key)
+    if found is None:
+        raise NotFoundError(f"{kind} {key} not found")
+    return found
 
 
 def page(
@@ -163,57 +135,39 @@ def page(
     selector: LabelSelector | None = None,
     after: Key | None = None,
     limit: int | None = None,
-) -> Page:
+) -> ObjectPage:
     """In order of key. No namespace means all of them."""
+    one_more = None if limit is None else limit + 1  # It tells whether another page follows.
     with store.read() as tx:
-        one_more = None if limit is None else limit + 1
         items = listing.page(tx, kind, namespace=namespace, name=name, selector=selector, after=after, limit=one_more)
-        return Page(kind, tx.revision, items[:limit], len(items) == one_more)
+        return ObjectPage(kind, tx.revision, items[:limit], more=len(items) == one_more)
 
 
 def history(store: Store, key: Key, limit: int | None = None) -> list[HistoryEntry]:
     """Oldest first; with a limit, the latest that many. A deleted binding has one until it is pruned."""
     with store.read() as tx:
-        entries = stored_history.of(tx, key, limit) if str(key).isprintable() else []
+        entries = stored_history.of(tx, key, limit) if listing.can_be_stored(key) else []
         if not entries:
-            find(tx, binding_kind(key), key)
+            find(tx, kinds.of_binding(key).name, key)  # A binding that was never decided has none, and is no error.
         return entries
 
 
 def binding_kind(key: Key) -> str:
-    return "ResourceBinding" if key.namespace else "ClusterResourceBinding"
+    return kinds.of_binding(key).name
 
 
-def _decode(kind: str, document: str) -> Object:
-    return decode_cluster(document) if kind == "Cluster" else decode_binding(document)
-
-
-def _unadopted(given: Object) -> Object:
-    """Only `adopt` may say that a binding was adopted. In an export the mark belongs to another generation."""
-    if isinstance(given, Cluster) or not given.status.extensions.adopted_generation:
-        return given
-    return given.replace(status=given.status.replace(extensions=given.status.extensions.replace(adopted_generation=0)))
-
-
-def _dropped(old: Cluster | None, new: Cluster) -> tuple[str, ...]:
-    """What `join` set is in no manifest, so it is easily lost to one."""
-    if old is None or not old.joined:
-        return ()
-    lost = [f"label {key}" for key in sorted(old.metadata.labels.keys() - new.metadata.labels.keys())]
-    places = ("provider", "region", "zones")
-    lost += [f"spec.{field}" for field in places if getattr(old.spec, field) and not getattr(new.spec, field)]
-    return (f"removed what the manifest leaves out: {', '.join(lost)}",) if lost else ()
-
-
-def _unsaved(old: Object | None, written: Written) -> Written:
-    """A dry run's revision was rolled back, and will be another write's."""
-    metadata = written.object.metadata.replace(resource_version=old.metadata.resource_version if old else "")
-    return replace(written, object=written.object.replace(metadata=metadata))
+def _require_distinct(given: Sequence[Object]) -> None:
+    counts = Counter((each.kind, each.key) for each in given)
+    twice = [Problem("is given twice", place=f"{kind} {key}") for (kind, key), count in counts.items() if count > 1]
+    if twice:
+        raise InputError(twice)
 
 
 def _require_current(stored: Object, resource_version: str | None, uid: str | None) -> None:
-    if uid and uid != stored.metadata.uid:
-        raise ConflictError(f"{stored.kind} {stored.key} has uid {stored.metadata.uid}, not {uid}")
+    """Refuse a write that was meant for another version of the object. Whatever is not given is not tested."""
+    stored_uid = stored.metadata.uid  # A stand-in may have lost it.
+    if uid and stored_uid and uid != stored_uid:
+        raise ConflictError(f"{stored.kind} {stored.key} has uid {stored_uid}, not {uid}")
     if resource_version and resource_version != stored.metadata.resource_version:
         raise ConflictError(
             f"{stored.kind} {stored.key}: the object has been modified;"
@@ -221,18 +175,7 @@ def _require_current(stored: Object, resource_version: str | None, uid: str | No
         )
 
 
-def _require_empty(tx: Transaction, cluster: Cluster) -> None:
-    held = [str(each.key) for each in targets.on_cluster(tx, cluster.name) if each.target.state != "Nominated"]
-    if held:
-        raise ConflictError(
-            f"Cluster {cluster.name} still holds {_some(held)}; drain it first, or delete it with --force"
-        )
-
-
-def _some(names: Sequence[str]) -> str:
-    others = len(names) - _NAMED_IN_AN_ERROR
-    return ", ".join(names[:_NAMED_IN_AN_ERROR]) + (f" and {others} more" if others > 0 else "")
-
-
-def _deletion(tx: Transaction, binding: Binding, actor: str) -> HistoryEntry:
-    return HistoryEntry(binding.key, tx.now, Cause.DELETED, actor, "Deleted", "", binding.spec.held, {})
+def _unsaved(written: Written) -> Written:
+    """A dry run's revision was rolled back, and will be another write's."""
+    metadata = written.object.metadata.replace(resource_version=written.version_before)
+    return replace(written, object=written.object.replace(metadata=metadata))

@@ -3,22 +3,29 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 from placement.backends.sql import health
+from placement.model import kinds
 from placement.model.cluster import Cluster
 from placement.model.errors import NotFoundError
-from placement.model.meta import Key
+from placement.model.meta import UNREADABLE, Key
+from placement.model.objects import Object
 from placement.model.targets import BindingState
 from placement.model.work import HistoryEntry
 from placement.settings import Settings
-from placement.store import bindings, clusters, history, overview
-from placement.store.db.database import Store
-from placement.store.overview import BindingFilter, BindingRow, ClusterRow, Room
+from placement.store import bindings, clusters, history, listing, overview
+from placement.store.db.database import Store, Transaction
+from placement.store.overview import BindingFilter, BindingRow, ClusterRow, ResourceTotals
 
-__all__ = ["BindingFilter", "Room"]
+__all__ = ["BindingFilter", "ResourceTotals", "Room"]
+
+Room = ResourceTotals
 
 PAGE = 50
+"""How many rows a page of a list has."""
+
+AnyRow = TypeVar("AnyRow", ClusterRow, BindingRow)
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,22 +41,50 @@ class Vitals:
     queued_since: datetime | None
     scheduler_active: bool
     evictions_paused: bool
+    unreadable: Mapping[str, int]
+    """By kind, how many of the objects that this process has tried to read are unreadable."""
+    unreadable_keys: Mapping[str, Sequence[Key]]
+    """Which ones those are."""
 
 
 def vitals(store: Store, settings: Settings) -> Vitals:
     paused = health.evictions_paused(store)
     with store.read() as tx:
-        rows = overview.cluster_rows(tx)
+        stand_ins = {kind: listing.known_unreadable(tx, kind) for kind in kinds.KINDS}
+        rows = _marked_clusters(overview.cluster_rows(tx), stand_ins[kinds.CLUSTER.name])
+        queued, queued_since = overview.pending_work(tx)
         return Vitals(
-            tx.now,
-            rows,
-            frozenset(row.name for row in rows if _is_stale(row, tx.now, settings)),
-            overview.count_bindings(tx),
-            overview.count_waiting(tx),
-            *overview.pending_work(tx),
-            overview.scheduler_active(tx),
-            paused,
+            now=tx.now,
+            clusters=rows,
+            stale=frozenset(row.name for row in rows if _is_stale(row, tx.now, settings)),
+            bindings=overview.count_bindings(tx),
+            waiting=overview.count_waiting(tx),
+            queued=queued,
+            queued_since=queued_since,
+            scheduler_active=overview.scheduler_active(tx),
+            evictions_paused=paused,
+            unreadable={kind: len(found) for kind, found in stand_ins.items()},
+            unreadable_keys={kind: sorted(found) for kind, found in stand_ins.items()},
         )
+
+
+def _marked(row: AnyRow, stored: Object | None) -> AnyRow:
+    """The row, saying so if its object is unreadable. Its columns still show what was last written."""
+    condition = stored.condition(UNREADABLE) if stored else None
+    if condition is None:
+        return row
+    return row._replace(unreadable=True, reason=condition.reason, message=condition.message)
+
+
+def _marked_clusters(rows: Sequence[ClusterRow], stand_ins: Mapping[Key, Object]) -> list[ClusterRow]:
+    return [_marked(row, stand_ins.get(Key("", row.name))) for row in rows]
+
+
+def _marked_bindings(tx: Transaction, rows: Sequence[BindingRow]) -> list[BindingRow]:
+    stand_ins: dict[Key, Object] = {}
+    for kind in (kinds.RESOURCE_BINDING, kinds.CLUSTER_RESOURCE_BINDING):
+        stand_ins |= listing.unreadable_among(tx, kind.name, [row.key for row in rows])
+    return [_marked(row, stand_ins.get(row.key)) for row in rows]
 
 
 def _is_stale(row: ClusterRow, now: datetime, settings: Settings) -> bool:
@@ -61,9 +96,11 @@ def _is_stale(row: ClusterRow, now: datetime, settings: Settings) -> bool:
 
 @dataclass(frozen=True, slots=True)
 class ClusterList:
+    """One page of clusters. `rooms` is by cluster and resource, and `matching` counts all pages."""
+
     vitals: Vitals
     rows: Sequence[ClusterRow]
-    rooms: Mapping[str, Mapping[str, Room]]
+    rooms: Mapping[str, Mapping[str, ResourceTotals]]
     matching: int
 
 
@@ -71,19 +108,22 @@ def cluster_list(store: Store, settings: Settings, text: str, offset: int) -> Cl
     """One page of the clusters with this text in their name, provider or region, those that need attention first."""
     fleet = vitals(store, settings)
     found = [row for row in fleet.clusters if text in f"{row.name} {row.provider} {row.region}".lower()]
-    found.sort(key=lambda row: (row.ready, row.name not in fleet.stale, not row.maintenance))
+    found.sort(key=lambda row: (not row.unreadable, row.ready, row.name not in fleet.stale, not row.maintenance))
     rows = found[offset : offset + PAGE]
     with store.read() as tx:
-        return ClusterList(fleet, rows, overview.rooms(tx, rows), len(found))
+        stand_ins = listing.unreadable_among(tx, kinds.CLUSTER.name, [Key("", row.name) for row in rows])
+        return ClusterList(fleet, _marked_clusters(rows, stand_ins), overview.resource_totals(tx, rows), len(found))
 
 
 @dataclass(frozen=True, slots=True)
 class ClusterDetail:
+    """One cluster. `rooms` is by resource."""
+
     now: datetime
     cluster: Cluster
     row: ClusterRow
     stale: bool
-    rooms: Mapping[str, Room]
+    rooms: Mapping[str, ResourceTotals]
 
 
 def cluster_detail(store: Store, settings: Settings, name: str) -> ClusterDetail:
@@ -92,7 +132,8 @@ def cluster_detail(store: Store, settings: Settings, name: str) -> ClusterDetail
         if cluster is None:
             raise NotFoundError(f'cluster "{name}" not found')
         [row] = overview.cluster_rows(tx, name)
-        return ClusterDetail(tx.now, cluster, row, _is_stale(row, tx.now, settings), overview.rooms(tx, [row])[name])
+        totals = overview.resource_totals(tx, [row])[name]
+        return ClusterDetail(tx.now, cluster, _marked(row, cluster), _is_stale(row, tx.now, settings), totals)
 
 
 class Cursor(NamedTuple):
@@ -115,12 +156,22 @@ class BindingList:
 
 def binding_list(store: Store, wanted: BindingFilter, cursor: Cursor) -> BindingList:
     with store.read() as tx:
-        rows = overview.binding_rows(tx, wanted, waiting=not cursor.placed, after=cursor.after, limit=PAGE + 1)
-        if not cursor.placed and len(rows) <= PAGE:
-            rows += overview.binding_rows(tx, wanted, waiting=False, after=None, limit=PAGE + 1 - len(rows))
-        more = Cursor(rows[PAGE - 1].reason == "Success", rows[PAGE - 1].key) if len(rows) > PAGE else None
+        rows, following = _binding_page(tx, wanted, cursor)
+        total = overview.count_bindings(tx, wanted.namespaces)
         waiting = sum(overview.count_waiting(tx, wanted.namespaces).values())
-        return BindingList(tx.now, rows[:PAGE], more, overview.count_bindings(tx, wanted.namespaces), waiting)
+        return BindingList(tx.now, _marked_bindings(tx, rows), following, total, waiting)
+
+
+def _binding_page(tx: Transaction, wanted: BindingFilter, cursor: Cursor) -> tuple[list[BindingRow], Cursor | None]:
+    """The rows from a cursor on, and where the next page starts. One row more is read, to tell if there is one."""
+    rows = overview.binding_rows(tx, wanted, waiting=not cursor.placed, after=cursor.after, limit=PAGE + 1)
+    waiting_ran_out = not cursor.placed and len(rows) <= PAGE
+    if waiting_ran_out:
+        rows += overview.binding_rows(tx, wanted, waiting=False, after=None, limit=PAGE + 1 - len(rows))
+    if len(rows) <= PAGE:
+        return rows, None
+    last = rows[PAGE - 1]
+    return rows[:PAGE], Cursor(placed=last.reason == "Success", after=last.key)
 
 
 @dataclass(frozen=True, slots=True)

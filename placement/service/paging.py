@@ -4,9 +4,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from placement.model.meta import Key
-from placement.service.watching import Selection, labels_of, require_reached
+from placement.service.watching import ObjectFilter, labels_of, require_reached
 from placement.store import listing, versions
-from placement.store.db.database import Store
+from placement.store.db.database import Store, Transaction
 
 
 class Position(NamedTuple):
@@ -17,7 +17,7 @@ class Position(NamedTuple):
 
 
 @dataclass(frozen=True, slots=True)
-class Page:
+class ListPage:
     """Stored documents in key order. A page may be short, or empty, and still have a next one."""
 
     documents: list[str]
@@ -25,23 +25,49 @@ class Page:
     next: Position | None
 
 
-def page(store: Store, selection: Selection, limit: int, position: Position | None = None) -> Page:
+def page(store: Store, wanted: ObjectFilter, limit: int, position: Position | None = None) -> ListPage:
     """Raises ExpiredError once the log no longer reaches back to the position's revision."""
-    kind, labels = selection.kind, selection.labels
-    namespace, name = selection.fixed("namespace"), selection.fixed("name")
-    after = position.after if position else None
     with store.read() as tx:
         revision = position.revision if position else tx.revision
         require_reached(revision, tx.revision)
-        rows = listing.page(tx, kind, namespace=namespace, name=name, selector=labels, after=after, limit=limit + 1)
-        found = dict(rows[:limit])
-        last = rows[limit - 1][0] if len(rows) > limit else None
+        found, last = _as_now(tx, wanted, limit, position)
         if position and revision < tx.revision:
-            for key, document in versions.undone(tx, kind, revision, position.after, last, namespace).items():
-                found.pop(key, None)
-                if document is not None and (labels is None or labels.matches(labels_of(document))):
-                    found[key] = document
-    keys = sorted(key for key in found if selection.admits(key))
-    if len(keys) > limit:
+            found = _as_then(tx, wanted, found, position, last)
+
+    keys = sorted(key for key in found if wanted.admits(key))
+    if len(keys) > limit:  # Objects that have been deleted since came back in.
         keys, last = keys[:limit], keys[limit - 1]
-    return Page([found[key] for key in keys], revision, Position(revision, last) if last else None)
+    following = Position(revision, last) if last else None
+    return ListPage([found[key] for key in keys], revision, following)
+
+
+def _as_now(
+    tx: Transaction, wanted: ObjectFilter, limit: int, position: Position | None
+) -> tuple[dict[Key, str], Key | None]:
+    """The next documents as they are now and, if more follow, the last of their keys."""
+    rows = listing.page(
+        tx,
+        wanted.kind,
+        namespace=wanted.fixed("namespace"),
+        name=wanted.fixed("name"),
+        selector=wanted.labels,
+        after=position.after if position else None,
+        limit=limit + 1,
+    )
+    last = rows[limit - 1][0] if len(rows) > limit else None
+    return dict(rows[:limit]), last
+
+
+def _as_then(
+    tx: Transaction, wanted: ObjectFilter, now: dict[Key, str], position: Position, last: Key | None
+) -> dict[Key, str]:
+    """The same range of keys as it was at the list's revision."""
+    changed = versions.undone(tx, wanted.kind, position.revision, position.after, last, wanted.fixed("namespace"))
+    then = {key: document for key, document in now.items() if key not in changed}
+    for key, document in changed.items():
+        if document is not None and (wanted.labels is None or wanted.labels.matches(labels_of(document))):
+            then[key] = document
+    return then
+
+
+Page = ListPage

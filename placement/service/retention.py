@@ -9,6 +9,7 @@ from placement.store import clusters, history, log
 from placement.store.db.database import Store
 
 _ROWS_A_STEP = 5000
+_SECONDS_A_DAY = 86400
 _EPOCH = datetime(1970, 1, 1, tzinfo=UTC)
 
 
@@ -23,7 +24,7 @@ class Pruned:
 def prune(store: Store, settings: Settings, stopping: Callable[[], bool] = lambda: False) -> Pruned:
     """A binding that exists keeps its latest history row, however old. Any number of daemons may do this at once."""
     with store.write() as tx:
-        history_before = _ago(tx.now, settings.history_retention_days * 86400)
+        history_before = _ago(tx.now, settings.history_retention_days * _SECONDS_A_DAY)
         events_before = _ago(tx.now, settings.log_retention_seconds)
         clusters.forget_deletions(tx, history_before)
 
@@ -43,10 +44,13 @@ def prune(store: Store, settings: Settings, stopping: Callable[[], bool] = lambd
 
 
 def _repeat(step: Callable[[], int], stopping: Callable[[], bool]) -> int:
-    total = count = step()
-    while count == _ROWS_A_STEP and not stopping():
-        total += (count := step())
-    return total
+    """Run the step until it finds less than a full load, and add up the rows that went."""
+    total = 0
+    while True:
+        count = step()
+        total += count
+        if count < _ROWS_A_STEP or stopping():
+            return total
 
 
 def _ago(now: datetime, seconds: float) -> datetime:

@@ -36,7 +36,8 @@ def create(store: Store, name: str, role: str, namespaces: Iterable[str] | None 
         raise InputError("an admin token cannot be limited to namespaces; use the role writer")
     secret = PREFIX + secrets.token_urlsafe(32)
     with store.write() as tx:
-        if (old := tokens.get(tx, name)) and not old.revoked_at:
+        old = tokens.get(tx, name)
+        if old and not old.revoked_at:
             raise AlreadyExistsError(f'token "{name}" already exists; revoke it first, or choose another name')
         tokens.put(tx, Token(name, cast(Role, role), scope, tx.now, _digest(secret)))
     return secret
@@ -49,6 +50,7 @@ def list_tokens(store: Store) -> list[Token]:
 
 
 def revoke(store: Store, name: str) -> None:
+    """The token stays listed, with the time at which it was first revoked."""
     _checked("token name", check_name, name)
     with store.write() as tx:
         token = tokens.get(tx, name)
@@ -73,11 +75,7 @@ def is_valid(store: Store, token: Token) -> bool:
 
 def kubeconfig(server_url: str, token: str, ca_file: Path | None = None) -> str:
     """A kubeconfig with one context. With no `ca_file`, clients trust the system's authorities."""
-    try:
-        address = urlsplit(server_url)
-    except ValueError:
-        address = None
-    if not address or address.scheme not in ("http", "https") or not address.hostname:
+    if not _is_web_address(server_url):
         raise InputError("server: must be a URL such as https://placement.example.com:8443")
     cluster = {"server": server_url}
     if ca_file:
@@ -91,6 +89,14 @@ def kubeconfig(server_url: str, token: str, ca_file: Path | None = None) -> str:
         "current-context": "placement",
     }
     return yaml.safe_dump(document, sort_keys=False)
+
+
+def _is_web_address(url: str) -> bool:
+    try:
+        address = urlsplit(url)
+    except ValueError:
+        return False
+    return address.scheme in ("http", "https") and bool(address.hostname)
 
 
 def _certificates(file: Path) -> bytes:

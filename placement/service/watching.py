@@ -15,6 +15,7 @@ from placement.store import log, tokens
 from placement.store.db.database import Store
 
 BATCH = 200
+"""The most changes that are read at once."""
 
 _FIELD_TEST = re.compile(r"\s*metadata\.(name|namespace)\s*(==|=|!=)\s*([^\s=\x00]*)\s*").fullmatch
 
@@ -28,6 +29,7 @@ class FieldTest(NamedTuple):
 
 
 def parse_field_selector(text: str) -> tuple[FieldTest, ...]:
+    """Read a `fieldSelector`, such as `metadata.name=web,metadata.namespace!=test`."""
     tests = []
     for clause in filter(str.strip, text.split(",")):
         found = _FIELD_TEST(clause)
@@ -35,12 +37,13 @@ def parse_field_selector(text: str) -> tuple[FieldTest, ...]:
             raise InputError(
                 f"field selector: cannot use {clause[:80]!r}; test metadata.name or metadata.namespace with = or !="
             )
-        tests.append(FieldTest(found[1], found[2] != "!=", found[3]))
+        part, operator, value = found.groups()
+        tests.append(FieldTest(part, equal=operator != "!=", value=value))
     return tuple(tests)
 
 
 @dataclass(frozen=True, slots=True)
-class Selection:
+class ObjectFilter:
     """The objects that a list or a watch is about."""
 
     kind: str
@@ -52,6 +55,7 @@ class Selection:
         return next((test.value for test in self.fields if test.part == part and test.equal), None)
 
     def admits(self, key: Key) -> bool:
+        """Whether the key passes every field test."""
         return all((getattr(key, test.part) == test.value) == test.equal for test in self.fields)
 
 
@@ -60,7 +64,7 @@ def labels_of(document: str) -> Mapping[str, str]:
     return labels
 
 
-class Change:
+class LoggedChange:
     """One entry of the log. Watchers share it, so its labels are parsed at most once."""
 
     def __init__(self, event: log.Event) -> None:
@@ -72,40 +76,42 @@ class Change:
     def _labels(self) -> Mapping[str, str]:
         return labels_of(self.document)
 
-    def type_for(self, selection: Selection) -> str | None:
+    def type_for(self, wanted: ObjectFilter) -> str | None:
         """What a watcher sees. To it, an object whose labels start or stop matching is added or deleted."""
         event = self._event
-        if event.kind != selection.kind or not selection.admits(event.key):
+        if event.kind != wanted.kind or not wanted.admits(event.key):
             return None
-        if selection.labels is None:
+        if wanted.labels is None:
             return event.event
-        matches = selection.labels.matches(self._labels)
+        matches = wanted.labels.matches(self._labels)
         relabelled = event.event == "MODIFIED" and event.old_labels is not None
-        if relabelled and selection.labels.matches(event.old_labels or {}) != matches:
+        matched_before = wanted.labels.matches(event.old_labels or {}) if relabelled else matches
+        if matched_before != matches:
             return "ADDED" if matches else "DELETED"
         return event.event if matches else None
 
 
 @dataclass(frozen=True, slots=True)
-class Batch:
+class LogBatch:
     """All changes from some revision up to `through`, and the digests of the tokens that were valid after them."""
 
-    changes: Sequence[Change]
+    changes: Sequence[LoggedChange]
     through: int
     valid_tokens: frozenset[str]
 
 
-def changes(store: Store, after: int, selection: Selection | None = None) -> Batch:
-    """The next changes, or at least those that may concern the selection. Raises ExpiredError where some are lost."""
-    kind, namespace = (selection.kind, selection.fixed("namespace")) if selection else (None, None)
+def changes(store: Store, after: int, wanted: ObjectFilter | None = None) -> LogBatch:
+    """The next changes, or at least those that may pass the filter. Raises ExpiredError where some are lost."""
+    kind, namespace = (wanted.kind, wanted.fixed("namespace")) if wanted else (None, None)
     with store.read() as tx:
         require_reached(after, tx.revision)
         events = log.since(tx, after, limit=BATCH, kind=kind, namespace=namespace)
-        through = events[-1].revision if len(events) == BATCH else tx.revision
-        return Batch([Change(event) for event in events], through, tokens.valid_digests(tx))
+        more_may_follow = len(events) == BATCH
+        through = events[-1].revision if more_may_follow else tx.revision
+        return LogBatch([LoggedChange(event) for event in events], through, tokens.valid_digests(tx))
 
 
-def wait_for_changes(store: Store, after: int, seconds: float) -> Batch:
+def wait_for_changes(store: Store, after: int, seconds: float) -> LogBatch:
     """As `changes`, but waits up to this long for there to be one."""
     store.wait(after, seconds)
     return changes(store, after)
@@ -126,3 +132,8 @@ def require_reached(revision: int, latest: int) -> None:
     """A client is ahead of the database after a restore from backup. Only a new list puts it right."""
     if revision > latest:
         raise ExpiredError(f"resourceVersion {revision} is ahead of the latest, {latest}; list again")
+
+
+Selection = ObjectFilter
+Change = LoggedChange
+Batch = LogBatch

@@ -1,92 +1,134 @@
-"""Bindings: the document, its labels and its target rows, read and written in bulk."""
+"""Bindings: the document, its labels and its target rows, read and written in bulk.
 
-from collections.abc import Iterable, Iterator, Sequence
+A read never fails on a row that cannot be decoded: it gives a stand-in, as `store/stand_ins` explains.
+"""
+
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 
 from sqlalchemy import select
 
+from placement.model import kinds
 from placement.model.binding import OVERCOMMITTED, SCHEDULED, Binding
 from placement.model.demand import Demand, encode_demand
 from placement.model.meta import Key
-from placement.model.objects import decode_binding
+from placement.model.objects import require_readable
 from placement.model.targets import BindingState, Target
-from placement.store import inventory, log, tables, targets
+from placement.store import documents, inventory, log, tables, targets
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction, chunks
+from placement.store.documents import Stored
+from placement.store.stand_ins.bindings import binding_stand_in
 
-Change = tuple[BindingState | None, BindingState]
+BindingWrite = tuple[BindingState | None, BindingState]
 """What is stored, if anything, and what replaces it."""
 
-_BINDINGS_A_STEP = 1000
+BINDINGS_A_STEP = 1000
+"""How many are read or written at once. It bounds the memory, and the pause between a writer's statements."""
+
+_of = tables.bindings.c
+_DOCUMENTS = select(_of.id, _of.namespace, _of.name, documents.raw(_of.document), documents.raw(_of.footprint))
 
 
 def get(tx: Transaction, key: Key) -> Binding | None:
-    of = tables.bindings.c
-    document = tx.execute(select(of.document).where(of.namespace == key.namespace, of.name == key.name)).scalar()
-    return None if document is None else decode_binding(document)
+    return by_key(tx, [key]).get(key)
 
 
 def by_key(tx: Transaction, keys: Iterable[Key]) -> dict[Key, Binding]:
-    return {key: state.binding for key, state in states(tx, keys).items()}
+    """Less those that do not exist."""
+    return {
+        binding.key: binding for chunk in chunks(list(keys), BINDINGS_A_STEP) for binding in _by_id(tx, chunk).values()
+    }
 
 
 def states(tx: Transaction, keys: Iterable[Key]) -> dict[Key, BindingState]:
     """In the order asked, less those that do not exist. `usage` covers every cluster, target or not."""
     found = {}
-    for chunk in chunks(list(keys), _BINDINGS_A_STEP):
-        query = select(tables.bindings.c.id, tables.bindings.c.document).where(tx.among_keys(tables.bindings, chunk))
-        loaded = {binding_id: decode_binding(document) for binding_id, document in tx.execute(query).all()}
-        if not loaded:
-            continue
-        rows = targets.of_bindings(tx, loaded)
-        workloads = {binding_id: binding.workload for binding_id, binding in loaded.items()}
-        usage = inventory.usage(tx, set(workloads.values()))
-        by_key = {
-            binding.key: BindingState(binding, rows.get(binding_id, {}), usage.get(workloads[binding_id], {}))
-            for binding_id, binding in loaded.items()
-        }
-        found.update({key: by_key[key] for key in chunk if key in by_key})
+    for chunk in chunks(list(keys), BINDINGS_A_STEP):
+        loaded = _with_targets_and_usage(tx, _by_id(tx, chunk))
+        found.update({key: loaded[key] for key in chunk if key in loaded})
     return found
 
 
-def put(tx: Transaction, changes: Sequence[Change]) -> list[Binding]:
+def eligibility_digest(tx: Transaction, key: Key) -> str:
+    """Of the spec that was last written, even if that can no longer be read."""
+    query = select(_of.eligibility).where(_of.namespace == key.namespace, _of.name == key.name)
+    return str(tx.execute(query).scalar_one())
+
+
+def put(tx: Transaction, writes: Sequence[BindingWrite]) -> list[Binding]:
     """Store each under a revision of its own, and return them with it. No key may come twice."""
-    return [binding for chunk in chunks(changes, _BINDINGS_A_STEP) for binding in _put(tx, chunk)]
+    return [binding for chunk in chunks(writes, BINDINGS_A_STEP) for binding in _put(tx, chunk)]
 
 
 def delete(tx: Transaction, *gone: BindingState) -> None:
     """Their labels, targets and pending work go with them."""
-    for chunk in chunks(gone, _BINDINGS_A_STEP):
+    for chunk in chunks(gone, BINDINGS_A_STEP):
         tx.execute(tables.bindings.delete().where(tx.among_keys(tables.bindings, [state.key for state in chunk])))
         log.add_deletions(tx, [state.binding for state in chunk])
 
 
-def _put(tx: Transaction, changes: Sequence[Change]) -> list[Binding]:
-    stored, rows, events = [], [], []
-    for old, new in changes:
-        binding = new.binding.replace(metadata=new.binding.metadata.replace(resource_version=str(tx.next_revision())))
+def _by_id(tx: Transaction, keys: Sequence[Key]) -> dict[int, Binding]:
+    rows = tx.execute(_DOCUMENTS.where(tx.among_keys(tables.bindings, keys))).all()
+    return {
+        binding_id: _decoded(tx, Key(namespace, name), document, footprint)
+        for binding_id, namespace, name, document, footprint in rows
+    }
+
+
+def _decoded(tx: Transaction, key: Key, document: Stored, footprint: Stored) -> Binding:
+    if documents.demand_in(footprint) is None:
+        return binding_stand_in(tx, key)
+    try:
+        binding = documents.decode(kinds.of_binding(key), key, document)
+    except documents.UndecodableError:
+        return binding_stand_in(tx, key)
+    assert isinstance(binding, Binding)
+    return binding
+
+
+def _with_targets_and_usage(tx: Transaction, loaded: Mapping[int, Binding]) -> dict[Key, BindingState]:
+    if not loaded:
+        return {}
+    held = targets.of_bindings(tx, loaded)
+    workloads = {binding_id: binding.workload for binding_id, binding in loaded.items()}
+    usage = inventory.usage(tx, set(workloads.values()))
+    return {
+        binding.key: BindingState(binding, held.get(binding_id, {}), usage.get(workloads[binding_id], {}))
+        for binding_id, binding in loaded.items()
+    }
+
+
+def _put(tx: Transaction, writes: Sequence[BindingWrite]) -> list[Binding]:
+    stored, created, updated, entries = [], [], {}, []
+    for old, new in writes:
+        require_readable(new.binding)
+        binding = log.with_next_revision(tx, new.binding)
         document = binding.encode().decode()
+        row = _row(binding, tx.revision, document)
+        if old is None:
+            created.append({**row, **binding.key._asdict()})
+        else:
+            updated[binding.key] = row
         stored.append(binding)
-        rows.append(_row(binding, tx.revision, document))
-        events.append(log.entry(tx, "MODIFIED" if old else "ADDED", old.binding if old else None, binding, document))
+        entries.append(log.entry(tx, old.binding if old else None, binding, document))
 
-    keys = [binding.key for binding in stored]
-    created = [{**row, **key._asdict()} for (old, _), key, row in zip(changes, keys, rows, strict=True) if not old]
+    # The database gives a new row its id, so the ids are known only after the insert.
     tx.insert_many(tables.bindings, created)
-    found = targets.binding_ids(tx, keys)
-    ids = [found[key] for key in keys]
-    updated = [{**row, "id": its_id} for (old, _), its_id, row in zip(changes, ids, rows, strict=True) if old]
-    tx.update_many(tables.bindings, updated)
+    keys = [binding.key for binding in stored]
+    ids = targets.binding_ids(tx, keys)
+    tx.update_many(tables.bindings, [{**row, "id": ids[key]} for key, row in updated.items()])
 
-    by_id = dict(zip(ids, changes, strict=True))
+    by_id = {ids[key]: write for key, write in zip(keys, writes, strict=True)}
     _put_labels(tx, by_id)
     targets.put_by_id(tx, list(_changed_targets(by_id)))
-    tx.insert_many(tables.revision_log, events)
+    log.add(tx, entries)
     return stored
 
 
 def _row(binding: Binding, revision: int, document: str) -> Row:
     spec, workload, scheduled = binding.spec, binding.workload, binding.condition(SCHEDULED)
     groups = spec.workload_affinity_groups
+    footprint = encode_demand(Demand.of(binding))
     return {
         "revision": revision,
         "generation": binding.metadata.generation,
@@ -100,29 +142,35 @@ def _row(binding: Binding, revision: int, document: str) -> Row:
         "affinity_group": (groups and groups.affinity_group) or None,
         "anti_affinity_group": (groups and groups.anti_affinity_group) or None,
         "eligibility": spec.eligibility_digest,
-        "footprint": encode_demand(Demand.of(binding)),
+        "footprint": footprint,
         "reason": scheduled and scheduled.reason,
         "message": scheduled and scheduled.message,
         "since": scheduled and scheduled.last_transition_time,
         "overcommitted": binding.condition(OVERCOMMITTED) is not None,
         "document": document,
+        "checksum": documents.checksum(document, footprint),
     }
 
 
-def _put_labels(tx: Transaction, changes: dict[int, Change]) -> None:
-    removed: list[tuple[int, str]] = []
-    added: list[Row] = []
-    for binding_id, (old, new) in changes.items():
-        before, after = old.binding.metadata.labels if old else {}, new.binding.metadata.labels
-        if before != after:
-            removed += ((binding_id, key) for key in before.keys() - after.keys())
-            added += ({"binding_id": binding_id, "key": k, "value": v} for k, v in after.items() - before.items())
-    tx.delete_many(tables.binding_labels, removed)
-    tx.upsert_many(tables.binding_labels, added)
+def _put_labels(tx: Transaction, writes: Mapping[int, BindingWrite]) -> None:
+    """Where a binding's labels changed, replace all of its rows."""
+    outdated: list[int] = []
+    rows: list[Row] = []
+    for binding_id, (old, new) in writes.items():
+        labels = new.binding.metadata.labels
+        if old is not None:
+            # A stand-in shows only those of its rows that are valid.
+            if old.binding.metadata.labels == labels and not old.binding.unreadable:
+                continue
+            outdated.append(binding_id)
+        rows += ({"binding_id": binding_id, "key": key, "value": value} for key, value in labels.items())
+    if outdated:
+        tx.execute(tables.binding_labels.delete().where(tx.among(tables.binding_labels.c.binding_id, outdated)))
+    tx.insert_many(tables.binding_labels, rows)
 
 
-def _changed_targets(changes: dict[int, Change]) -> Iterator[tuple[int, str, Target | None]]:
-    for binding_id, (old, new) in changes.items():
+def _changed_targets(writes: Mapping[int, BindingWrite]) -> Iterator[tuple[int, str, Target | None]]:
+    for binding_id, (old, new) in writes.items():
         before = old.targets if old else {}
         for cluster, target in new.targets.items():
             if before.get(cluster) != target:

@@ -1,4 +1,7 @@
-"""Clusters: the document, and the rows that repeat its labels, conditions, APIs and capacity."""
+"""Clusters: the document, and the rows that repeat its labels, conditions, APIs and capacity.
+
+A read never fails on a row that cannot be decoded: it gives a stand-in, as `store/stand_ins` explains.
+"""
 
 from collections.abc import Callable, Iterable
 from datetime import datetime
@@ -6,12 +9,15 @@ from typing import Any
 
 from sqlalchemy import Table, select
 
+from placement.model import kinds
 from placement.model.cluster import Cluster
 from placement.model.meta import Key
-from placement.model.objects import decode_cluster
+from placement.model.objects import require_readable
 from placement.model.quantity import amounts
-from placement.store import log, tables
+from placement.store import documents, log, tables
+from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction
+from placement.store.stand_ins.clusters import cluster_stand_in
 
 Children = dict[tuple[str, ...], tuple[Any, ...]]
 """A child table's rows for one cluster: the rest of the primary key, to the other columns, both in table order."""
@@ -27,36 +33,27 @@ def by_key(tx: Transaction, keys: Iterable[Key]) -> dict[Key, Cluster]:
 
 def load(tx: Transaction, names: Iterable[str] | None = None) -> list[Cluster]:
     """In order of name. A name that no cluster has is left out."""
-    query = select(tables.clusters.c.document).order_by(tables.clusters.c.name)
+    of = tables.clusters.c
+    query = select(of.name, documents.raw(of.document)).order_by(of.name)
     if names is not None:
-        query = query.where(tx.among(tables.clusters.c.name, names))
-    return [decode_cluster(document) for document in tx.execute(query).scalars().all()]
+        query = query.where(tx.among(of.name, names))
+    return [_decoded(tx, name, document) for name, document in tx.execute(query).all()]
 
 
 def put(tx: Transaction, old: Cluster | None, new: Cluster, actor: str | None = None) -> Cluster:
     """Store it under the next revision. `old` must be what is stored. With no actor the stored one stays."""
-    new = new.replace(metadata=new.metadata.replace(resource_version=str(tx.next_revision())))
+    require_readable(new)
+    new = log.with_next_revision(tx, new)
     document = new.encode().decode()
-    row = {
-        "name": new.name,
-        "revision": tx.revision,
-        "generation": new.metadata.generation,
-        "joined": new.joined,
-        "ready": new.ready,
-        "maintenance": new.maintenance,
-        "provider": new.provider,
-        "region": new.region,
-        "api_endpoint": new.spec.api_endpoint,
-        "kubernetes_version": new.status.kubernetes_version,
-        "document": document,
-    }
+    row = _row(new, tx.revision, document)
     if old is None:
-        tx.insert_many(tables.clusters, [row | {"actor": actor or ""}])
+        tx.insert_many(tables.clusters, [{**row, "actor": actor or ""}])
+    elif actor is None:
+        tx.update_many(tables.clusters, [row])
     else:
-        tx.update_many(tables.clusters, [row if actor is None else row | {"actor": actor}])
-    for table, children in _CHILDREN.items():
-        _put_children(tx, table, new.name, children(old) if old else {}, children(new))
-    tx.insert_many(tables.revision_log, [log.entry(tx, "MODIFIED" if old else "ADDED", old, new, document)])
+        tx.update_many(tables.clusters, [{**row, "actor": actor}])
+    _put_children(tx, old, new)
+    log.add(tx, [log.entry(tx, old, new, document)])
     return new
 
 
@@ -70,7 +67,7 @@ def delete(tx: Transaction, cluster: Cluster, actor: str) -> None:
 def actors(tx: Transaction, names: Iterable[str]) -> dict[str, str]:
     """Who last edited each of these clusters or, for one that is gone, who deleted it."""
     wanted, found = list(names), {}
-    for table in (tables.deleted_clusters, tables.clusters):
+    for table in (tables.deleted_clusters, tables.clusters):  # A name may be in both, and then the cluster exists.
         for name, actor in tx.execute(select(table.c.name, table.c.actor).where(tx.among(table.c.name, wanted))):
             found[name] = actor
     return found
@@ -80,11 +77,45 @@ def forget_deletions(tx: Transaction, before: datetime) -> None:
     tx.execute(tables.deleted_clusters.delete().where(tables.deleted_clusters.c.deleted_at < before))
 
 
-def _put_children(tx: Transaction, table: Table, cluster: str, old: Children, new: Children) -> None:
-    columns = [str(column.name) for column in table.columns]
-    changed = [(cluster, *key, *values) for key, values in new.items() if old.get(key) != values]
-    tx.delete_many(table, [(cluster, *key) for key in old.keys() - new.keys()])
-    tx.upsert_many(table, [dict(zip(columns, row, strict=True)) for row in changed])
+def _decoded(tx: Transaction, name: str, document: documents.Stored) -> Cluster:
+    try:
+        cluster = documents.decode(kinds.CLUSTER, Key("", name), document)
+    except documents.UndecodableError as error:
+        return cluster_stand_in(tx, name, str(error))
+    assert isinstance(cluster, Cluster)
+    return cluster
+
+
+def _row(cluster: Cluster, revision: int, document: str) -> Row:
+    return {
+        "name": cluster.name,
+        "revision": revision,
+        "generation": cluster.metadata.generation,
+        "joined": cluster.joined,
+        "ready": cluster.ready,
+        "maintenance": cluster.maintenance,
+        "provider": cluster.provider,
+        "region": cluster.region,
+        "api_endpoint": cluster.spec.api_endpoint,
+        "kubernetes_version": cluster.status.kubernetes_version,
+        "document": document,
+        "checksum": documents.checksum(document),
+    }
+
+
+def _put_children(tx: Transaction, old: Cluster | None, new: Cluster) -> None:
+    """Write the child rows that differ between the two."""
+    for table, children_of in _CHILDREN.items():
+        before: Children = {}
+        if old and old.unreadable:  # A stand-in does not tell exactly which rows there are.
+            tx.execute(table.delete().where(table.c.cluster == new.name))
+        elif old:
+            before = children_of(old)
+        after = children_of(new)
+        columns = [str(column.name) for column in table.columns]
+        changed = [(new.name, *key, *values) for key, values in after.items() if before.get(key) != values]
+        tx.delete_many(table, [(new.name, *key) for key in before.keys() - after.keys()])
+        tx.upsert_many(table, [dict(zip(columns, row, strict=True)) for row in changed])
 
 
 def _labels(cluster: Cluster) -> Children:
@@ -107,10 +138,12 @@ def _apis(cluster: Cluster) -> Children:
 
 
 def _capacities(cluster: Cluster) -> Children:
-    if (summary := cluster.status.resource_summary) is None:
+    summary = cluster.status.resource_summary
+    if summary is None:
         return {}
     figures = [amounts(summary.allocatable), amounts(summary.allocated), amounts(summary.allocating)]
-    return {(resource,): tuple(each.get(resource, 0) for each in figures) for listed in figures for resource in listed}
+    resources = {resource for listed in figures for resource in listed}
+    return {(resource,): tuple(listed.get(resource, 0) for listed in figures) for resource in sorted(resources)}
 
 
 _CHILDREN: dict[Table, Callable[[Cluster], Children]] = {

@@ -42,8 +42,8 @@ def of(tx: Transaction, key: Key, limit: int | None = None) -> list[HistoryEntry
             row.actor,
             row.reason,
             row.message,
-            orjson.loads(row.targets_before),
-            orjson.loads(row.targets_after),
+            _decode(row.targets_before),
+            _decode(row.targets_after),
         )
         for row in reversed(rows)
     ]
@@ -66,3 +66,11 @@ def delete(tx: Transaction, ids: Sequence[int]) -> None:
 
 def _encode(targets: Mapping[str, int]) -> str:
     return orjson.dumps(dict(targets), option=orjson.OPT_SORT_KEYS).decode()
+
+
+def _decode(stored: str) -> dict[str, int]:
+    """Damaged targets show as none: the rest of the history is still worth reading, and nothing acts on it."""
+    try:
+        return dict(orjson.loads(stored))
+    except (ValueError, TypeError):
+        return {}

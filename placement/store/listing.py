@@ -1,15 +1,19 @@
 """Reads stored objects of any kind: one by its key, or a page of them by namespace, name and label."""
 
+from collections.abc import Collection, Sequence
 from typing import Any
 
-from sqlalchemy import ColumnElement, Select, exists, literal, select, tuple_
+from sqlalchemy import ColumnElement, Row, Select, exists, literal, select, tuple_
 
 from placement.model import kinds
 from placement.model.meta import Key
 from placement.model.objects import Object
 from placement.model.selectors import LabelSelector, Requirement
-from placement.store.db.transaction import Transaction
+from placement.store import documents, unreadable
+from placement.store.db.transaction import Transaction, chunks
 from placement.store.kinds import KindTable, table_of
+
+_DECODED_A_STEP = 1000
 
 
 def get(tx: Transaction, kind: str, key: Key) -> Object | None:
@@ -29,19 +33,46 @@ def page(
     after: Key | None = None,
     limit: int | None = None,
 ) -> list[tuple[Key, str]]:
-    """Keys and JSON documents in order of key, from the first after `after`. No namespace means all of them."""
+    """Keys and JSON documents in order of key, from the first after `after`. No namespace means all of them.
+
+    Every document decodes: for a row that does not, it is that of the stand-in.
+    """
     stored, namespaced = table_of(kind), kinds.named(kind).namespaced
     if not can_be_stored(namespace, name, after) or (namespace and not namespaced):
         return []
 
-    query = _in_key_order(stored, after)
+    of = stored.table.c
+    query = _rows_in_order(stored, after)
     if namespaced and namespace is not None:
-        query = query.where(stored.table.c.namespace == namespace)
+        query = query.where(of.namespace == namespace)
     if name is not None:
-        query = query.where(stored.table.c.name == name)
+        query = query.where(of.name == name)
     if selector is not None:
         query = query.where(*(_meets(tx, stored, requirement) for requirement in selector.requirements))
-    return [(Key(row[0], row[1]), row[2]) for row in tx.execute(query.limit(limit)).all()]
+
+    rows = tx.execute(query.limit(limit)).all()
+    found = {Key(namespace, name): document for namespace, name, _, document, *_ in rows}
+    found.update({key: stand_in.encode() for key, stand_in in _stand_ins(tx, stored, rows).items()})
+    return [(key, documents.as_text(document)) for key, document in found.items()]
+
+
+def unreadable_among(tx: Transaction, kind: str, keys: Collection[Key]) -> dict[Key, Object]:
+    """The stand-ins for those of the objects that cannot be decoded."""
+    if not keys:
+        return {}
+    stored = table_of(kind)
+    query = _rows_in_order(stored, None).where(tx.among(stored.table.c.name, {key.name for key in keys}))
+    if "namespace" in stored.table.c:
+        query = query.where(tx.among_keys(stored.table, keys))
+    return _stand_ins(tx, stored, tx.execute(query).all())
+
+
+def known_unreadable(tx: Transaction, kind: str) -> dict[Key, Object]:
+    """As `unreadable_among`, for the objects that this process has found unreadable. It looks at no other."""
+    reported = unreadable.reported(tx, kind)
+    still = unreadable_among(tx, kind, reported)
+    unreadable.forget(tx, kind, reported - still.keys())
+    return still
 
 
 def can_be_stored(*names: Key | str | None) -> bool:
@@ -49,19 +80,30 @@ def can_be_stored(*names: Key | str | None) -> bool:
     return all(str(name).isprintable() for name in names)
 
 
-def _in_key_order(stored: KindTable, after: Key | None) -> Select[Any, Any, Any]:
-    """Selects the namespace, the name and the document of the rows after a key."""
+def _rows_in_order(stored: KindTable, after: Key | None) -> Select[*tuple[Any, ...]]:
+    """Selects the kind's rows after a key: the namespace, the name, the checksum, and the columns that it covers."""
     of = stored.table.c
-    query: Select[Any, Any, Any]
     if "namespace" in of:
-        query = select(of.namespace, of.name, of.document).order_by(of.namespace, of.name)
+        query = select(of.namespace, of.name).order_by(of.namespace, of.name)
         if after is not None:
             query = query.where(tuple_(of.namespace, of.name) > tuple(after))
     else:
-        query = select(literal(""), of.name, of.document).order_by(of.name)
+        query = select(literal("").label("namespace"), of.name).order_by(of.name)
         if after is not None:
             query = query.where(of.name > after.name)
-    return query.where(stored.own_rows)
+    texts = [documents.raw(of[column]).label(column) for column in ("document", *stored.also_checksummed)]
+    return query.where(stored.own_rows).add_columns(of.checksum, *texts)
+
+
+def _stand_ins(tx: Transaction, stored: KindTable, rows: Sequence[Row[*tuple[Any, ...]]]) -> dict[Key, Object]:
+    """For those of the rows that cannot be decoded. Only a row that is not as it was written needs trying."""
+    doubtful = [
+        Key(namespace, name) for namespace, name, checksum, *texts in rows if documents.checksum(*texts) != checksum
+    ]
+    found = {}
+    for chunk in chunks(doubtful, _DECODED_A_STEP):
+        found.update({key: each for key, each in stored.load(tx, chunk).items() if each.unreadable})
+    return found
 
 
 def _meets(tx: Transaction, stored: KindTable, requirement: Requirement) -> ColumnElement[bool]:

@@ -2,19 +2,23 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple
+from typing import Literal, NamedTuple, TypeVar
 
 import orjson
-from sqlalchemy import func, literal, select
+from sqlalchemy import func, select
 
+from placement.model import kinds
 from placement.model.errors import ExpiredError
 from placement.model.meta import Key
 from placement.model.objects import Object
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction
+from placement.store.documents import Stored, UndecodableError, as_text, checksum, decode, raw
 from placement.store.tables import revision_log, revisions
 
 EventType = Literal["ADDED", "MODIFIED", "DELETED"]
+
+AnObject = TypeVar("AnObject", bound=Object)
 
 
 class Event(NamedTuple):
@@ -24,32 +28,35 @@ class Event(NamedTuple):
     event: EventType
     kind: str
     key: Key
-    document: str
-    old_labels: Mapping[str, str] | None
+    document: str = ""
+    old_labels: Mapping[str, str] | None = None
 
 
-def entry(tx: Transaction, event: EventType, old: Object | None, new: Object, document: str) -> Row:
-    """The log row of the revision that was taken last."""
-    metadata = new.metadata
-    old_labels = metadata.labels if old is None else old.metadata.labels
-    return {
-        "revision": tx.revision,
-        "at": tx.now,
-        "event": event,
-        "kind": new.kind,
-        "namespace": metadata.namespace,
-        "name": metadata.name,
-        "document": document,
-        "old_labels": None if old_labels == metadata.labels else orjson.dumps(old_labels).decode(),
-    }
+def with_next_revision(tx: Transaction, changed: AnObject) -> AnObject:
+    """Take a revision, and return the object with it as its resourceVersion."""
+    metadata = changed.metadata.replace(resource_version=str(tx.next_revision()))
+    return changed.replace(metadata=metadata)  # type: ignore[return-value]
+
+
+def entry(tx: Transaction, old: Object | None, new: Object, document: str) -> Row:
+    """The log row for writing an object under the revision that was taken last."""
+    if old is None:
+        return _row(tx, "ADDED", new, document, None)
+    relabelled = old.metadata.labels != new.metadata.labels
+    return _row(tx, "MODIFIED", new, document, orjson.dumps(old.metadata.labels).decode() if relabelled else None)
+
+
+def add(tx: Transaction, entries: Sequence[Row]) -> None:
+    tx.insert_many(revision_log, entries)
 
 
 def add_deletions(tx: Transaction, objects: Sequence[Object]) -> None:
-    rows = []
+    """Each deletion takes a revision, and is logged with the object as it last was."""
+    entries = []
     for gone in objects:
-        last = gone.replace(metadata=gone.metadata.replace(resource_version=str(tx.next_revision())))
-        rows.append(entry(tx, "DELETED", None, last, last.encode().decode()))
-    tx.insert_many(revision_log, rows)
+        last = with_next_revision(tx, gone)
+        entries.append(_row(tx, "DELETED", last, last.encode().decode(), None))
+    add(tx, entries)
 
 
 def since(
@@ -61,23 +68,71 @@ def since(
     namespace: str | None = None,
     documents: bool = True,
 ) -> list[Event]:
-    """The events after a revision. With fewer than `limit` of them, there is no other up to `tx.revision`."""
-    if revision < (oldest := pruned(tx)):
+    """The events after a revision. With fewer than `limit` of them, there is no other up to `tx.revision`.
+
+    Without `documents` they say only which objects changed. Raises ExpiredError where an event is lost, because it
+    was pruned or is damaged: the reader must then start again from the objects as they are.
+    """
+    oldest = pruned(tx)
+    if revision < oldest:
         raise ExpiredError(f"too old resource version: {revision} ({oldest})")
     if revision >= tx.revision:
         return []
-    row = revision_log.c
-    document = row.document if documents else literal("")
-    query = select(row.revision, row.event, row.kind, row.namespace, row.name, document, row.old_labels)
+
+    of = revision_log.c
+    query = select(of.revision, of.event, of.kind, of.namespace, of.name).where(of.revision > revision)
     if kind is not None:
-        query = query.where(row.kind == kind)
+        query = query.where(of.kind == kind)
     if namespace is not None:
-        query = query.where(row.namespace == namespace)
-    found = tx.execute(query.where(row.revision > revision).order_by(row.revision).limit(limit)).all()
-    return [
-        Event(number, event, its_kind, Key(its_namespace, name), text, labels and orjson.loads(labels))
-        for number, event, its_kind, its_namespace, name, text, labels in found
-    ]
+        query = query.where(of.namespace == namespace)
+    query = query.order_by(of.revision).limit(limit)
+    if not documents:
+        return [Event(row[0], row[1], row[2], Key(row[3], row[4])) for row in tx.execute(query).all()]
+
+    events = []
+    for row in tx.execute(query.add_columns(raw(of.document), of.checksum, raw(of.old_labels))).all():
+        number, event, its_kind, its_namespace, name, stored, its_checksum, old_labels = row
+        key = Key(its_namespace, name)
+        document = logged_document(its_kind, key, stored, its_checksum)
+        events.append(Event(number, event, its_kind, key, document, _old_labels(key, old_labels)))
+    return events
+
+
+def logged_document(kind: str, key: Key, stored: Stored, its_checksum: int | None) -> str:
+    """The document of a log row, fit to hand to a client. Raises ExpiredError if it is damaged."""
+    if checksum(stored) != its_checksum:
+        try:
+            decode(kinds.named(kind), key, stored)
+        except UndecodableError:
+            raise _damaged(key) from None
+    return as_text(stored)
+
+
+def _old_labels(key: Key, stored: Stored | None) -> Mapping[str, str] | None:
+    if stored is None:
+        return None
+    try:
+        return dict(orjson.loads(stored))
+    except (ValueError, TypeError):
+        raise _damaged(key) from None
+
+
+def _damaged(key: Key) -> ExpiredError:
+    return ExpiredError(f"the record of a change to {key} cannot be read; list again")
+
+
+def _row(tx: Transaction, event: EventType, changed: Object, document: str, old_labels: str | None) -> Row:
+    return {
+        "revision": tx.revision,
+        "at": tx.now,
+        "event": event,
+        "kind": changed.kind,
+        "namespace": changed.metadata.namespace,
+        "name": changed.metadata.name,
+        "document": document,
+        "old_labels": old_labels,
+        "checksum": checksum(document),
+    }
 
 
 def pruned(tx: Transaction) -> int:
@@ -87,12 +142,14 @@ def pruned(tx: Transaction) -> int:
 
 def prune(tx: Transaction, before: datetime, limit: int) -> int:
     """Drop up to `limit` of the oldest events, stopping at the first that is not older than `before`."""
-    oldest = (
-        select(revision_log.c.revision, revision_log.c.at).order_by(revision_log.c.revision).limit(limit).subquery()
-    )
+    of = revision_log.c
+    oldest = select(of.revision, of.at).order_by(of.revision).limit(limit).subquery()
     first_kept = select(func.min(oldest.c.revision)).where(oldest.c.at >= before).scalar_subquery()
-    last = tx.execute(select(func.coalesce(first_kept - 1, func.max(oldest.c.revision))).select_from(oldest)).scalar()
-    if last is None or not (count := tx.execute(revision_log.delete().where(revision_log.c.revision <= last)).rowcount):
+    last_dropped = select(func.coalesce(first_kept - 1, func.max(oldest.c.revision))).select_from(oldest)
+    last = tx.execute(last_dropped).scalar()
+    if last is None:
         return 0
-    tx.execute(revisions.update().values(pruned=last))
+    count = tx.execute(revision_log.delete().where(of.revision <= last)).rowcount
+    if count:
+        tx.execute(revisions.update().values(pruned=last))
     return count

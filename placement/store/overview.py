@@ -1,16 +1,17 @@
 """Summaries for the web page, the metrics and the consumer routes. None reads a document, or more than a page."""
 
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import datetime
 from typing import Any, NamedTuple, TypeVar
 
-import orjson
 from sqlalchemy import ColumnElement, Select, and_, func, literal_column, or_, select, tuple_
 
 from placement.model.cluster import CAPACITY_CURRENT, READY
 from placement.model.meta import Key
+from placement.model.quantity import Amounts
 from placement.store.db.transaction import Transaction
+from placement.store.documents import amounts_in
 from placement.store.tables import (
     bindings,
     capacities,
@@ -22,6 +23,7 @@ from placement.store.tables import (
     queue,
     targets,
 )
+from placement.store.targets import reservations
 
 Query = TypeVar("Query", bound=Select[*tuple[Any, ...]])
 
@@ -30,6 +32,8 @@ _WAITING = or_(bindings.c.reason.is_(None), bindings.c.reason != literal_column(
 
 
 class Address(NamedTuple):
+    """What a deploying tool is told of a cluster."""
+
     api_endpoint: str
     provider: str
     region: str
@@ -50,9 +54,11 @@ class ClusterRow(NamedTuple):
     current: bool
     reason: str
     message: str
+    unreadable: bool = False
+    """Set by the service, which then gives the reason and message of that condition. No column says it."""
 
 
-class Room(NamedTuple):
+class ResourceTotals(NamedTuple):
     """One resource of one cluster, in integer units, as the view cluster_capacity has it."""
 
     allocatable: int
@@ -75,6 +81,8 @@ class BindingRow(NamedTuple):
     message: str | None
     since: datetime | None
     targets: Mapping[str, int]
+    unreadable: bool = False
+    """As in ClusterRow."""
 
 
 def addresses(tx: Transaction, names: Iterable[str]) -> dict[str, Address]:
@@ -103,23 +111,36 @@ def cluster_rows(tx: Transaction, name: str | None = None) -> list[ClusterRow]:
         .outerjoin(capacity, and_(capacity.c.cluster == of.name, capacity.c.type == CAPACITY_CURRENT))
         .order_by(of.name)
     )
-    return [ClusterRow(*row) for row in tx.execute(query if name is None else query.where(of.name == name))]
+    if name is not None:
+        query = query.where(of.name == name)
+    return [ClusterRow(*row) for row in tx.execute(query)]
 
 
-def rooms(tx: Transaction, rows: Iterable[ClusterRow]) -> dict[str, dict[str, Room]]:
+def resource_totals(tx: Transaction, rows: Iterable[ClusterRow]) -> dict[str, dict[str, ResourceTotals]]:
     """By cluster and resource. The view cluster_capacity would add up the whole fleet's reservations."""
     joined = {row.name: row.joined for row in rows}
-    # One row for each cluster: a page of them can have tens of thousands of targets.
-    held = select(targets.c.cluster, func.aggregate_strings(targets.c.reserved, ","))
-    held = held.where(tx.among(targets.c.cluster, joined)).group_by(targets.c.cluster)
-    reservations = {name: orjson.loads(f"[{amounts or ''}]") for name, amounts in tx.execute(held)}
-    found: dict[str, dict[str, Room]] = {name: {} for name in joined}
+    reserved_on = _reserved_amounts(tx, list(joined))
+    found: dict[str, dict[str, ResourceTotals]] = {name: {} for name in joined}
     query = select(capacities).where(tx.among(capacities.c.cluster, joined)).order_by(capacities.c.resource)
     for name, resource, allocatable, allocated, allocating in tx.execute(query):
         # In a joined cluster, the reservations already cover our own pods that have no node yet.
         used = allocated if joined[name] else allocated + allocating
-        reserved = sum(amounts.get(resource, 0) for amounts in reservations.get(name, ()))
-        found[name][resource] = Room(allocatable, used, reserved)
+        reserved = sum(amounts.get(resource, 0) for amounts in reserved_on.get(name, ()))
+        found[name][resource] = ResourceTotals(allocatable, used, reserved)
+    return found
+
+
+def _reserved_amounts(tx: Transaction, names: Collection[str]) -> dict[str, list[Amounts]]:
+    """What each target reserves, by cluster."""
+    # One row for each cluster: a page of them can have tens of thousands of targets.
+    query = select(targets.c.cluster, func.aggregate_strings(targets.c.reserved, "\n"))
+    query = query.where(tx.among(targets.c.cluster, names), targets.c.reserved.is_not(None))
+    found = {}
+    for name, lines in tx.execute(query.group_by(targets.c.cluster)).all():
+        decoded = [amounts_in(line) for line in lines.split("\n")]
+        if None in decoded:  # Some are damaged, and only the slower query can say what they count as.
+            decoded = [reservation.amounts for _, _, reservation in reservations(tx, clusters=[name])]
+        found[name] = [amounts for amounts in decoded if amounts]
     return found
 
 
@@ -141,16 +162,22 @@ def binding_rows(
     if after is not None:
         query = query.where(tuple_(of.namespace, of.name) > tuple(after))
     rows = tx.execute(query.order_by(of.namespace, of.name).limit(limit)).all()
-    held: dict[int, dict[str, int]] = defaultdict(dict)
-    active = select(targets.c.binding_id, targets.c.cluster, targets.c.replicas).where(
-        tx.among(targets.c.binding_id, [row.id for row in rows]), targets.c.state == "Active"
-    )
-    for binding_id, cluster, replicas in tx.execute(active.order_by(targets.c.cluster)):
-        held[binding_id][cluster] = replicas
+    held = _active_replicas(tx, [row.id for row in rows])
     return [
         BindingRow(Key(namespace, name), kind, replicas, priority, reason, message, since, held[binding_id])
         for binding_id, namespace, name, kind, replicas, priority, reason, message, since in rows
     ]
+
+
+def _active_replicas(tx: Transaction, binding_ids: Iterable[int]) -> defaultdict[int, dict[str, int]]:
+    """By binding id, then in order of cluster."""
+    of = targets.c
+    query = select(of.binding_id, of.cluster, of.replicas).order_by(of.cluster)
+    query = query.where(tx.among(of.binding_id, binding_ids), of.state == "Active")
+    found: defaultdict[int, dict[str, int]] = defaultdict(dict)
+    for binding_id, cluster, replicas in tx.execute(query):
+        found[binding_id][cluster] = replicas
+    return found
 
 
 def count_bindings(tx: Transaction, namespaces: tuple[str, ...] = ()) -> int:

@@ -1,23 +1,27 @@
 """Target rows: one binding on one cluster, with its reservation."""
 
 from collections import defaultdict
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import BigInteger, Text, cast, func, select
+from sqlalchemy import BigInteger, Select, Text, cast, func, select
 
-from placement.model.demand import Demand, decode_demand
+from placement.model.binding import Binding
+from placement.model.demand import Demand
 from placement.model.inventory import Workload
 from placement.model.meta import Key
-from placement.model.quantity import MAX_AMOUNT, Amounts
+from placement.model.quantity import MAX_AMOUNT, Amounts, times
 from placement.model.targets import NOTHING, Reservation, Target
+from placement.store import documents
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction
+from placement.store.stand_ins.bindings import binding_stand_in
 from placement.store.tables import bindings, targets
 
 _FIELDS = [targets.c[name] for name in Target._fields]
+_FOOTPRINT = documents.raw(bindings.c.footprint)
 
 
 class Placed(NamedTuple):
@@ -33,17 +37,22 @@ def on_cluster(tx: Transaction, cluster: str) -> list[Placed]:
     """Every row of one cluster, in order of key."""
     of = bindings.c
     workload = (of.workload_namespace, of.workload_name, of.api_group, of.kind)
-    query = select(of.namespace, of.name, *workload, of.footprint, *_FIELDS).join_from(targets, bindings)
-    rows = tx.execute(query.where(targets.c.cluster == cluster).order_by(of.namespace, of.name)).all()
-    return [Placed(Key(*row[:2]), Workload(*row[2:6]), decode_demand(row[6]), _target(row[7:])) for row in rows]
+    query = select(of.namespace, of.name, *workload, _FOOTPRINT, *_FIELDS).join_from(targets, bindings)
+    found = []
+    for row in tx.execute(query.where(targets.c.cluster == cluster).order_by(of.namespace, of.name)).all():
+        key, footprint, fields = Key(*row[:2]), row[6], row[7:]
+        demand = _demand(tx, key, footprint)
+        found.append(Placed(key, Workload(*row[2:6]), demand, _target(fields) or _wholly_reserved(fields, demand)))
+    return found
 
 
-def of_bindings(tx: Transaction, ids: Iterable[int]) -> dict[int, dict[str, Target]]:
+def of_bindings(tx: Transaction, by_id: Mapping[int, Binding]) -> dict[int, dict[str, Target]]:
     """By binding id, then in order of cluster."""
-    query = select(targets.c.binding_id, targets.c.cluster, *_FIELDS).where(tx.among(targets.c.binding_id, ids))
+    query = select(targets.c.binding_id, targets.c.cluster, *_FIELDS).where(tx.among(targets.c.binding_id, by_id))
     found: dict[int, dict[str, Target]] = defaultdict(dict)
     for row in tx.execute(query.order_by(targets.c.binding_id, targets.c.cluster)).all():
-        found[row[0]][row[1]] = _target(row[2:])
+        binding_id, cluster, fields = row[0], row[1], row[2:]
+        found[binding_id][cluster] = _target(fields) or _wholly_reserved(fields, Demand.of(by_id[binding_id]))
     return found
 
 
@@ -51,9 +60,26 @@ def reservations(
     tx: Transaction, *, clusters: Collection[str] | None = None, keys: Collection[Key] | None = None
 ) -> Iterator[tuple[Key, str, Reservation]]:
     """Each with its cluster, in order of the binding's revision. Use it up inside the transaction."""
-    # One row for each binding: the drivers spend far longer on a row than on splitting a text.
+    for namespace, name, footprint, lines in tx.execute(_reservation_lines(tx, clusters, keys)):
+        key = Key(namespace, name)
+        demand = _demand(tx, key, footprint)
+        alike: dict[str, Reservation] = {}  # Most bindings reserve the same on each of their clusters.
+        for line in lines.split("\n"):
+            cluster, _, figures = line.partition(" ")
+            if figures not in alike:
+                alike[figures] = _reservation(demand, figures)
+            yield key, cluster, alike[figures]
+
+
+def _reservation_lines(
+    tx: Transaction, clusters: Collection[str] | None, keys: Collection[Key] | None
+) -> Select[Any, Any, Any, Any]:
+    """Selects each binding's key and footprint, and a line `cluster replicas amounts` for each of its reservations.
+
+    That makes one row for each binding: the drivers spend far longer on a row than Python does on splitting a text.
+    """
     replicas = cast(cast(targets.c.replicas, BigInteger) + targets.c.nominated, Text)
-    line = targets.c.cluster + " " + replicas + " " + targets.c.reserved
+    line = targets.c.cluster + " " + replicas + " " + func.replace(targets.c.reserved, "\n", " ", type_=Text)
     query = select(targets.c.binding_id, func.aggregate_strings(line, "\n").label("lines"))
     query = query.where(targets.c.reserved.is_not(None)).group_by(targets.c.binding_id)
     if clusters is not None:
@@ -61,17 +87,8 @@ def reservations(
     if keys is not None:
         query = query.where(targets.c.binding_id.in_(select(bindings.c.id).where(tx.among_keys(bindings, keys))))
     held = query.subquery()
-    owners = select(bindings.c.namespace, bindings.c.name, bindings.c.footprint, held.c.lines)
-    owners = owners.join_from(held, bindings, bindings.c.id == held.c.binding_id).order_by(bindings.c.revision)
-    for namespace, name, stored, lines in tx.execute(owners):
-        key, demand = Key(namespace, name), decode_demand(stored)
-        alike: dict[str, Reservation] = {}
-        for each in lines.split("\n"):
-            cluster, _, figures = each.partition(" ")
-            if figures not in alike:
-                count, _, reserved = figures.partition(" ")
-                alike[figures] = Reservation(demand, _decode_amounts(reserved), int(count))
-            yield key, cluster, alike[figures]
+    owners = select(bindings.c.namespace, bindings.c.name, _FOOTPRINT, held.c.lines)
+    return owners.join_from(held, bindings, bindings.c.id == held.c.binding_id).order_by(bindings.c.revision)
 
 
 def put(tx: Transaction, changes: Sequence[tuple[Key, str, Target | None]]) -> None:
@@ -81,6 +98,7 @@ def put(tx: Transaction, changes: Sequence[tuple[Key, str, Target | None]]) -> N
 
 
 def put_by_id(tx: Transaction, changes: Sequence[tuple[int, str, Target | None]]) -> None:
+    """As `put`, for bindings whose ids are known."""
     tx.delete_many(targets, [(binding_id, cluster) for binding_id, cluster, target in changes if target is None])
     tx.upsert_many(targets, [_row(binding_id, cluster, target) for binding_id, cluster, target in changes if target])
 
@@ -109,18 +127,38 @@ def _row(binding_id: int, cluster: str, target: Target) -> Row:
     }
 
 
+def _demand(tx: Transaction, key: Key, footprint: documents.Stored) -> Demand:
+    return documents.demand_in(footprint) or Demand.of(binding_stand_in(tx, key))
+
+
+def _reservation(demand: Demand, figures: str) -> Reservation:
+    count, _, stored = figures.partition(" ")
+    replicas, reserved = int(count), documents.amounts_in(stored)
+    if reserved is None:
+        reserved = times(demand.request, replicas)  # As `_wholly_reserved` has it.
+    return Reservation(demand, reserved, replicas)
+
+
 @lru_cache(maxsize=16384)  # A binding's rows are often alike in all but the cluster.
-def _target(fields: tuple[Any, ...]) -> Target:
-    replicas, state, reserved, assumed, *rest = fields
-    return Target(replicas, state, _decode_amounts(reserved), _decode_amounts(assumed), *rest)
+def _target(fields: tuple[Any, ...]) -> Target | None:
+    """None if its amounts cannot be decoded."""
+    replicas, state, stored_reserved, stored_assumed, *rest = fields
+    reserved, assumed = documents.amounts_in(stored_reserved), documents.amounts_in(stored_assumed)
+    if reserved is None or assumed is None:
+        return None
+    return Target(replicas, state, reserved, assumed, *rest)
+
+
+def _wholly_reserved(fields: tuple[Any, ...], demand: Demand) -> Target:
+    """A target with damaged amounts reserves the most that it can have, until those are next worked out."""
+    target = Target(*fields)
+    reserved = documents.amounts_in(fields[Target._fields.index("reserved")])
+    if reserved is None:
+        reserved = times(demand.request, target.replicas + target.nominated)
+    return target._replace(reserved=reserved, assumed=NOTHING)
 
 
 def _encode_amounts(units: Amounts) -> str:
     if max(units.values()) > MAX_AMOUNT:
         units = {resource: min(value, MAX_AMOUNT) for resource, value in units.items()}
     return orjson.dumps(units).decode()
-
-
-@lru_cache(maxsize=65536)
-def _decode_amounts(stored: str | None) -> Amounts:
-    return orjson.loads(stored) if stored else NOTHING

@@ -10,6 +10,7 @@ from placement.model.errors import AlreadyExistsError, ConflictError, InputError
 from placement.model.meta import Key
 from placement.model.targets import Target
 from placement.service import objects
+from placement.service.binding_writer import write_bindings
 from placement.store import bindings, clusters, targets
 from tests.builders import binding, cluster
 
@@ -103,7 +104,7 @@ def test_only_adopt_can_mark_a_binding_adopted(store, settings):
     applied = objects.apply(store, settings, [marked], "ann", dry_run=True)[0]
     created = objects.create(store, settings, marked, "ann", dry_run=True)
     with store.write() as tx:
-        adopted = objects.write(tx, settings, None, marked, "ann")
+        adopted = write_bindings(tx, settings, [(None, marked)], "ann")[0]
     assert [each.object.status.extensions.adopted_generation for each in (applied, created, adopted)] == [0, 0, 1]
 
 

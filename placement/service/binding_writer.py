@@ -1,0 +1,130 @@
+"""Writes and deletes bindings, and queues those that need a decision. Targets are left to the scheduler."""
+
+from collections import defaultdict
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+
+from placement.model.binding import Binding
+from placement.model.meta import Key
+from placement.model.objects import require_readable
+from placement.model.targets import BindingState
+from placement.model.work import Cause, HistoryEntry
+from placement.service.admission import AdmittedBinding, admit_binding
+from placement.service.writing import Writer, Written, reads_the_same
+from placement.settings import Settings
+from placement.store import bindings, history, queue, scheduling
+from placement.store.db.database import Transaction
+from placement.store.db.transaction import chunks
+
+
+class BindingWriter(Writer[Binding]):
+    def apply(
+        self, tx: Transaction, settings: Settings, given: Sequence[Binding], actor: str, unsized: Collection[Key]
+    ) -> list[Written]:
+        results = []
+        for chunk in chunks(given, bindings.BINDINGS_A_STEP):
+            stored = bindings.states(tx, [binding.key for binding in chunk])
+            changes = [(stored.get(binding.key), _unadopted(binding)) for binding in chunk]
+            results += write_bindings(tx, settings, changes, actor, unsized)
+        return results
+
+    def update(
+        self, tx: Transaction, settings: Settings, old: Binding, new: Binding, actor: str, *, status: bool
+    ) -> Written:
+        state = bindings.states(tx, [old.key])[old.key]
+        return write_bindings(tx, settings, [(state, new)], actor)[0]
+
+    def delete(self, tx: Transaction, stored: Sequence[Binding], actor: str, *, force: bool) -> None:
+        bindings.delete(tx, *map(BindingState, stored))
+        history.add(tx, [_deletion(tx, binding, actor) for binding in stored])
+
+
+def write_bindings(
+    tx: Transaction,
+    settings: Settings,
+    changes: Sequence[tuple[BindingState | None, Binding]],
+    actor: str,
+    unsized: Collection[Key] = (),
+) -> list[Written]:
+    """Each change is what is stored, if anything, and what the user gave. The results are in the same order."""
+    results: dict[Key, Written] = {}
+    writes: list[bindings.BindingWrite] = []
+    to_queue: dict[Cause, list[Key]] = defaultdict(list)
+    relabelled: list[Binding] = []
+    unregistered = _unregistered_targets(tx, [new for old, new in changes if old is None])
+
+    for old, new in changes:
+        key = new.key
+        admitted = _admit(tx, old, new, unsized=key in unsized)
+        binding, warnings = admitted.binding, admitted.warnings
+        if old is None:
+            results[key] = Written(binding, "created", warnings + _warn_of(unregistered, binding))
+            writes.append((None, BindingState.as_given(binding)))
+        elif reads_the_same(old.binding, binding):
+            results[key] = Written(old.binding, "unchanged", warnings, old.binding.metadata.resource_version)
+        else:
+            results[key] = Written(binding, "configured", warnings, old.binding.metadata.resource_version)
+            writes.append((old, replace(old, binding=binding)))
+            if admitted.cause is None and old.binding.metadata.labels != binding.metadata.labels:
+                relabelled.append(binding)
+        if admitted.cause:
+            to_queue[admitted.cause].append(key)
+    to_queue[Cause.EDITED] += _decided_by_labels(settings, relabelled)
+
+    for stored in bindings.put(tx, writes):
+        results[stored.key] = replace(results[stored.key], object=stored)
+    for cause, keys in to_queue.items():
+        queue.add(tx, keys, cause, actor)
+    return list(results.values())
+
+
+def _admit(tx: Transaction, old: BindingState | None, new: Binding, *, unsized: bool) -> AdmittedBinding:
+    require_readable(new)
+    if old is None:
+        return admit_binding(None, new, tx.now)
+    admitted = admit_binding(old.binding, new, tx.now, unsized=unsized)
+    if not old.binding.unreadable:
+        return admitted
+
+    from placement.service.resuming import resumed  # It needs the engine, which `apply` otherwise never loads.
+
+    return replace(admitted, binding=resumed(tx, old.binding, admitted.binding))
+
+
+def _decided_by_labels(settings: Settings, relabelled: Sequence[Binding]) -> list[Key]:
+    """Those whose profile has a plugin that reads a binding's labels. No built-in plugin does."""
+    if not (relabelled and settings.profiles):
+        return []
+
+    from placement.engine.concerns import reads_labels  # `apply` otherwise never loads the engine.
+
+    schedulers = {binding.spec.scheduler_name for binding in relabelled}
+    reading = {name for name in schedulers if reads_labels(settings.profiles, settings.default_profile, name)}
+    return [binding.key for binding in relabelled if binding.spec.scheduler_name in reading]
+
+
+def _unadopted(given: Binding) -> Binding:
+    """Only `adopt` may say that a binding was adopted. In an export the mark belongs to another generation."""
+    status = given.status
+    if not status.extensions.adopted_generation:
+        return given
+    return given.replace(status=status.replace(extensions=status.extensions.replace(adopted_generation=0)))
+
+
+def _unregistered_targets(tx: Transaction, created: Sequence[Binding]) -> set[str]:
+    """The names in `spec.clusters` that no stored cluster has."""
+    named = {target.name for binding in created for target in binding.spec.clusters}
+    if not named:
+        return set()
+    return named - scheduling.generations(tx, named).keys()
+
+
+def _warn_of(unregistered: set[str], created: Binding) -> tuple[str, ...]:
+    if not unregistered or unregistered.isdisjoint(created.spec.held):
+        return ()
+    names = ", ".join(sorted(unregistered.intersection(created.spec.held)))
+    return (f"spec.clusters: {names} is not registered, so it counts as a deleted cluster",)
+
+
+def _deletion(tx: Transaction, binding: Binding, actor: str) -> HistoryEntry:
+    return HistoryEntry(binding.key, tx.now, Cause.DELETED, actor, "Deleted", "", binding.spec.held, {})

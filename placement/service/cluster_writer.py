@@ -1,0 +1,104 @@
+"""Writes and deletes clusters.
+
+No binding is queued here: the scheduler follows the log, and knows which ones a change concerns.
+"""
+
+from collections.abc import Collection, Sequence
+from dataclasses import replace
+from datetime import timedelta
+
+from placement.model.cluster import Cluster
+from placement.model.errors import ConflictError
+from placement.model.meta import Key
+from placement.model.targets import Target
+from placement.service.admission import admit_cluster, gives_status, same_meaning
+from placement.service.writing import Writer, Written, reads_the_same
+from placement.settings import Settings
+from placement.store import clusters, targets
+from placement.store.db.database import Transaction
+
+_NAMED_IN_AN_ERROR = 3
+
+
+class ClusterWriter(Writer[Cluster]):
+    def apply(
+        self, tx: Transaction, settings: Settings, given: Sequence[Cluster], actor: str, unsized: Collection[Key]
+    ) -> list[Written]:
+        results = []
+        for new in given:
+            old = clusters.get(tx, new.name)
+            written = write_cluster(tx, settings, old, new, actor, reported=gives_status(new))
+            results.append(replace(written, warnings=written.warnings + _lost_to_manifest(old, new)))
+        return results
+
+    def update(
+        self, tx: Transaction, settings: Settings, old: Cluster, new: Cluster, actor: str, *, status: bool
+    ) -> Written:
+        # An edit of a label carries the stored status along, and that measures nothing.
+        carried_along = not status and same_meaning(old.status, new.status)
+        return write_cluster(tx, settings, old, new, actor, reported=gives_status(new) and not carried_along)
+
+    def delete(self, tx: Transaction, stored: Sequence[Cluster], actor: str, *, force: bool) -> None:
+        for cluster in stored:
+            if not force:
+                _require_empty(tx, cluster)
+            clusters.delete(tx, cluster, actor)
+
+
+def write_cluster(
+    tx: Transaction, settings: Settings, old: Cluster | None, new: Cluster, actor: str, *, reported: bool
+) -> Written:
+    """`reported` says that the status is a new measurement, even if it reads the same."""
+    admitted = admit_cluster(old, new, tx.now)
+    if old is None:
+        return Written(clusters.put(tx, None, admitted.cluster, actor), "created", admitted.warnings)
+
+    version = old.metadata.resource_version
+    freed_room = False
+    if reported and not old.joined:
+        freed_room = _end_old_reservations(tx, settings, old.name)
+    if not freed_room and reads_the_same(old, admitted.cluster):
+        return Written(old, "unchanged", admitted.warnings, version)
+    stored = clusters.put(tx, old, admitted.cluster, actor if admitted.edited else None)
+    return Written(stored, "configured", admitted.warnings, version)
+
+
+def _end_old_reservations(tx: Transaction, settings: Settings, cluster: str) -> bool:
+    """A declared cluster shows no pods, so its figures are taken to include whatever was promised long enough ago.
+
+    Returns whether any reservation ended.
+    """
+    deadline = tx.now - timedelta(seconds=settings.reservation_timeout_seconds)
+    ended: list[tuple[Key, str, Target | None]] = []
+    for key, _, demand, target in targets.on_cluster(tx, cluster):
+        released = target.released(demand.request)
+        old_enough = target.grown_at is None or target.grown_at <= deadline
+        if old_enough and released.reserved != target.reserved:
+            ended.append((key, cluster, released))
+    targets.put(tx, ended)
+    return bool(ended)
+
+
+def _lost_to_manifest(old: Cluster | None, new: Cluster) -> tuple[str, ...]:
+    """A warning, if one is due. What `join` set is in no manifest, so it is easily lost to one."""
+    if old is None or not old.joined:
+        return ()
+    lost = [f"label {key}" for key in sorted(old.metadata.labels.keys() - new.metadata.labels.keys())]
+    for field in ("provider", "region", "zones"):
+        if getattr(old.spec, field) and not getattr(new.spec, field):
+            lost.append(f"spec.{field}")
+    if not lost:
+        return ()
+    return (f"removed what the manifest leaves out: {', '.join(lost)}",)
+
+
+def _require_empty(tx: Transaction, cluster: Cluster) -> None:
+    held = [str(each.key) for each in targets.on_cluster(tx, cluster.name) if each.target.state != "Nominated"]
+    if not held:
+        return
+    named = ", ".join(held[:_NAMED_IN_AN_ERROR])
+    if len(held) > _NAMED_IN_AN_ERROR:
+        named += f" and {len(held) - _NAMED_IN_AN_ERROR} more"
+    # A stand-in cannot be drained.
+    way_out = "replace it with `placement apply` and drain it" if cluster.unreadable else "drain it first"
+    raise ConflictError(f"Cluster {cluster.name} still holds {named}; {way_out}, or delete it with --force")

@@ -1,0 +1,157 @@
+"""The stand-in for a binding. It keeps its labels, its resource, its size and every one of its targets."""
+
+from collections.abc import Sequence
+from typing import Any
+
+from sqlalchemy import Row, select
+
+from placement.model import kinds
+from placement.model.binding import (
+    PRODUCER,
+    SCHEDULED,
+    Binding,
+    BindingSpec,
+    BindingStatus,
+    ClusterScopedMeta,
+    GracefulEvictionTask,
+    NamespacedMeta,
+    ObjectReference,
+    ReplicaRequirements,
+    SchedulePriority,
+    Suspension,
+    TargetCluster,
+    WorkloadAffinityGroups,
+)
+from placement.model.extensions import BindingExtensions
+from placement.model.inventory import Workload
+from placement.model.meta import Condition, Key
+from placement.model.quantity import PODS, quantities
+from placement.store import documents, inventory, tables, unreadable
+from placement.store.db.transaction import Transaction
+from placement.store.salvage import part_at, valid_part
+from placement.store.stand_ins.metadata import rebuilt_metadata
+
+_COLUMNS = tables.bindings.c[
+    "id",
+    "revision",
+    "generation",
+    "api_version",
+    "api_group",
+    "kind",
+    "workload_namespace",
+    "workload_name",
+    "replicas",
+    "priority",
+    "affinity_group",
+    "anti_affinity_group",
+]
+
+
+def binding_stand_in(tx: Transaction, key: Key) -> Binding:
+    """For a binding whose document or footprint cannot be decoded."""
+    kind, row = kinds.of_binding(key), _binding_row(tx, key)
+    try:
+        whole = documents.decode(kind, key, row.document)
+    except documents.UndecodableError as error:
+        cause, spec = str(error), _spec_from_rows(tx, row)
+    else:
+        assert isinstance(whole, Binding)
+        cause, spec = "its footprint, the record of what one replica takes up, is damaged", whole.spec
+
+    metadata_model = NamespacedMeta if kind.namespaced else ClusterScopedMeta
+    parts = {
+        "apiVersion": kind.api_version,
+        "kind": kind.name,
+        "metadata": rebuilt_metadata(metadata_model, key, row, _labels(tx, row.id)),
+        # Suspended, so that even code which knows nothing of stand-ins leaves its targets alone.
+        "spec": spec.replace(suspension=Suspension(scheduling=True)),
+        "status": _status(row, unreadable.report(tx, kind.name, key, row.revision, cause)),
+    }
+    stand_in = kind.model.model_validate(parts)
+    assert isinstance(stand_in, Binding)
+    return stand_in
+
+
+def _labels(tx: Transaction, binding_id: int) -> dict[str, str]:
+    of = tables.binding_labels.c
+    rows = tx.execute(select(of.key, of.value).where(of.binding_id == binding_id).order_by(of.key))
+    return {label.key: label.value for label in rows}
+
+
+def _binding_row(tx: Transaction, key: Key) -> Row[Any]:
+    of = tables.bindings.c
+    texts = (documents.raw(of.document).label("document"), documents.raw(of.footprint).label("footprint"))
+    return tx.execute(select(*_COLUMNS, *texts).where(of.namespace == key.namespace, of.name == key.name)).one()
+
+
+def _status(row: Row[Any], condition: Condition) -> BindingStatus:
+    """What the scheduler had noted, for the replacement to carry on from. No earlier condition can be vouched for."""
+    status = valid_part(BindingStatus, part_at(row.document, "status")) or BindingStatus()
+    return status.replace(conditions=(condition.replace(type=SCHEDULED, status="False"), condition))
+
+
+def _spec_from_rows(tx: Transaction, row: Row[Any]) -> BindingSpec:
+    of = tables.targets.c
+    amounts = (documents.raw(of.reserved).label("reserved"), documents.raw(of.assumed).label("assumed"))
+    query = select(of.cluster, of.replicas, of.state, of.nominated, *amounts).where(of.binding_id == row.id)
+    targets = tx.execute(query.order_by(of.cluster)).all()
+
+    resource = ObjectReference.model_construct(
+        api_version=row.api_version, kind=row.kind, namespace=row.workload_namespace, name=row.workload_name
+    )
+    spec = BindingSpec(resource=resource).replace(
+        replicas=row.replicas,
+        clusters=tuple(_target_cluster(row, target) for target in targets if target.state == "Active"),
+        graceful_eviction_tasks=_eviction_tasks(row, [target for target in targets if target.state == "Draining"]),
+        schedule_priority=SchedulePriority(priority=row.priority) if row.priority else None,
+    )
+    if row.affinity_group or row.anti_affinity_group:
+        groups = WorkloadAffinityGroups().replace(
+            affinity_group=row.affinity_group or "", anti_affinity_group=row.anti_affinity_group or ""
+        )
+        spec = spec.replace(workload_affinity_groups=groups)
+
+    demand = documents.demand_in(row.footprint)
+    if demand and demand.claims:
+        spec = spec.replace(extensions=BindingExtensions(volume_claims=demand.claims))
+    if row.replicas is None:
+        return spec
+    return spec.replace(replica_requirements=demand.requirements if demand else _estimated(tx, row, targets))
+
+
+def _target_cluster(row: Row[Any], target: Row[Any]) -> TargetCluster:
+    listed = TargetCluster.model_construct(name=target.cluster)
+    return listed if row.replicas is None else listed.replace(replicas=target.replicas)
+
+
+def _eviction_tasks(row: Row[Any], draining: Sequence[Row[Any]]) -> tuple[GracefulEvictionTask, ...]:
+    """One for each draining target: as the document has it, or else a plain one."""
+    listed = part_at(row.document, "spec", "gracefulEvictionTasks")
+    saved = [valid_part(GracefulEvictionTask, each) for each in listed] if isinstance(listed, list) else []
+    by_cluster = {task.from_cluster: task for task in saved if task}
+    tasks = []
+    for target in draining:
+        plain = GracefulEvictionTask.model_construct(from_cluster=target.cluster, producer=PRODUCER)
+        replicas = None if row.replicas is None else target.replicas
+        tasks.append(by_cluster.get(target.cluster, plain).replace(replicas=replicas))
+    return tuple(tasks)
+
+
+def _estimated(tx: Transaction, row: Row[Any], targets: Sequence[Row[Any]]) -> ReplicaRequirements | None:
+    """What one replica asks for, where the footprint is lost too: the most that any target accounts for.
+
+    Reservations are worked out again from this at each listing, so too low a figure would let them shrink.
+    """
+    workload = Workload(row.workload_namespace, row.workload_name, row.api_group, row.kind)
+    usage = inventory.usage(tx, [workload]).get(workload, {})
+    request: dict[str, int] = {}
+    for target in targets:
+        replicas = target.replicas + target.nominated
+        if not replicas:
+            continue
+        reserved, assumed = documents.amounts_in(target.reserved) or {}, documents.amounts_in(target.assumed) or {}
+        seen = usage[target.cluster].requested if target.cluster in usage else {}
+        for resource in {*reserved, *assumed, *seen} - {PODS}:
+            total = reserved.get(resource, 0) + max(assumed.get(resource, 0), seen.get(resource, 0))
+            request[resource] = max(request.get(resource, 0), -(-total // replicas))
+    return valid_part(ReplicaRequirements, {"resourceRequest": quantities(request)})
