@@ -1,11 +1,11 @@
-"""Reads the ResourceQuotas that limit pods."""
+"""Reads the ResourceQuotas that limit pods and claims."""
 
 from placement.collector.nodes import read_amount
 from placement.kube.connection import Connection
 from placement.kube.deadline import Deadline
 from placement.model.base import Document
 from placement.model.inventory import Quota
-from placement.model.quantity import CPU, PODS
+from placement.model.quota_keys import counted_by_kubernetes
 from placement.model.selectors import Requirement
 
 
@@ -16,28 +16,26 @@ def list_quotas(connection: Connection, deadline: Deadline) -> tuple[Quota, ...]
 
 
 def read_quota(document: Document) -> Quota:
+    """Its `hard` is empty if it limits nothing that a workload's pods or claims are charged."""
     metadata, spec, status = document["metadata"], document.get("spec") or {}, document.get("status") or {}
     spent = status.get("used") or {}
     hard: dict[str, int] = {}
     used: dict[str, int] = {}
     for name, text in (spec.get("hard") or status.get("hard") or {}).items():
-        if resource := _resource(name):
+        resource = counted_by_kubernetes(name)
+        if resource:
             limit, taken = read_amount(resource, text), read_amount(resource, spent.get(name, "0"))
             # One resource may be limited under two names, such as `cpu` and `requests.cpu`.
             if resource not in hard or limit - taken < hard[resource] - used[resource]:
                 hard[resource], used[resource] = limit, taken
+    return Quota(metadata["namespace"], metadata["name"], hard, used, _scopes(spec))
+
+
+def _scopes(spec: Document) -> tuple[Requirement, ...]:
+    """`scopes` and `scopeSelector` as one list, all of which must match."""
     plain = [{"scopeName": name, "operator": "Exists"} for name in spec.get("scopes") or ()]
-    scopes = tuple(
+    selected = (spec.get("scopeSelector") or {}).get("matchExpressions") or ()
+    return tuple(
         Requirement(key=each["scopeName"], operator=each["operator"], values=each.get("values") or ())
-        for each in (*plain, *((spec.get("scopeSelector") or {}).get("matchExpressions") or ()))
+        for each in (*plain, *selected)
     )
-    return Quota(metadata["namespace"], metadata["name"], hard, used, scopes)
-
-
-def _resource(name: str) -> str:
-    """What a pod calls it. Empty for a limit on anything else, such as the number of Services."""
-    if name in (PODS, "count/pods"):
-        return PODS
-    if name in (CPU, "memory", "ephemeral-storage") or name.startswith(("hugepages-", "limits.")):
-        return name
-    return name.removeprefix("requests.") if name.startswith("requests.") else ""

@@ -3,14 +3,16 @@
 from collections.abc import Mapping
 from functools import cached_property, lru_cache
 from hashlib import blake2b
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, field_validator, model_validator
 
 from placement.model.base import (
+    AnyText,
     Count,
     DnsLabel,
     Flag,
+    FreeForm,
     Int32,
     Int64,
     Labels,
@@ -82,7 +84,7 @@ class TargetCluster(Model):
 
     name: Name
     replicas: Count = 0
-    components: tuple[dict[str, Any], ...] = ()
+    components: tuple[FreeForm, ...] = ()
 
 
 class GracefulEvictionTask(Model):
@@ -96,7 +98,7 @@ class GracefulEvictionTask(Model):
     producer: Word = ""
     grace_period_seconds: Count | None = None
     suppress_deletion: Flag | None = None
-    preserved_label_state: dict[str, str] = Field(default_factory=dict)
+    preserved_label_state: dict[AnyText, AnyText] = Field(default_factory=dict)
     creation_timestamp: Time | None = None
     clusters_before_failover: tuple[Word, ...] = ()
 
@@ -268,7 +270,7 @@ class BindingStatus(Model):
     scheduler_observing_affinity_name: Word = ""
     last_scheduled_time: Time | None = None
     conditions: tuple[Condition, ...] = ()
-    aggregated_status: tuple[dict[str, Any], ...] = ()
+    aggregated_status: tuple[FreeForm, ...] = ()
     extensions: BindingStatusExtensions = BindingStatusExtensions()
 
 

@@ -1,13 +1,15 @@
 """The Cluster object."""
 
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from placement.model.base import (
+    AnyText,
     Count,
     DnsLabel,
     Flag,
+    FreeForm,
     Labels,
     Model,
     RequiredWord,
@@ -28,6 +30,9 @@ CAPACITY_CURRENT = "CapacityCurrent"
 STORAGE_CURRENT = "StorageCurrent"
 BAD_CREDENTIALS = "BadCredentials"
 """The reason of a false `Ready` that blocks new placement and never evicts."""
+
+_PROVIDERS_THAT_ADD_TOLERATIONS = ("aws", "gcp", "gce")
+"""Their managed clusters run the admission plugin ExtendedResourceToleration. Google's nodes call theirs `gce`."""
 
 
 class SecretReference(Model):
@@ -52,6 +57,7 @@ class ClusterSpecExtensions(Model):
 
     node_pools: Annotated[tuple[NodePool, ...], Field(max_length=100)] = ()
     maintenance: Literal["None", "Cordoned", "Draining"] | None = None
+    extended_resource_toleration: Flag | None = None
 
 
 class ClusterSpec(Model):
@@ -64,13 +70,13 @@ class ClusterSpec(Model):
     impersonator_secret_ref: SecretReference | None = None
     insecure_skip_tls_verification: Flag | None = Field(None, alias="insecureSkipTLSVerification")
     proxy_url: Text = Field("", alias="proxyURL")
-    proxy_header: dict[str, str] = Field(default_factory=dict)
+    proxy_header: dict[AnyText, AnyText] = Field(default_factory=dict)
     provider: Word = ""
     region: Word = ""
     zone: Word = ""
     zones: Annotated[tuple[Word, ...], Field(max_length=64)] = ()
     taints: tuple[Taint, ...] = ()
-    resource_models: tuple[dict[str, Any], ...] = ()
+    resource_models: tuple[FreeForm, ...] = ()
     extensions: ClusterSpecExtensions = ClusterSpecExtensions()
 
     @model_validator(mode="after")
@@ -108,7 +114,7 @@ class ResourceSummary(Model):
     allocatable: ResourceList = Field(default_factory=dict)
     allocating: ResourceList = Field(default_factory=dict)
     allocated: ResourceList = Field(default_factory=dict)
-    allocatable_modelings: tuple[dict[str, Any], ...] = ()
+    allocatable_modelings: tuple[FreeForm, ...] = ()
 
 
 class ClusterStatusExtensions(Model):
@@ -179,6 +185,14 @@ class Cluster(Model):
     @property
     def zones(self) -> tuple[str, ...]:
         return self.spec.zones or ((self.spec.zone,) if self.spec.zone else self.status.extensions.zones)
+
+    @property
+    def tolerates_extended_resources(self) -> bool:
+        """Whether a pod that requests a resource here, such as a GPU, comes to tolerate the taint of that name."""
+        declared = self.spec.extensions.extended_resource_toleration
+        if declared is not None:
+            return declared
+        return self.provider.lower() in _PROVIDERS_THAT_ADD_TOLERATIONS
 
     @property
     def maintenance(self) -> str:

@@ -8,6 +8,7 @@ from placement.model.base import Count, Flag, LabelKey, Model, Name, Time, Value
 from placement.model.inventory import AccessMode, VolumeMode
 from placement.model.meta import require_unique
 from placement.model.placement import ClusterAffinity
+from placement.model.preemption import Preemption
 from placement.model.quantity import Quantity, amount
 from placement.model.selectors import LabelSelector
 
@@ -113,3 +114,4 @@ class BindingStatusExtensions(Model):
     preferred_since: Time | None = None
     backoffs: tuple[Backoff, ...] = ()
     nomination: Nomination | None = None
+    preemption: Preemption | None = None

@@ -1,4 +1,4 @@
-"""What is inside a cluster: nodes, quotas, storage, and the pods of each workload.
+"""What is inside a cluster: nodes, quotas, admission rules, storage, and the pods of each workload.
 
 These are dataclasses because the collector and the store make them by the hundred thousand. Pydantic validates them
 only where a declared cluster gives them in a document.
@@ -12,9 +12,10 @@ from typing import Annotated, Literal, NamedTuple
 from pydantic import with_config
 
 from placement.model.base import CONFIG, Flag, Labels, RequiredWord, Word, shared
-from placement.model.quantity import Amounts, ParsedBytes, ParsedResources
+from placement.model.ports import HostPort
+from placement.model.quantity import Amounts, ParsedBytes, ParsedRatios, ParsedResources
 from placement.model.selectors import LabelSelector, NodeSelector, Requirement
-from placement.model.taints import Taint
+from placement.model.taints import Taint, Toleration
 
 AccessMode = Literal["ReadWriteOnce", "ReadOnlyMany", "ReadWriteMany", "ReadWriteOncePod"]
 VolumeMode = Literal["Filesystem", "Block"]
@@ -23,7 +24,7 @@ VolumeMode = Literal["Filesystem", "Block"]
 @with_config(CONFIG)
 @dataclass(frozen=True, slots=True)
 class Node:
-    """`requested` is the sum over its bound and nominated pods, with their number under `pods`."""
+    """`requested` sums its bound and nominated pods, with their number under `pods`. They hold `host_ports`."""
 
     name: RequiredWord
     allocatable: Annotated[ParsedResources, shared()]
@@ -32,6 +33,7 @@ class Node:
     taints: tuple[Taint, ...] = ()
     ready: Flag = True
     cordoned: Flag = False
+    host_ports: tuple[HostPort, ...] = ()
 
     @property
     def usable(self) -> bool:
@@ -41,7 +43,7 @@ class Node:
 @with_config(CONFIG)
 @dataclass(frozen=True, slots=True)
 class Quota:
-    """A ResourceQuota. Resources have the names of pod requests (`cpu`, not `requests.cpu`), or `limits.` before them.
+    """A ResourceQuota. `model/quota_keys.py` says what each key of `hard` and `used` counts.
 
     Each of `scopes` has a scope's name as its key, such as `PriorityClass`.
     """
@@ -51,6 +53,40 @@ class Quota:
     hard: ParsedResources
     used: ParsedResources = field(default_factory=dict)
     scopes: tuple[Requirement, ...] = ()
+
+
+@with_config(CONFIG)
+@dataclass(frozen=True, slots=True)
+class LimitRangeItem:
+    """Bounds on each container, pod or claim. The defaults are a container's: `default` is that of its limits."""
+
+    type: Literal["Container", "Pod", "PersistentVolumeClaim"]
+    min: ParsedResources = field(default_factory=dict)
+    max: ParsedResources = field(default_factory=dict)
+    default: ParsedResources = field(default_factory=dict)
+    default_request: ParsedResources = field(default_factory=dict)
+    max_limit_request_ratio: ParsedRatios = field(default_factory=dict)
+
+
+@with_config(CONFIG)
+@dataclass(frozen=True, slots=True)
+class LimitRange:
+    """The defaults that a namespace gives to containers, and the sizes that it admits."""
+
+    namespace: RequiredWord
+    name: RequiredWord
+    limits: tuple[LimitRangeItem, ...] = ()
+
+
+@with_config(CONFIG)
+@dataclass(frozen=True, slots=True)
+class RuntimeClass:
+    """What is added to each pod that names the class: `overhead.podFixed`, and the two fields of `scheduling`."""
+
+    name: RequiredWord
+    overhead: ParsedResources = field(default_factory=dict)
+    node_selector: Labels = field(default_factory=dict)
+    tolerations: tuple[Toleration, ...] = ()
 
 
 @with_config(CONFIG)
@@ -101,22 +137,34 @@ class BoundClaim:
 
 @with_config(CONFIG)
 @dataclass(frozen=True, slots=True)
+class UnboundClaim:
+    """A PersistentVolumeClaim that has no volume yet. Quotas count it already."""
+
+    namespace: RequiredWord
+    name: RequiredWord
+
+
+@with_config(CONFIG)
+@dataclass(frozen=True, slots=True)
 class Storage:
-    """A cluster's classes, available volumes and bound claims."""
+    """A cluster's classes, available volumes and claims."""
 
     classes: tuple[StorageClass, ...] = ()
     volumes: tuple[Volume, ...] = ()
     bound_claims: tuple[BoundClaim, ...] = ()
+    unbound_claims: tuple[UnboundClaim, ...] = ()
 
 
 @with_config(CONFIG)
 @dataclass(frozen=True, slots=True)
 class Inventory:
-    """With no nodes the cluster's summary stands in for them. `storage` is None when it is not known."""
+    """With no nodes the cluster's summary stands in for them. A field that is None is not known."""
 
     nodes: tuple[Node, ...] = ()
     quotas: tuple[Quota, ...] = ()
     storage: Storage | None = None
+    limit_ranges: tuple[LimitRange, ...] | None = None
+    runtime_classes: tuple[RuntimeClass, ...] | None = None
 
 
 class Workload(NamedTuple):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any
 
+from placement.model.ports import HostPort, host_port, in_order
 from placement.model.quantity import MAX_AMOUNT, amount
 
 _Json = Mapping[str, Any]
@@ -42,6 +43,24 @@ def pod_requests(pod_spec: _Json, pod_status: _Json | None = None) -> dict[str, 
         total = _poolable(pod_level.get("limits")) | total | _poolable(pod_level.get("requests"))
     _add(total, _amounts(pod_spec.get("overhead")))
     return {name: min(units, MAX_AMOUNT) for name, units in total.items() if units}
+
+
+def pod_host_ports(pod_spec: _Json) -> tuple[HostPort, ...]:
+    """The ports of its node that a pod holds for as long as it runs, in order. An init container's do not count."""
+    sidecars = [each for each in pod_spec.get("initContainers") or () if _is_sidecar(each)]
+    held = []
+    for container in (*(pod_spec.get("containers") or ()), *sidecars):
+        for port in container.get("ports") or ():
+            number = port.get("hostPort")
+            if not number and pod_spec.get("hostNetwork"):
+                number = port.get("containerPort")
+            if number:
+                held.append(host_port(number, port.get("protocol") or "TCP", port.get("hostIP") or ""))
+    return in_order(held) if held else ()
+
+
+def _is_sidecar(init_container: _Json) -> bool:
+    return bool(init_container.get("restartPolicy") == "Always")
 
 
 def _amounts(quantities: _Json | None) -> dict[str, int]:

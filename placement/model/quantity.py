@@ -1,7 +1,7 @@
 """Kubernetes quantities in exact integers: CPU in thousandths, all else in whole units, rounded up."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Annotated, Any
 
@@ -18,7 +18,7 @@ CPU, PODS = "cpu", "pods"
 Amounts = Mapping[str, int]
 """Resource name to its amount in integer units."""
 
-_IN_THOUSANDTHS = (CPU, f"limits.{CPU}")
+_IN_THOUSANDTHS = (CPU, f"requests.{CPU}", f"limits.{CPU}")
 _BINARY = {suffix: 1024**power for power, suffix in enumerate(("Ki", "Mi", "Gi", "Ti", "Pi", "Ei"), 1)}
 _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "P": 15, "E": 18}
 _QUANTITY = re.compile(
@@ -43,8 +43,16 @@ def _parse(text: str) -> tuple[int, int]:
 
 @lru_cache(maxsize=65536)
 def amount(resource: str, text: str) -> int:
+    """A quantity of a resource in its integer units. Raises ValueError."""
     numerator, denominator = _parse(text)
-    return min(-(-numerator * (1000 if resource in _IN_THOUSANDTHS else 1) // denominator), MAX_AMOUNT)
+    if resource in _IN_THOUSANDTHS:
+        numerator *= 1000
+    return min(divided_up(numerator, denominator), MAX_AMOUNT)
+
+
+def divided_up(numerator: int, denominator: int) -> int:
+    """The quotient rounded up, exactly: a float cannot hold amounts of this size."""
+    return -(-numerator // denominator)
 
 
 def amounts(quantities: Mapping[str, str]) -> dict[str, int]:
@@ -67,12 +75,42 @@ def quantities(units: Amounts) -> dict[str, str]:
 
 
 def times(units: Amounts, count: int) -> dict[str, int]:
-    return {resource: min(value * count, MAX_AMOUNT) for resource, value in units.items()} if count else {}
+    """What `count` pods of this size ask for."""
+    if not count:
+        return {}
+    return {resource: min(value * count, MAX_AMOUNT) for resource, value in units.items()}
+
+
+def total(parts: Iterable[Amounts]) -> dict[str, int]:
+    """The sum for each resource."""
+    sums: dict[str, int] = {}
+    for part in parts:
+        for resource, units in part.items():
+            sums[resource] = sums.get(resource, 0) + units
+    return sums
 
 
 def excess(units: Amounts, over: Amounts) -> dict[str, int]:
     """By how much `units` exceeds `over`, for the resources where it does."""
-    return {resource: rest for resource, value in units.items() if (rest := value - over.get(resource, 0)) > 0}
+    beyond = {}
+    for resource, value in units.items():
+        rest = value - over.get(resource, 0)
+        if rest > 0:
+            beyond[resource] = rest
+    return beyond
+
+
+def is_extended(resource: str) -> bool:
+    """Whether it is a device or the like, such as `nvidia.com/gpu`, and not one of Kubernetes' own resources."""
+    return "/" in resource and "kubernetes.io/" not in resource
+
+
+def _ratios(given: Mapping[str, str]) -> dict[str, int]:
+    return {resource: amount(CPU, text) for resource, text in given.items()}  # Only CPU is read in thousandths.
+
+
+def _ratio_quantities(thousandths: Amounts) -> dict[str, str]:
+    return {resource: quantity(CPU, value) for resource, value in sorted(thousandths.items())}
 
 
 def _as_text(value: Any) -> str:
@@ -94,6 +132,14 @@ ParsedResources = Annotated[
     WithJsonSchema({"type": "object", "additionalProperties": {"type": "string"}}),
 ]
 """Quantities in a document, amounts in code."""
+
+ParsedRatios = Annotated[
+    Amounts,
+    GetPydanticSchema(lambda _, build: core_schema.no_info_after_validator_function(_ratios, build(ResourceList))),
+    PlainSerializer(_ratio_quantities),
+    WithJsonSchema({"type": "object", "additionalProperties": {"type": "string"}}),
+]
+"""A ratio for each resource: a quantity such as 1.5 in a document, thousandths in code."""
 
 ParsedBytes = Annotated[
     int,
