@@ -48,9 +48,7 @@ def _part_of_condition(condition_type: str, part: str) -> Callable[[Object], str
 
 
 def _readiness(cluster: Cluster) -> str:
-    if cluster.condition(UNREADABLE):
-        return UNREADABLE
-    return str(cluster.ready)
+    return UNREADABLE if cluster.unreadable else str(cluster.ready)
 
 
 def _source(cluster: Cluster) -> str:

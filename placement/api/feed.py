@@ -15,7 +15,7 @@ from starlette.concurrency import run_in_threadpool
 
 from placement.api.status import ApiError, as_api_error
 from placement.service import watching
-from placement.service.watching import Batch, Change, Selection
+from placement.service.watching import LogBatch, LoggedChange, ObjectFilter
 from placement.store.db.database import Store
 
 TICK_SECONDS = 0.5
@@ -32,7 +32,7 @@ class LogTail:
         self._store = store
         self._start = revision
         self._end = revision
-        self._held: deque[Change] = deque()
+        self._held: deque[LoggedChange] = deque()
         self._held_bytes = 0
         self._valid_tokens: frozenset[str] = frozenset()
         self._failure: ApiError | None = None
@@ -54,7 +54,7 @@ class LogTail:
         self._next_tick.set()
         self._next_tick = asyncio.Event()
 
-    async def after(self, revision: int, wanted: Selection) -> Batch:
+    async def after(self, revision: int, wanted: ObjectFilter) -> LogBatch:
         """The changes after a revision, or an empty batch when a tick passes with none. Some may not be wanted."""
         is_up_to_date = revision >= self._end
         if is_up_to_date and not self.failed:
@@ -67,7 +67,7 @@ class LogTail:
             return await run_in_threadpool(watching.changes, self._store, revision, wanted)
         return self._held_batch_after(revision)
 
-    def _hold(self, batch: Batch) -> None:
+    def _hold(self, batch: LogBatch) -> None:
         """Add a batch at the end, and let go of the oldest changes until both limits hold."""
         self._held.extend(batch.changes)
         self._held_bytes += sum(len(change.document) for change in batch.changes)
@@ -78,7 +78,7 @@ class LogTail:
             self._held_bytes -= len(oldest.document)
             self._start = oldest.revision
 
-    def _held_batch_after(self, revision: int) -> Batch:
+    def _held_batch_after(self, revision: int) -> LogBatch:
         newer = []
         for change in reversed(self._held):  # Most watchers are at the very end.
             if change.revision <= revision:
@@ -87,9 +87,9 @@ class LogTail:
         newer.reverse()
         if len(newer) > watching.BATCH:
             changes = newer[: watching.BATCH]
-            return Batch(changes, changes[-1].revision, self._valid_tokens)
+            return LogBatch(changes, changes[-1].revision, self._valid_tokens)
         # A watcher that has just listed may be ahead of this tail, and must not be set back.
-        return Batch(newer, max(revision, self._end), self._valid_tokens)
+        return LogBatch(newer, max(revision, self._end), self._valid_tokens)
 
 
 class LogFeed:

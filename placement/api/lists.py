@@ -15,8 +15,8 @@ from placement.api.status import ApiError
 from placement.model.base import Int64, Word
 from placement.model.meta import Key
 from placement.service import paging
-from placement.service.paging import Page, Position
-from placement.service.watching import Selection, require_reached
+from placement.service.paging import ListPage, Position
+from placement.service.watching import ObjectFilter, require_reached
 from placement.store.db.database import Store
 
 _STREAMED_PAGE = 500
@@ -25,7 +25,7 @@ _TOKEN_CONTENT = TypeAdapter(tuple[Int64, Word, Word])
 """A `continue` token holds the list's revision, and the namespace and name of the last object that was read."""
 
 
-def list_response(store: Store, query: ListQuery, wanted: Selection, form: Form) -> Response:
+def list_response(store: Store, query: ListQuery, wanted: ObjectFilter, form: Form) -> Response:
     first = _first_page(store, query, wanted)
     metadata = {"resourceVersion": str(first.revision)}
     if first.next and not query.limit:
@@ -36,7 +36,7 @@ def list_response(store: Store, query: ListQuery, wanted: Selection, form: Form)
     return reply(b"".join(_encode_list([first], metadata, form)))
 
 
-def _first_page(store: Store, query: ListQuery, wanted: Selection) -> Page:
+def _first_page(store: Store, query: ListQuery, wanted: ObjectFilter) -> ListPage:
     """It is read before anything is sent, so that a failure can still be the reply's status code."""
     size = query.limit or _STREAMED_PAGE
     if query.continue_from:
@@ -49,7 +49,7 @@ def _first_page(store: Store, query: ListQuery, wanted: Selection) -> Page:
     return page
 
 
-def _pages_from(store: Store, wanted: Selection, page: Page) -> Iterator[Page]:
+def _pages_from(store: Store, wanted: ObjectFilter, page: ListPage) -> Iterator[ListPage]:
     """This page and all that follow it. Each is read only when the one before has been sent."""
     yield page
     while page.next:
@@ -57,7 +57,7 @@ def _pages_from(store: Store, wanted: Selection, page: Page) -> Iterator[Page]:
         yield page
 
 
-def _encode_list(pages: Iterable[Page], metadata: dict[str, str], form: Form) -> Iterator[bytes]:
+def _encode_list(pages: Iterable[ListPage], metadata: dict[str, str], form: Form) -> Iterator[bytes]:
     """The JSON of one list, in pieces: an empty list is cut open at its brackets, and each page is put between them."""
     closing = b"]}"
     yield orjson.dumps(form.empty_list(metadata)).removesuffix(closing)

@@ -16,7 +16,7 @@ from placement.api.watch import WatchRequest, WatchResponse
 from placement.model.kinds import StoredKind
 from placement.model.selectors import parse_label_selector
 from placement.service import objects
-from placement.service.watching import FieldTest, Selection, parse_field_selector
+from placement.service.watching import FieldTest, ObjectFilter, parse_field_selector
 
 _GetQuery = Annotated[GetQuery, Query()]
 _ListQuery = Annotated[ListQuery, Query()]
@@ -50,7 +50,7 @@ class ReadRoutes:
     def _form(self, request: Request, query: GetQuery) -> Form:
         return form_asked_for(request.headers.get("accept", ""), self.kind, query.include_object)
 
-    def _wanted(self, namespace: str, query: ListQuery) -> Selection:
+    def _wanted(self, namespace: str, query: ListQuery) -> ObjectFilter:
         """The objects that the path's namespace and the two selectors leave."""
         field_tests = parse_field_selector(query.field_selector)
         labels = parse_label_selector(query.label_selector)
@@ -58,4 +58,4 @@ class ReadRoutes:
             raise ApiError(400, f"selectors may have at most {limits.SELECTOR_TESTS} tests")
         if namespace:
             field_tests = (FieldTest("namespace", equal=True, value=namespace), *field_tests)
-        return Selection(self.kind.name, field_tests, labels if labels.requirements else None)
+        return ObjectFilter(self.kind.name, field_tests, labels if labels.requirements else None)

@@ -18,6 +18,7 @@ from placement.model.errors import (
     NotFoundError,
     Problem,
     UnavailableError,
+    UnfinishedError,
 )
 from placement.model.kinds import StoredKind
 from placement.store.db.faults import StorageError
@@ -104,6 +105,8 @@ def as_api_error(error: Exception) -> ApiError:
             return ApiError(409, str(error))
         case ExpiredError():
             return ApiError(410, str(error))
+        case UnfinishedError():
+            return ApiError(500, str(error))
         case StorageError():
             return ApiError(503, error.fault.value)  # Unlike the error's text, this names no path or host.
         case UnavailableError():

@@ -20,8 +20,8 @@ from placement.api.replies import JSON
 from placement.api.status import ApiError, as_api_error
 from placement.model.base import Document
 from placement.service import paging, tokens, watching
-from placement.service.paging import Page, Position
-from placement.service.watching import Batch, Selection
+from placement.service.paging import ListPage, Position
+from placement.service.watching import LogBatch, ObjectFilter
 
 BOOKMARK_SECONDS = 30
 
@@ -37,7 +37,7 @@ _END_OF_INITIAL_EVENTS = {"k8s.io/initial-events-end": "true"}
 class WatchRequest:
     """What a client asked to watch, and how."""
 
-    wanted: Selection
+    wanted: ObjectFilter
     form: Form
     after_revision: int | None
     """None stands for the latest."""
@@ -48,7 +48,7 @@ class WatchRequest:
     timeout_seconds: float
 
     @classmethod
-    def of(cls, query: ListQuery, wanted: Selection, form: Form) -> Self:
+    def of(cls, query: ListQuery, wanted: ObjectFilter, form: Form) -> Self:
         """Read a query as Kubernetes does: by default, a watch that names no revision starts with every object."""
         names_revision = query.resource_version not in ("", "0")
         initial_events = query.send_initial_events
@@ -112,7 +112,7 @@ class WatchResponse(Response):
         async for lines in self._lines_of_changes(start, latest, deadline):
             yield lines
 
-    async def _initial_pages(self) -> AsyncIterator[Page]:
+    async def _initial_pages(self) -> AsyncIterator[ListPage]:
         position: Position | None = None
         while True:
             page = await run_in_threadpool(paging.page, self._store, self._request.wanted, watching.BATCH, position)
@@ -139,7 +139,7 @@ class WatchResponse(Response):
                 yield self._bookmark(revision)
                 bookmark_due = now + BOOKMARK_SECONDS
 
-    def _events_in(self, batch: Batch) -> list[_WatchEvent]:
+    def _events_in(self, batch: LogBatch) -> list[_WatchEvent]:
         """What this watcher is to see of a batch, which all watchers share."""
         events = []
         for change in batch.changes:

@@ -59,7 +59,7 @@ class WriteRoutes:
             new = self._parse(document, key)
             if not new.metadata.resource_version:
                 raise InputError([Problem("must be specified for an update", "metadata.resourceVersion")])
-            return self._update(services, caller, key, query, edit=lambda _old: new)
+            return self._update(services, caller, key, query, edit=lambda _old: new, is_patch=False)
 
     def patch(
         self, services: AppServices, caller: CurrentCaller, key: PathKey, body: RequestBody, query: _WriteQuery
@@ -72,7 +72,7 @@ class WriteRoutes:
             return self._parse(patched(old.document(), patch, body.media_type), key)
 
         with self._problems_as_422(key.name):
-            return self._update(services, caller, key, query, edit=apply_patch)
+            return self._update(services, caller, key, query, edit=apply_patch, is_patch=True)
 
     def delete(
         self, services: AppServices, caller: CurrentCaller, key: PathKey, body: RequestBody, query: _DeleteQuery
@@ -96,7 +96,14 @@ class WriteRoutes:
         return reply({"kind": "Status", "apiVersion": "v1", "metadata": {}, "status": "Success", "details": details})
 
     def _update(
-        self, services: Services, caller: Caller, key: Key, query: WriteQuery, *, edit: Callable[[Object], Object]
+        self,
+        services: Services,
+        caller: Caller,
+        key: Key,
+        query: WriteQuery,
+        *,
+        edit: Callable[[Object], Object],
+        is_patch: bool,
     ) -> Response:
         """Store what `edit` makes of the stored object, and reply with the result."""
 
@@ -114,6 +121,7 @@ class WriteRoutes:
             edit_within_rights,
             caller.actor,
             status=self.status_only,
+            patch=is_patch,
             dry_run=bool(query.dry_run),
         )
         return reply(written.object.encode(), 200, written.warnings)

@@ -5,7 +5,8 @@ from collections.abc import Iterable, Sequence
 from placement.cli.output import counted, show, show_table, timestamp
 from placement.cli.tables import Row, rounded_amount, targets_text
 from placement.model.binding import OVERCOMMITTED
-from placement.model.reports import Adoption, CapacityChange, Change, ClusterExplanation, Explanation, Simulation
+from placement.model.meta import UNREADABLE
+from placement.model.reports import Adoption, BindingChange, CapacityChange, ClusterExplanation, Explanation, Simulation
 from placement.model.work import HistoryEntry
 
 
@@ -22,16 +23,18 @@ def show_explanation(explanation: Explanation) -> None:
 
 def _facts(explanation: Explanation) -> dict[str, str]:
     binding = explanation.binding
-    # The result is then a success and no row has a finding, so nothing else would show it.
-    overcommitted = binding.condition(OVERCOMMITTED)
-    return {
+    facts = {
         "Binding": str(binding.key),
         "Profile": explanation.profile,
         "Group": explanation.affinity_name,
         "Result": ": ".join(part for part in (explanation.reason, explanation.message) if part),
         "Targets": targets_text(binding.spec.held) or "none",
-        OVERCOMMITTED: overcommitted.message if overcommitted else "",
     }
+    # No cluster's row tells of these two, and an overcommitted binding's result is even a success.
+    for condition in binding.status.conditions:
+        if condition.type in (OVERCOMMITTED, UNREADABLE):
+            facts[condition.type] = condition.message
+    return facts
 
 
 def _explanation_row(cluster: ClusterExplanation, has_replicas: bool) -> Row:
@@ -91,7 +94,7 @@ def _count_changes(simulation: Simulation) -> tuple[int, int]:
     return len(simulation.changes) - unplaced, unplaced
 
 
-def _change_row(change: Change) -> Row:
+def _change_row(change: BindingChange) -> Row:
     if not change.placed:
         result, message = change.reason, change.message
     elif change.before:

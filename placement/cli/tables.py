@@ -57,7 +57,7 @@ def _binding_row(binding: Binding) -> Row:
 def _binding_status(binding: Binding) -> tuple[str, str]:
     """One word for where a binding stands, and the cause if that is a failure."""
     unreadable = binding.condition(UNREADABLE)
-    if unreadable:
+    if unreadable:  # This comes first, since a stand-in is suspended too.
         return UNREADABLE, unreadable.message
     if binding.spec.suspended:
         return "Suspended", ""
@@ -96,7 +96,7 @@ def _cluster_row(cluster: Cluster) -> Row:
 
 
 def _cluster_status(cluster: Cluster) -> str:
-    if cluster.condition(UNREADABLE):
+    if cluster.unreadable:
         return UNREADABLE
     if cluster.ready:
         return "Ready"

@@ -7,12 +7,15 @@ from fastapi import APIRouter, Query, Request, Response
 from fastapi.responses import RedirectResponse
 from starlette.concurrency import run_in_threadpool
 
-from placement.api.injected import AppServices, CurrentCaller, PathKey
+from placement.api.injected import AppServices, CurrentCaller, PathKey, Services
 from placement.api.openapi import api_document
 from placement.api.site import Site
 from placement.api.status import ApiError
 from placement.model.base import NO_NUL, Document, Word
+from placement.model.binding import Binding
+from placement.model.errors import UnfinishedError
 from placement.model.meta import Key
+from placement.model.reports import Explanation
 from placement.service import overview
 from placement.service.overview import BindingFilter, Cursor
 from placement.web.rendering import render
@@ -82,8 +85,29 @@ async def binding(services: AppServices, caller: CurrentCaller, key: PathKey, of
     """A binding, with one page of the clusters in its explanation."""
     caller.require_read(key.namespace)
     found = await run_in_threadpool(overview.binding_detail, services.store, key)
-    explanation = await services.previews.explain_within(key, EXPLANATION_SECONDS)
-    return render("binding.html", viewer=caller, found=found, now=found.now, explanation=explanation, offset=offset)
+    explanation, why_unexplained = await _explanation_if_any(services, found.state.binding)
+    return render(
+        "binding.html",
+        viewer=caller,
+        found=found,
+        now=found.now,
+        explanation=explanation,
+        why_unexplained=why_unexplained,
+        offset=offset,
+    )
+
+
+async def _explanation_if_any(services: Services, stored: Binding) -> tuple[Explanation | None, str]:
+    """The explanation, or else why there is none. The rest of the page is needed most when something is wrong."""
+    if stored.unreadable:
+        return None, "It is not decided until it is replaced."
+    try:
+        explanation = await services.previews.explain_within(stored.key, EXPLANATION_SECONDS)
+    except UnfinishedError as error:
+        return None, f"No explanation: {error}"
+    if explanation is None:
+        return None, "The fleet is still being loaded. Reload in a few seconds."
+    return explanation, ""
 
 
 @router.get("/docs")

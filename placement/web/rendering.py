@@ -11,7 +11,7 @@ from fastapi.responses import HTMLResponse
 
 from placement.api.wording import age, in_reading_unit, notable_conditions
 from placement.model.demand import Demand
-from placement.service.overview import PAGE, Room
+from placement.service.overview import PAGE, ResourceTotals
 
 # Pages show users' text. It is escaped, and should that ever fail, the browser still runs and fetches nothing.
 _HEADERS = {
@@ -66,7 +66,7 @@ def _rounded_amount(units: int, resource: str) -> str:
     return f"{number} {suffix}".rstrip()
 
 
-def _bar_widths(totals: Room) -> tuple[float, float]:
+def _bar_widths(totals: ResourceTotals) -> tuple[float, float]:
     """The used and the reserved part of a bar, in percent. An overcommitted cluster's bar is cut off at 100."""
     if not totals.allocatable:
         return 0, 0

@@ -47,6 +47,12 @@ def prune(store):
         log.prune(tx, tx.now + timedelta(days=1), 10**6)
 
 
+def damage(store, table, name):
+    """Make the stored document of a cluster or a binding undecodable, as a faulty edit in SQL would."""
+    with store.write() as tx:
+        tx.execute(table.update().where(table.c.name == name).values(document='{"spec": <b>'))
+
+
 def certificate(folder):
     """A self-signed certificate for 127.0.0.1, and its key."""
     cert, key = folder / "tls.crt", folder / "tls.key"
@@ -84,6 +90,11 @@ class Api(httpx.Client):
         scheduler = StoredScheduler(self.store, self.settings, "test")
         scheduler.settle(None)
         scheduler.close()
+
+    def kubectl(self, home, *arguments, given=None):
+        """Run the real kubectl against this server, with `given` as its standard input."""
+        command = [program("kubectl"), "--server", self.server.url, *arguments]
+        return subprocess.run(command, env={"HOME": str(home)}, input=given, capture_output=True, text=True)
 
     def revision(self):
         return self.get(CLUSTERS, params={"limit": 1}).json()["metadata"]["resourceVersion"]

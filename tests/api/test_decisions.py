@@ -1,3 +1,7 @@
+from unittest.mock import Mock
+
+from placement.model.errors import UnfinishedError
+from placement.service.preview import Preview
 from tests.api.serving import BINDINGS, names
 from tests.builders import binding, cluster
 
@@ -29,3 +33,13 @@ def test_only_a_valid_binding_can_be_decided(api):
     assert api.post("/decide", json=cluster("a").document()).status_code == 400
     [cause] = api.post("/decide", json=binding("web").document() | {"sepc": {}}).json()["details"]["causes"]
     assert cause["field"] == "sepc"
+
+
+def test_an_explanation_that_cannot_finish_is_an_error_that_says_why_and_spares_the_page(api, monkeypatch):
+    for method in ("explain", "decide"):
+        monkeypatch.setattr(Preview, method, Mock(side_effect=UnfinishedError("it did not settle")))
+    api.apply(cluster("a"), binding("web", 1))
+    for failed in (api.get(f"{BINDINGS}/web/explain"), api.post("/decide", json=binding("web", 2).document())):
+        assert (failed.status_code, failed.json()["message"]) == (500, "it did not settle")
+    page = api.get("/ui/bindings/default/web")
+    assert (page.status_code, "it did not settle" in page.text) == (200, True)

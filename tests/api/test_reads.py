@@ -1,6 +1,4 @@
 import random
-import subprocess
-
 import httpx
 import pytest
 
@@ -125,13 +123,12 @@ def test_a_table_shows_the_result(api):
     assert [(row["Ready"], row["Region"]) for row in rows(CLUSTERS)] == [("True", "eu"), ("True", ""), ("False", "")]
 
 
-def test_kubectl_shows_an_overcommitted_binding_after_the_other_columns(api, program, tmp_path):
+def test_kubectl_shows_an_overcommitted_binding_after_the_other_columns(api, tmp_path):
     api.apply(cluster("a", 4), binding("web", 4, 1), binding("settings"))
     api.settle()
     api.apply(binding("web", 4, 8))
     api.settle()
-    command = [program("kubectl"), "--server", api.server.url, "--cache-dir", tmp_path, "get", "rb"]
-    printed = subprocess.run(command, env={"HOME": str(tmp_path)}, capture_output=True, text=True, check=True).stdout
+    printed = api.kubectl(tmp_path, "get", "rb").stdout
     header, settings, web = (line.split() for line in printed.splitlines())
     assert header == ["NAME", "SCHEDULED", "REASON", "REPLICAS", "CLUSTERS", "AGE", "CONDITIONS"]
     assert (web[:5], web[-1]) == (["web", "True", "Success", "4", "a=4"], "Overcommitted")

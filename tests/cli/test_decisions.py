@@ -1,7 +1,10 @@
 """`explain`, `history`, `reschedule` and `simulate` on a database."""
 
+from unittest.mock import Mock
+
 import pytest
 
+from placement.model.errors import UnfinishedError
 from tests.builders import DYNAMIC, EQUAL, binding, cluster
 
 FAILS_OVER = {"failover": {"cluster": {}}}
@@ -126,3 +129,17 @@ def test_an_explanation_has_every_field_as_in_the_api(cli, world):
 @pytest.mark.parametrize("url", ["sqlite:///:memory:", "sqlite:///new.db?mode=ro"])
 def test_simulate_refuses_the_urls_that_other_commands_refuse(cli, url):
     assert "SQLite needs a file" in cli("simulate", "--each", "cluster", "--database-url", url, status=2).err
+
+
+@pytest.mark.parametrize(
+    ("preview", "command"),
+    [
+        ("offline.schedule", "schedule -f"),
+        ("offline.explain", "explain web -f"),
+        ("simulate.simulate", "simulate --each cluster -f"),
+    ],
+)
+def test_a_preview_that_cannot_finish_prints_no_result_and_fails(cli, world, monkeypatch, preview, command):
+    monkeypatch.setattr(f"placement.service.{preview}", Mock(side_effect=UnfinishedError("it did not settle")))
+    result = cli(*command.split(), world, status=3)
+    assert (result.out, result.err) == ("", "error: it did not settle\n")

@@ -7,7 +7,9 @@ from playwright.sync_api import Error, expect, sync_playwright
 
 from placement.service import overview
 from placement.service.preview import Preview
+from placement.store import tables
 from placement.web import pages
+from tests.api.serving import damage
 from tests.builders import EQUAL, binding, cluster
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
@@ -139,3 +141,20 @@ def test_a_bindings_page_says_where_it_is_overcommitted(api):
     text = api.get("/ui/bindings/default/web").text
     assert '<span class="badge warn">Overcommitted</span>' in text
     assert "east" in re.search(r"<td>Overcommitted</td>.*?</tr>", text, re.DOTALL)[0]
+
+
+@pytest.mark.parametrize(
+    ("table", "name", "path"),
+    [(tables.clusters, "east", "/ui/clusters/east"), (tables.bindings, "web", "/ui/bindings/default/web")],
+)
+def test_an_unreadable_object_is_marked_in_its_list_and_on_its_page(api, table, name, path):
+    api.apply(cluster("east", 4), binding("web", 2, 1))
+    api.settle()
+    damage(api.store, table, name)
+    badge = '<span class="badge bad">Unreadable</span>'
+    assert badge in api.get(f"/ui/{table.name}").text
+    page = api.get(path).text
+    assert badge in page
+    assert re.search(r'role="alert">[^<]*cannot be read[^<]*placement apply', page)
+    assert "Suspended" not in page
+    assert re.search(rf'role="alert">[^<]*cannot be read[^<]*{name}', api.get("/ui/clusters").text)
