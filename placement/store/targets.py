@@ -33,11 +33,14 @@ class Placed(NamedTuple):
     target: Target
 
 
-def on_cluster(tx: Transaction, cluster: str) -> list[Placed]:
-    """Every row of one cluster, in order of key."""
+def on_cluster(tx: Transaction, cluster: str, workloads: Collection[Workload] | None = None) -> list[Placed]:
+    """The rows of one cluster, in order of key: all, or those of any workload with the name of one of these."""
     of = bindings.c
     workload = (of.workload_namespace, of.workload_name, of.api_group, of.kind)
     query = select(of.namespace, of.name, *workload, _FOOTPRINT, *_FIELDS).join_from(targets, bindings)
+    if workloads is not None:
+        names = {(each.name, each.namespace) for each in workloads}
+        query = query.where(tx.among_rows([of.workload_name, of.workload_namespace], names))
     found = []
     for row in tx.execute(query.where(targets.c.cluster == cluster).order_by(of.namespace, of.name)).all():
         key, footprint, fields = Key(*row[:2]), row[6], row[7:]

@@ -64,3 +64,14 @@ def test_a_replaced_value_forgets_what_was_worked_out_from_the_old_one():
     assert rules.strategy.name == "STATIC"
     assert rules.replace(replica_scheduling=None).strategy.name == "DUPLICATED"
     assert rules.replace(replica_scheduling=None) != rules
+
+
+@pytest.mark.parametrize("method", ["replace", "updated"])
+def test_a_copy_with_an_unknown_field_is_an_error(method):
+    spec = binding("web", 2, 1).spec
+    assert spec.requirements.request  # A cached property is kept beside the fields, and is none of them.
+    with pytest.raises(TypeError, match=r"BindingSpec has no field replica$"):
+        getattr(spec, method)(replicas=9, replica=9)
+    with pytest.raises(TypeError, match="has no field request"):
+        getattr(spec.requirements, method)(request={})
+    assert getattr(spec, method)(replicas=9).replicas == 9

@@ -203,3 +203,12 @@ def test_a_page_says_whether_more_follow(store, settings):
         (["a", "b"], True),
         (["c", "d"], False),
     ]
+
+
+def test_the_targets_of_a_cluster_can_be_read_for_some_workloads_alone(store, settings):
+    given = [binding(name, 1, on={"a": 1}) for name in ("api", "db", "web")]
+    objects.apply(store, settings, given, "ann")
+    with store.read() as tx:
+        for some in ([], given[1:2], given[1:]):
+            found = targets.on_cluster(tx, "a", [each.workload for each in some])
+            assert [each.key for each in found] == [each.key for each in some]
