@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import replace
-from typing import TYPE_CHECKING, Annotated
+from typing import TYPE_CHECKING, Annotated, NamedTuple
 
 import typer
 
@@ -179,43 +179,52 @@ def delete(
         if everything or all_namespaces:
             raise InputError("-f cannot be combined with -A or --all")
         more_files = [word, *(names or ())] if word else None  # `-f *.yaml` leaves paths where TYPE and NAME go.
-        named = _named_in_files(read_files(settings, namespace, files, more_files), namespace, selector)
-        namespace = selector = None  # They have had their effect, on the files.
+        searches = _searches_for_files(read_files(settings, namespace, files, more_files), namespace, selector)
     elif word:
         kinds, names = parse_type_and_names(word, names)
         lookup.require_choice(names, selector, everything)
-        named = [(kinds, name) for name in names]
+        in_scope = _Search(kinds, (), namespace, all_namespaces, selector)
+        # Each name is sought on its own, so that --ignore-not-found skips only the missing ones.
+        searches = [in_scope._replace(names=(name,)) for name in names] if names else [in_scope]
     else:
         raise InputError("give a type and names, as in `delete cluster east`, or files with -f")
 
     with open_store(settings, dry_run=dry_run) as store:
-
-        def select(kinds: Kinds, *names: str) -> list["Object"]:
-            try:
-                return lookup.select(
-                    store, kinds, names, namespace=namespace, all_namespaces=all_namespaces, selector=selector
-                )
-            except NotFoundError:
-                if ignore_not_found:
-                    return []
-                raise
-
-        found = [] if named else select(kinds)
-        for its_kinds, name in named:
-            found += select(its_kinds, name)
-        doomed = [(each.kind, each.key) for each in _in_order_of_deletion(found)]
-        deleted = objects.delete(store, doomed, actor(), force=force, dry_run=dry_run)
+        found = _find_all(store, searches, ignore_not_found)
+        to_delete = [(each.kind, each.key) for each in _in_order_of_deletion(found)]
+        deleted = objects.delete(store, to_delete, actor(), force=force, dry_run=dry_run)
     show_outcomes((_outcome(each, "deleted", dry_run) for each in deleted), output)
     if not deleted:
         note("Nothing to delete.")
 
 
-def _named_in_files(loaded: "Loaded", namespace: str | None, selector: str | None) -> list[tuple[Kinds, str]]:
-    """The objects in files, each as the TYPE and the NAME that a user would give for it."""
+class _Search(NamedTuple):
+    """The arguments of one `lookup.select`."""
+
+    kinds: Kinds
+    names: tuple[str, ...]
+    namespace: str | None = None
+    all_namespaces: bool = False
+    selector: str | None = None
+
+
+def _searches_for_files(loaded: "Loaded", namespace: str | None, selector: str | None) -> list[_Search]:
+    """A search by full name for each object in the files. -n and -l apply to the files, not to what is stored."""
     listed = _chosen_in_files(loaded.objects, namespace, selector)
     if not listed:
         raise InputError("nothing to delete: give the workloads together with their policies, as for apply")
-    return [((KINDS[each.kind],), str(each.key)) for each in listed]
+    return [_Search(kinds=(KINDS[each.kind],), names=(str(each.key),)) for each in listed]
+
+
+def _find_all(store: "Store", searches: Iterable[_Search], ignore_not_found: bool) -> list["Object"]:
+    found = []
+    for search in searches:
+        try:
+            found += lookup.select(store, **search._asdict())
+        except NotFoundError:
+            if not ignore_not_found:
+                raise
+    return found
 
 
 def _in_order_of_deletion(found: Sequence["Object"]) -> list["Object"]:

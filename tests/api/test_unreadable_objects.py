@@ -25,7 +25,7 @@ def api(each_api):
 
 
 def is_unreadable(document):
-    return any(condition["type"] == "Unreadable" for condition in document["status"]["conditions"])
+    return any(condition["type"] == "Unreadable" for condition in document["status"].get("conditions", ()))
 
 
 @either_kind
