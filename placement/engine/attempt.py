@@ -5,15 +5,17 @@ from dataclasses import dataclass
 import numpy as np
 
 from placement.engine import messages
-from placement.engine.arrays import Mask, where, zeros
+from placement.engine.arrays import Ints, Mask, where
 from placement.engine.framework.cycle import Cycle, Decision, Reason, WaitsFor
 from placement.engine.plugins.profiles import Profile
-from placement.engine.stages.candidates import Candidates, candidates
-from placement.engine.stages.division import Shares, divide
+from placement.engine.stages.candidates import Candidates, Shares, candidates
+from placement.engine.stages.division import divide
 from placement.engine.stages.filtering import Eligibility, eligibility
+from placement.engine.stages.minimums import unmet_minimums, with_minimums
 from placement.engine.stages.spread.constraints import Spread
-from placement.engine.stages.spread.exact import MAX_NODES, SearchCutShortError
+from placement.engine.stages.spread.exact import SearchCutShortError
 from placement.engine.stages.spread.selection import select
+from placement.engine.stages.tightening import tightened
 from placement.model.placement import Strategy
 
 PLACED = "Binding has been scheduled successfully."
@@ -21,136 +23,175 @@ PLACED = "Binding has been scheduled successfully."
 
 @dataclass(slots=True)
 class Attempt:
-    """A decision with what led to it. `passed` holds every cluster that passed the filters."""
+    """A decision with what led to it."""
 
     decision: Decision
     eligible: Eligibility
     passed: Candidates
+    """Every cluster that passed the filters, with the bounds that the decision kept to."""
 
 
 def attempt(profile: Profile, cycle: Cycle, pinned: Mask | None) -> Attempt:
+    """Filter, limit and score the clusters, then keep the present targets or select and divide."""
     eligible = eligibility(profile, cycle)
     passed = candidates(profile, cycle, eligible, pinned)
-    if len(passed):
-        decision = _place(passed, eligible)
-    else:
-        decision = _failure("NoClusterFit", messages.none_available(eligible, passed), "eligibility")
-    if eligible.resolvable and (decision.extends or not decision.placed):
-        decision.waits_for = "capacity"
-    return Attempt(decision, eligible, passed)
-
-
-def _place(passed: Candidates, eligible: Eligibility) -> Decision:
-    cycle = passed.cycle
-    if (idle := _idle_targets(passed)) is not None:
-        return Decision("Success", PLACED, idle)
     spread = Spread(passed) if cycle.placement.spread_constraints else None
-    if cycle.divided and cycle.held and _still_valid(passed, spread):
-        return Decision("Success", PLACED, cycle.held)
-    if spread and (lack := next(spread.lacking(np.arange(len(passed))), None)):
-        return _failure("Unschedulable", messages.too_few_groups(*lack), "eligibility")
 
-    useful = passed.cap >= cycle.least_useful
-    if passed.listed is not None and not cycle.divided:
-        useful |= passed.held > 0 if cycle.replicas else passed.listed
-    if cycle.divided:
-        _bound(passed, spread)
-        if passed.floor is not None and (cramped := passed.floor > passed.cap).any():
-            if not (spread and spread.bounded):
-                return _failure("Unschedulable", messages.below_minimum(passed, cramped), "capacity")
-            useful &= ~cramped
-            passed.cap, passed.floor = passed.cap * ~cramped, passed.floor * ~cramped
-    usable = np.count_nonzero(useful)
-    if not usable:
-        return _failure("Unschedulable", messages.none_available(eligible, passed), "capacity")
-    # With fewer replicas than minGroups the groups need only exist, so full clusters still count.
-    whole = usable == len(useful) or (spread and cycle.divided and cycle.replicas < spread.widest)
-    found = passed if whole else passed.only(useful)
-    if spread and not whole:
-        spread = Spread(found)
-
-    try:
-        shares = divide(found) if spread is None else select(spread) if spread.enough(np.arange(len(found))) else None
-    except SearchCutShortError:
-        message = f"the search for clusters that meet the spread constraints was cut short at {MAX_NODES} steps"
-        return _failure("SchedulerError", message, "capacity")
-    if shares is None:
-        return _failure("Unschedulable", messages.no_placement(passed, found, spread), "capacity")
-    return _success(passed, found, spread, shares, crowded=not whole)
+    foregone = _without_dividing(eligible, passed, spread)
+    outcome = _by_dividing(eligible, passed, spread) if foregone is None else Attempt(foregone, eligible, passed)
+    if outcome.decision.placed and passed.minimum is not None and cycle.replicas:
+        outcome.decision = _heeding_minimums(outcome.decision, passed, passed.minimum)
+    wants_more_clusters = outcome.decision.extends or not outcome.decision.placed
+    if eligible.resolvable and wants_more_clusters:
+        outcome.decision.waits_for = "capacity"
+    return outcome
 
 
-def _idle_targets(passed: Candidates) -> dict[str, int] | None:
-    """A Divided workload that is scaled to 0 stays listed where it was, and nowhere else."""
+def _without_dividing(eligible: Eligibility, passed: Candidates, spread: Spread | None) -> Decision | None:
+    """The decision where room does not come into it: the targets stand, or too few clusters pass the filters."""
     cycle = passed.cycle
-    if cycle.replicas or cycle.placement.strategy is Strategy.DUPLICATED or passed.listed is None:
-        return None
-    if not (cycle.spec.is_workload or any(cycle.held.values())):
-        return None
-    return {passed.name(position): 0 for position in where(passed.listed).tolist()} or None
+    if not len(passed):
+        return _failure("NoClusterFit", messages.none_available(eligible, passed), "eligibility")
+    if passed.listed is not None and passed.listed.any():
+        if _is_scaled_to_zero(cycle):  # It stays listed where it was, and nowhere else.
+            return Decision("Success", PLACED, passed.targets(dict.fromkeys(where(passed.listed).tolist(), 0)))
+        if cycle.divided and _targets_still_valid(passed, spread):
+            return Decision("Success", PLACED, cycle.held)
+    lacking = spread.lacking(np.arange(len(passed))) if spread else None
+    if lacking:
+        return _failure("Unschedulable", messages.too_few_groups(lacking), "eligibility")
+    return None
 
 
-def _still_valid(passed: Candidates, spread: Spread | None) -> bool:
+def _is_scaled_to_zero(cycle: Cycle) -> bool:
+    """Whether it is a workload with a Divided strategy and no replicas, rather than a plain resource."""
+    if cycle.replicas or cycle.placement.strategy is Strategy.DUPLICATED:
+        return False
+    return cycle.spec.is_workload or any(cycle.held.values())
+
+
+def _targets_still_valid(passed: Candidates, spread: Spread | None) -> bool:
     """A steady Divided result stands while its targets meet every rule, whatever has become of other clusters."""
     cycle, held = passed.cycle, passed.held
-    if not (passed.options.keep_held_replicas and cycle.steady and cycle.binding.status.extensions.scheduled_placement):
+    decided_before = bool(cycle.binding.status.extensions.scheduled_placement)
+    if not (passed.options.keep_held_replicas and cycle.steady and decided_before):
         return False
-    if not (
-        all(cycle.held.values()) and np.minimum(held, passed.cap).sum() == sum(cycle.held.values()) == cycle.replicas
-    ):
+    holds_its_replicas = all(cycle.held.values()) and sum(cycle.held.values()) == cycle.replicas
+    if not holds_its_replicas or np.minimum(held, passed.cap).sum() != cycle.replicas:
         return False
     holders = where(held > 0)
-    if passed.floor is not None and (held < passed.floor)[holders if spread and spread.bounded else slice(None)].any():
-        return False
+    if passed.floor is not None:
+        below_floor = held < passed.floor
+        if spread and spread.bounded:  # A maxGroups may leave other clusters out. The last stage sees to those.
+            below_floor = below_floor[holders]
+        if below_floor.any():
+            return False
     return spread is None or (spread.within(holders) and spread.enough(holders, cycle.replicas))
 
 
-def _bound(passed: Candidates, spread: Spread | None) -> None:
-    """Tighten the caps and floors of a Divided workload by what its strategy and its present targets allow."""
+def _by_dividing(eligible: Eligibility, passed: Candidates, spread: Spread | None) -> Attempt:
+    """Work out the bounds of each cluster and which are of any use, then place the replicas on those."""
+    useful = _useful(passed)
+    if passed.cycle.divided:
+        passed = tightened(passed)
+    if passed.cycle.divided and passed.floor is not None:
+        cramped = passed.floor > passed.cap
+        may_leave_out = spread is not None and spread.bounded
+        if cramped.any() and not may_leave_out:
+            failure = _failure("Unschedulable", messages.below_minimum(passed, cramped), "capacity")
+            return Attempt(failure, eligible, passed)
+        useful = useful & ~cramped
+        passed = passed.with_bounds(np.where(cramped, 0, passed.cap), np.where(cramped, 0, passed.floor))
+    return Attempt(_place_on(useful, eligible, passed, spread), eligible, passed)
+
+
+def _useful(passed: Candidates) -> Mask:
+    """The clusters with room for a share, and the Duplicated targets that keep what they have without it."""
     cycle = passed.cycle
-    if cycle.votes_by_room:
-        passed.cap = np.minimum(passed.cap, passed.room)
-    if passed.weight is not None:
-        # A cluster with no weight keeps what it has, and takes the one replica that a spread constraint may need.
-        keeps = passed.options.keep_held_replicas and cycle.steady
-        allowed = np.maximum(passed.held * keeps, int(spread is not None))
-        for bound in (passed.floor, passed.held * passed.frozen if passed.frozen is not None else None):
-            allowed = allowed if bound is None else np.maximum(allowed, bound)
-        passed.cap = np.where(passed.weight > 0, passed.cap, np.minimum(passed.cap, allowed))
-    if passed.frozen is None and passed.pinned is None:
-        return
-    floor = zeros(len(passed)) if passed.floor is None else passed.floor
-    if sum(cycle.held.values()) <= cycle.replicas:
-        for kept, least in ((passed.frozen, 0), (passed.pinned, 0), (passed.pinned, 1)):
-            if kept is not None:
-                raised = np.maximum(floor, np.minimum(np.maximum(passed.held, least), passed.cap) * kept)
-                floor = raised if raised.sum() <= cycle.replicas else floor
-    passed.floor = floor
+    has_room = passed.cap >= cycle.least_useful
+    if cycle.divided or passed.listed is None:
+        return has_room
+    holds_something = passed.held > 0 if cycle.replicas else passed.listed  # A plain resource has 0 replicas.
+    return has_room | holds_something
 
 
-def _success(passed: Candidates, found: Candidates, spread: Spread | None, shares: Shares, crowded: bool) -> Decision:
-    cycle, names, slot = passed.cycle, passed.cycle.fleet.names, found.slots.item
-    targets = {names[slot(position)]: count for position, count in shares.items()}
-    decision = Decision("Success", PLACED, targets)
+def _place_on(useful: Mask, eligible: Eligibility, passed: Candidates, spread: Spread | None) -> Decision:
+    cycle = passed.cycle
+    useful_count = int(np.count_nonzero(useful))
+    if not useful_count:
+        return _failure("Unschedulable", messages.none_available(eligible, passed), "capacity")
+    # With fewer replicas than minGroups the groups need only exist, so full clusters still count.
+    full_ones_count = spread is not None and cycle.divided and cycle.replicas < spread.widest
+    some_are_full = useful_count < len(useful) and not full_ones_count
+    found = passed.only(useful) if some_are_full else passed
+    if spread and found is not spread.candidates:
+        spread = Spread(found)
+
+    try:
+        shares = _shares(found, spread)
+    except SearchCutShortError as error:
+        return _failure("SchedulerError", str(error), "capacity")
+    if shares is None:
+        return _failure("Unschedulable", messages.no_placement(passed, found, spread), "capacity")
     if cycle.divided:
-        return decision
-    if crowded and passed.listed is not None:
-        _keep_emptied(passed, targets)
-    decision.shortfall = tuple(sorted(name for name, count in targets.items() if count < cycle.replicas))
-    decision.extends = spread is None or len(targets) < spread.most
-    if decision.shortfall or (crowded and decision.extends):
+        return Decision("Success", PLACED, found.targets(shares))
+    return _duplicated(passed, found.targets(shares), spread, some_are_full)
+
+
+def _shares(found: Candidates, spread: Spread | None) -> Shares | None:
+    if spread is None:
+        return divide(found)
+    if not spread.enough(np.arange(len(found))):
+        return None
+    return select(spread)
+
+
+def _duplicated(passed: Candidates, targets: dict[str, int], spread: Spread | None, some_are_full: bool) -> Decision:
+    """The success of a binding that gives each cluster everything, with what would still improve on it."""
+    if some_are_full:
+        targets = targets | _emptied_targets(passed, targets)
+    replicas = passed.cycle.replicas
+    shortfall = tuple(sorted([name for name, count in targets.items() if count < replicas]))
+    extends = spread is None or len(targets) < spread.most
+    decision = Decision("Success", PLACED, targets, shortfall=shortfall, extends=extends)
+    if shortfall or (some_are_full and extends):
         decision.waits_for = "capacity"
     return decision
 
 
-def _keep_emptied(passed: Candidates, targets: dict[str, int]) -> None:
-    """A Duplicated target with no replicas and no room stays listed, unless it would break a maxGroups."""
-    assert passed.listed is not None
+def _emptied_targets(passed: Candidates, targets: dict[str, int]) -> dict[str, int]:
+    """Duplicated targets with no replicas and no room, as after preemption. They stay listed within maxGroups."""
+    if passed.listed is None:
+        return {}
     spread = Spread(passed)
     chosen = where(passed.cycle.fleet.named(targets)[passed.slots]).tolist()
-    for position in where(passed.listed & (passed.held == 0) & (passed.cap < passed.cycle.replicas)).tolist():
-        if spread.within([*chosen, position]):
-            chosen.append(position)
-            targets[passed.name(position)] = 0
+    emptied = passed.listed & (passed.held == 0) & (passed.cap < passed.cycle.replicas)
+    staying: list[int] = []
+    for position in where(emptied).tolist():
+        if spread.within([*chosen, *staying, position]):
+            staying.append(position)
+    return passed.targets(dict.fromkeys(staying, 0))
+
+
+def _heeding_minimums(placed: Decision, passed: Candidates, minimum: Ints) -> Decision:
+    """The success with every minimum met that can be, and the others named in its message."""
+    divided = passed.cycle.divided
+    spread = Spread(tightened(passed) if divided else passed)
+    targets = placed.targets
+    if divided and spread.bounded:
+        counts = passed.counts(targets)
+        shares = {position: counts.item(position) for position in where(counts > 0).tolist()}
+        targets = passed.targets(with_minimums(spread, shares))
+    unmet = unmet_minimums(spread, minimum, passed.counts(targets))
+    return Decision(
+        "Success",
+        PLACED + messages.minimums_unmet(unmet),
+        targets,
+        shortfall=placed.shortfall,
+        below_minimum=unmet.too_small,
+        waits_for="capacity" if unmet.too_small else placed.waits_for,
+        extends=placed.extends or divided,  # A cluster that comes to qualify may be owed replicas.
+    )
 
 
 def _failure(reason: Reason, message: str, waits_for: WaitsFor) -> Decision:

@@ -1,6 +1,7 @@
 """What one decision is asked, what it carries from stage to stage, and what it answers."""
 
 import copy
+import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any, Literal, Self
@@ -43,7 +44,9 @@ class Decision:
     waits_for: WaitsFor | None = None
     """The kind of change that could give a better result."""
     extends: bool = False
-    """It would take a further cluster if one qualified."""
+    """It would take a further cluster if one qualified: it is Duplicated, or it has `minReplicas`."""
+    below_minimum: tuple[str, ...] = ()
+    """Clusters that a success leaves under their `minReplicas`, because they cannot grow. Its message names them."""
     blocked: Mapping[str, str] = field(default_factory=dict)
     """Targets that it was asked to leave and could not, with the reason."""
     victims: Mapping[Key, Mapping[str, int]] = field(default_factory=dict)
@@ -52,6 +55,13 @@ class Decision:
     @property
     def placed(self) -> bool:
         return self.reason == "Success"
+
+
+@dataclass(slots=True)
+class Effort:
+    """The costly work that one decision has done so far, over all its fallback groups and evictions."""
+
+    search_nodes: int = 0
 
 
 class Cycle:
@@ -66,16 +76,21 @@ class Cycle:
         self.placement = spec.rules
         self.replicas = spec.replica_count
         self.divided = spec.divided
+        """It has replicas that are shared out. Otherwise it is Duplicated, scaled to 0, or a plain resource."""
         self.votes_by_room = self.divided and self.placement.strategy is not Strategy.STATIC
+        """It is divided by dynamic weight or Aggregated."""
         self.held = spec.held
         """The replicas of each present target, by cluster name."""
         self.demand = Demand.of(binding)
         self.affinity: ClusterAffinity | None = self.placement.cluster_affinity
         """The fallback group being tried, or the binding's one affinity."""
         self.state: dict[str, Any] = {}
+        self.effort = Effort()
+        """Shared with its clones."""
         self.fresh = request.fresh or binding.fresh
-        decided = binding.status.extensions.scheduled_placement
-        self.steady = not (self.fresh or request.fail_back or (decided and decided != spec.placement_digest))
+        last_decided = binding.status.extensions.scheduled_placement
+        placement_edited = last_decided != "" and last_decided != spec.placement_digest
+        self.steady = not (self.fresh or request.fail_back or placement_edited)
         """Nobody asked for a new placement, so what is held should stay."""
 
     @property
@@ -86,10 +101,24 @@ class Cycle:
     @property
     def overflow(self) -> tuple[ClusterAffinity, ...]:
         """Where replicas may go when the group has no room."""
-        return self.affinity.overflow_affinities if isinstance(self.affinity, AffinityTerm) and self.replicas else ()
+        if self.placement.cluster_affinities and self.replicas and isinstance(self.affinity, AffinityTerm):
+            return self.affinity.overflow_affinities
+        return ()
 
     def clone(self) -> Self:
-        """A copy whose `state` can change on its own, for another group or a preemption trial."""
+        """A copy whose `state` can change on its own."""
         twin = copy.copy(self)
         twin.state = {name: copy.copy(value) for name, value in self.state.items()}
+        return twin
+
+    def in_group(self, group: AffinityTerm) -> Self:
+        """A clone that tries this fallback group."""
+        twin = self.clone()
+        twin.affinity = group
+        return twin
+
+    def leaving(self, targets: Mapping[str, int]) -> Self:
+        """A clone that is asked to leave only these targets."""
+        twin = self.clone()
+        twin.request = dataclasses.replace(self.request, leave=targets)
         return twin

@@ -27,4 +27,6 @@ class ReplicaLimits(Plugin):
             reason = "cluster(s) were limited by maxReplicas"
             return [Shortage(most < need, reason, lambda position: f"at most {most[position]}", resolvable=False)]
 
-        return Limit(most, least, shortages=shortages)
+        # A minimum that matches no cluster yet still counts, since it makes the binding take up one that comes to.
+        has_minimum = any(rule.min_replicas for rule in rules)
+        return Limit(most, least if has_minimum else None, shortages=shortages)

@@ -1,135 +1,203 @@
-"""The divide stage: how many replicas each selected cluster gets."""
+"""The divide stage: how many replicas each selected cluster gets.
 
-import dataclasses
+A Divided workload starts from the replicas that stay where they are, raised to each cluster's floor. If that is too
+few, the rest are apportioned; if it is too many, those that stay are.
+"""
 
 import numpy as np
 
 from placement.engine.arrays import Ints, first, where, zeros
 from placement.engine.stages.apportion import apportion
-from placement.engine.stages.candidates import Candidates
+from placement.engine.stages.candidates import Candidates, Shares
 from placement.model.placement import Strategy
 
-Shares = dict[int, int]
-"""Replicas by position among the candidates."""
+_LAST = 2**62
+"""Sorts after every real key."""
 
 
 def divide(selected: Candidates) -> Shares | None:
-    """None when the selected clusters cannot hold the replicas within their bounds."""
-    cycle, replicas = selected.cycle, selected.cycle.replicas
+    """The replicas of each cluster, or None when the clusters cannot hold them all within their bounds."""
+    cycle = selected.cycle
     if not cycle.divided:
-        # A Duplicated target that cannot hold all the replicas keeps what it has.
-        counts = np.where(selected.cap >= replicas, replicas, np.minimum(selected.held, selected.cap))
-        return dict(enumerate(counts.tolist()))
-    if selected.floor is not None and selected.floor.sum() > replicas:
+        return _duplicate(selected)
+    if selected.floor is not None and selected.floor.sum() > cycle.replicas:
         return None
-    if selected.tier is None or _settled(selected):
-        return _divide(selected, replicas)
-    shares: Shares = {}
-    for tier in np.unique(selected.tier).tolist():
-        owed = 0 if selected.floor is None else int(selected.floor[selected.tier > tier].sum())
-        positions = where(selected.tier == tier)
-        amount = min(replicas - owed, int(selected.cap[positions].sum()))
-        found = _divide(selected.only(positions), amount)
-        shares |= {positions.item(position): count for position, count in (found or {}).items()}
-        replicas -= amount
+    if selected.tier is None or _needs_no_change(selected):
+        shares = _share_out(selected, cycle.replicas)
+    else:
+        shares = _fill_tiers(selected, selected.tier)
     return shares if sum(shares.values()) == cycle.replicas else None
 
 
-def _settled(selected: Candidates) -> bool:
-    """Overflow does not flow back unasked."""
-    keeps = selected.options.keep_held_replicas and selected.cycle.steady
-    return keeps and np.minimum(selected.held, selected.cap).sum() == selected.cycle.replicas
+def _duplicate(selected: Candidates) -> Shares:
+    """Every cluster gets all the replicas. A target that cannot hold them all keeps what it has."""
+    replicas = selected.cycle.replicas
+    counts = np.where(selected.cap >= replicas, replicas, np.minimum(selected.held, selected.cap))
+    return dict(enumerate(counts.tolist()))
 
 
-def _divide(selected: Candidates, amount: int) -> Shares | None:
-    cycle, cap, floor = selected.cycle, selected.cap, selected.floor
-    static = cycle.placement.strategy is Strategy.STATIC
-    keeps = selected.options.keep_held_replicas and cycle.steady if static else not cycle.fresh
-    kept = np.minimum(selected.held, cap) if keeps and selected.listed is not None else None
-    start = kept if floor is None else floor if kept is None else np.maximum(kept, floor)
-    have = 0 if start is None else int(start.sum())
-    if start is not None and have > amount:
-        extra = _shrink(selected, amount, start)
-        if selected.frozen is not None and floor is not None:
-            floor, extra = _serving(selected, amount, start, floor, extra)
-        start = floor
-    elif have == amount:
-        extra = {}
-    elif static:
-        extra = _by_weight(selected, amount - have, cap, start)
-    else:
-        votes = selected.vacant if keeps else selected.room
-        if cycle.placement.strategy is Strategy.AGGREGATED:
-            votes = _aggregate(selected, votes, cap if start is None else cap - start, amount - have, keeps)
-        # What is held is outside the count: the votes are for the room beyond it.
-        seats = None if floor is None else floor if kept is None else np.maximum(floor - kept, 0)
-        extra = apportion(amount - have, votes, cap if kept is None else cap - kept, _ties(selected), seats)
-    if start is not None:
-        for position in where(start > 0).tolist():
-            extra[position] = extra.get(position, 0) + start.item(position)
-    return extra if sum(extra.values()) == amount else None
+def _needs_no_change(selected: Candidates) -> bool:
+    """Whether a steady workload holds all its replicas already. Then overflow does not flow back unasked."""
+    keeps_held = selected.options.keep_held_replicas and selected.cycle.steady
+    return keeps_held and np.minimum(selected.held, selected.cap).sum() == selected.cycle.replicas
 
 
-def _shrink(selected: Candidates, amount: int, start: Ints) -> Shares:
-    """Choose the replicas that stay, beyond the floors. No cluster grows."""
-    cycle, floor = selected.cycle, selected.floor
-    amount -= 0 if floor is None else int(floor.sum())
-    if cycle.placement.strategy is Strategy.STATIC:
-        return _by_weight(selected, amount, start, floor)
-    votes = start
-    if cycle.placement.strategy is Strategy.AGGREGATED:
-        holders, listing = where(start > 0), {name: index for index, name in enumerate(cycle.held)}
-        order = np.array([listing.get(selected.name(position), len(listing)) for position in holders], np.int64)
-        by_name = selected.options.ties == "Name"
-        keys = [-start[holders], order if by_name else selected.ties()[holders]]
-        keys = keys if selected.preference is None else [-selected.preference[holders], *keys]
-        votes = _prefix(holders[first(len(holders), *keys)], start, start if floor is None else start - floor, amount)
-    return apportion(amount, votes, start, _ties(selected), floor)
-
-
-def _serving(selected: Candidates, amount: int, start: Ints, floor: Ints, extra: Shares) -> tuple[Ints, Shares]:
-    """A scale-down must not leave replicas only on clusters that are down. Then the ready ones shrink last."""
-    ready = selected.cycle.fleet.having("ready")[selected.slots] & (start > 0)
-    if not ready.any() or floor[ready].any() or ready[list(extra)].any():
-        return floor, extra
-    spared = np.where(ready, start, floor)
-    if spared.sum() >= amount:
-        return floor, _shrink(selected, amount, spared)
-    return spared, _shrink(dataclasses.replace(selected, floor=spared), amount, start)
-
-
-def _by_weight(selected: Candidates, amount: int, caps: Ints, seats: Ints | None) -> Shares:
-    """Clusters with no weight get only what the others cannot take, and their caps allow little."""
-    weight, ties = selected.weight, _ties(selected)
-    shares = {} if weight is None else apportion(amount, weight, caps, ties, seats)
-    if left := amount - sum(shares.values()):
-        votes = np.ones(len(caps), np.int64) if weight is None else (weight == 0).astype(np.int64)
-        shares |= apportion(left, votes, caps, ties, seats)
+def _fill_tiers(selected: Candidates, tiers: Ints) -> Shares:
+    """Fill each overflow tier before the next, holding back what the floors of later tiers need."""
+    shares: Shares = {}
+    left = selected.cycle.replicas
+    for tier in np.unique(tiers).tolist():
+        owed_to_later = 0 if selected.floor is None else int(selected.floor[tiers > tier].sum())
+        positions = where(tiers == tier)
+        amount = min(left - owed_to_later, int(selected.cap[positions].sum()))
+        for within_tier, count in _share_out(selected.only(positions), amount).items():
+            shares[positions.item(within_tier)] = count
+        left -= amount
     return shares
 
 
-def _aggregate(selected: Candidates, votes: Ints, headroom: Ints, amount: int, targets_first: bool) -> Ints:
-    """Silence all but the fewest voters that can take the amount."""
-    if not amount:
-        return votes
-    usable = headroom > 0
-    keys = [-selected.preference] if selected.preference is not None else []
+def _share_out(selected: Candidates, amount: int) -> Shares:
+    """Divide `amount` replicas by the binding's strategy. The shares add up to less if the caps are too low."""
+    kept = _kept(selected)
+    start = _larger(kept, selected.floor)
+    missing = amount if start is None else amount - int(start.sum())
+    if start is not None and missing < 0:
+        return _scale_down(selected, amount, start)
+    if missing == 0:
+        further = {}
+    elif selected.cycle.votes_by_room:
+        further = _by_room(selected, missing, kept, start)
+    else:
+        further = _by_weight(selected, missing, selected.cap, start)
+    return _on_top_of(start, further)
+
+
+def _kept(selected: Candidates) -> Ints | None:
+    """The held replicas that the division goes on from, or None when it starts from nothing."""
+    if selected.listed is None:
+        return None
+    cycle = selected.cycle
+    if cycle.votes_by_room:
+        starts_anew = cycle.fresh
+    else:  # Edited weights have to take effect, and Karmada always divides by them anew.
+        starts_anew = not (selected.options.keep_held_replicas and cycle.steady)
+    return None if starts_anew else np.minimum(selected.held, selected.cap)
+
+
+def _by_weight(selected: Candidates, amount: int, caps: Ints, seats: Ints | None) -> Shares:
+    """Further replicas by static weight. Clusters with none share equally what the others cannot take."""
+    weight, ties = selected.weight, _ties(selected)
+    if weight is None:
+        return apportion(amount, np.ones(len(caps), np.int64), caps, ties, seats)
+    shares = apportion(amount, weight, caps, ties, seats)
+    left = amount - sum(shares.values())
+    if left:
+        shares |= apportion(left, np.where(weight == 0, 1, 0), caps, ties, seats)
+    return shares
+
+
+def _by_room(selected: Candidates, amount: int, kept: Ints | None, start: Ints | None) -> Shares:
+    """Further replicas under dynamic weight and Aggregated, where a cluster's votes are its room beyond `kept`."""
+    cap, floor = selected.cap, selected.floor
+    votes = selected.room if kept is None else selected.vacant
+    if selected.cycle.placement.strategy is Strategy.AGGREGATED:
+        headroom = cap if start is None else cap - start
+        order = _packing_order(selected, votes, headroom, amount, targets_first=kept is not None)
+        votes = _votes_of_fewest(order, votes, headroom, amount)
+    if kept is None:
+        return apportion(amount, votes, cap, _ties(selected), floor)
+    # Kept replicas earn no votes, so they are not seats either. Only what a floor adds to them is.
+    seats = None if floor is None else np.maximum(floor - kept, 0)
+    return apportion(amount, votes, cap - kept, _ties(selected), seats)
+
+
+def _packing_order(selected: Candidates, votes: Ints, headroom: Ints, amount: int, targets_first: bool) -> Ints:
+    """The order in which Aggregated fills clusters: present targets, then preferred ones, then the roomiest.
+
+    Each takes a replica at least, so the first `amount` are enough.
+    """
+    keys = []
     if targets_first and selected.listed is not None:
-        keys.insert(0, (~selected.listed).astype(np.int64))
-    keys = [np.where(usable, keys[0], 1 << 62), *keys[1:], -votes] if keys else [np.where(usable, -votes, 1)]
-    if selected.listed is not None:
-        keys += [-each for each in (selected.score, selected.room) if each is not None]
+        keys.append(np.where(selected.listed, 0, 1))
+    if selected.preference is not None:
+        keys.append(-selected.preference)
+    keys.append(-votes)
+    if selected.listed is not None:  # As in Karmada, equal votes go by rank.
+        keys += [-column for column in (selected.score, selected.room) if column is not None]
     if selected.options.ties == "Hash":
         keys.append(selected.ties())
-    return _prefix(first(amount, *keys), votes, headroom, amount)
+    keys[0] = np.where(headroom > 0, keys[0], _LAST)
+    return first(amount, *keys)
 
 
-def _prefix(order: Ints, votes: Ints, headroom: Ints, amount: int) -> Ints:
-    speaking = order[: int(headroom[order].cumsum().searchsorted(amount)) + 1]
-    heard = zeros(len(votes))
-    heard[speaking] = votes[speaking]
-    return heard
+def _votes_of_fewest(order: Ints, votes: Ints, headroom: Ints, amount: int) -> Ints:
+    """Keep the votes of the first clusters of `order` that can take `amount` together, so that Aggregated packs."""
+    needed = int(headroom[order].cumsum().searchsorted(amount)) + 1
+    packed = order[:needed]
+    kept_votes = zeros(len(votes))
+    kept_votes[packed] = votes[packed]
+    return kept_votes
+
+
+def _scale_down(selected: Candidates, amount: int, start: Ints) -> Shares:
+    """Choose the `amount` replicas of `start` that stay, and never only ones on clusters that are down."""
+    floor = selected.floor
+    shares = _shrink(selected, amount, start, floor)
+    if selected.frozen is None or floor is None:  # A target that is down is frozen, and that brings floors.
+        return shares
+    serving = selected.cycle.fleet.having("ready")[selected.slots] & (start > 0)
+    if not serving.any() or serving[list(shares)].any():
+        return shares
+    # Nothing that serves would be left. So the clusters that are down shrink first, and the ready ones last.
+    with_serving_intact = np.where(serving, start, floor)
+    if with_serving_intact.sum() >= amount:
+        return _shrink(selected, amount, with_serving_intact, floor)
+    return _shrink(selected, amount, start, with_serving_intact)
+
+
+def _shrink(selected: Candidates, amount: int, start: Ints, floor: Ints | None) -> Shares:
+    """Shares that add up to `amount`, each between the cluster's `floor` and its `start`."""
+    above_floors = amount if floor is None else amount - int(floor.sum())
+    strategy = selected.cycle.placement.strategy
+    if strategy is Strategy.STATIC:
+        return _on_top_of(floor, _by_weight(selected, above_floors, start, floor))
+    votes = start
+    if strategy is Strategy.AGGREGATED:
+        headroom = start if floor is None else start - floor
+        votes = _votes_of_fewest(_keeping_order(selected, start), votes, headroom, above_floors)
+    return _on_top_of(floor, apportion(above_floors, votes, start, _ties(selected), floor))
+
+
+def _keeping_order(selected: Candidates, start: Ints) -> Ints:
+    """The order in which Aggregated keeps clusters in a scale-down: preferred ones, then the fullest."""
+    holders = where(start > 0)
+    keys = []
+    if selected.preference is not None:
+        keys.append(-selected.preference[holders])
+    keys.append(-start[holders])
+    if selected.options.ties == "Hash":
+        keys.append(selected.ties()[holders])
+    else:  # Karmada keeps equal clusters in the order of `spec.clusters`.
+        listing = {name: index for index, name in enumerate(selected.cycle.held)}
+        keys.append(np.array([listing.get(selected.name(each), len(listing)) for each in holders], np.int64))
+    return holders[first(len(holders), *keys)]
 
 
 def _ties(selected: Candidates) -> list[Ints]:
-    return [selected.ties()] if selected.preference is None else [-selected.preference, selected.ties()]
+    """What decides between equal claims to a replica: the preference, then the profile's own order."""
+    if selected.preference is None:
+        return [selected.ties()]
+    return [-selected.preference, selected.ties()]
+
+
+def _larger(one: Ints | None, other: Ints | None) -> Ints | None:
+    if one is None:
+        return other
+    return one if other is None else np.maximum(one, other)
+
+
+def _on_top_of(base: Ints | None, further: Shares) -> Shares:
+    """The sum of a column of replicas and some shares."""
+    if base is None:
+        return further
+    return further | {each: further.get(each, 0) + base.item(each) for each in where(base > 0).tolist()}

@@ -1,100 +1,141 @@
 """Spread constraints over the candidates: counting groups, and checking a choice of clusters against them."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from placement.engine.arrays import UNLIMITED, Ints, Mask
+from placement.engine.arrays import UNLIMITED, Ints, Mask, zeros
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.stages.candidates import Candidates
 
 Positions = Ints | Sequence[int]
 
+NO_GROUP = 0
+"""The code that pads the row of a cluster that is in fewer groups than others."""
+
+
+class TooFewGroups(NamedTuple):
+    """A minGroups that is not met."""
+
+    domain: str
+    needed: int
+    present: int
+
 
 @dataclass(frozen=True, slots=True)
 class Domain:
-    """A constraint on something other than clusters. `codes` has a row of group numbers for each candidate.
-
-    Groups are numbered from 1 in order of name. A cluster with fewer zones than others has its row padded with 0.
-    """
+    """A constraint on something other than clusters: from `least` to `most` groups are to be used."""
 
     name: str
     least: int
     most: int
     codes: Ints
+    """For each candidate, a row with its groups. These are numbered from 1, and only zones make a row longer than 1."""
     size: int
+    """How many groups the fleet has."""
 
-    def present(self, positions: Positions) -> Mask:
-        """Which groups the candidates at these positions are in. The padding always counts as present."""
-        seen = np.zeros(self.size + 1, np.bool_)
-        seen[self.codes[positions]] = seen[0] = True
-        return seen
+    @property
+    def bounded(self) -> bool:
+        return self.most < UNLIMITED
 
     def count(self, positions: Positions) -> int:
-        return int(np.count_nonzero(self.present(positions))) - 1
+        """How many groups the candidates at these positions are in."""
+        return self.size - int(np.count_nonzero(self._absent(positions)))
 
-    def added(self, present: Mask) -> Ints:
-        """How many further groups each candidate would bring."""
-        return np.asarray((~present)[self.codes].sum(axis=1))
+    def added(self, positions: Positions) -> Ints:
+        """For each candidate, how many groups it would add to those of the candidates at these positions."""
+        return np.asarray(self._absent(positions)[self.codes].sum(axis=1))
+
+    def _absent(self, positions: Positions) -> Mask:
+        """By code, the groups that none of these candidates is in."""
+        absent = np.ones(self.size + 1, np.bool_)
+        absent[self.codes[positions]] = False
+        absent[NO_GROUP] = False
+        return absent
 
 
 class Spread:
-    """`least` and `most` bound the number of clusters, and `domains` the groups of every other kind."""
+    """All of a binding's constraints. `least` and `most` bound the number of clusters, and `domains` all else."""
 
     def __init__(self, found: Candidates) -> None:
         self.candidates = found
         self.least, self.most = 1, UNLIMITED
         self.domains: list[Domain] = []
-        for constraint in found.cycle.placement.spread_constraints:
-            bounds = max(1, constraint.min_groups), constraint.max_groups or UNLIMITED
-            if constraint.domain == "cluster":
-                self.least, self.most = bounds
-            else:
-                codes, size = group_codes(found.cycle.fleet, constraint.domain)
-                self.domains.append(Domain(constraint.domain, *bounds, codes[found.slots], size))
-
-    @property
-    def bounded(self) -> bool:
-        return self.most < UNLIMITED or any(domain.most < UNLIMITED for domain in self.domains)
-
-    @property
-    def widest(self) -> int:
+        self.bounded = False
+        """Some constraint has a maxGroups, so that clusters may have to be left out."""
+        self.widest = 1
         """The largest minGroups."""
-        return max([self.least, *(domain.least for domain in self.domains)])
+        for constraint in found.cycle.placement.spread_constraints:
+            least = constraint.min_groups or 1
+            most = constraint.max_groups or UNLIMITED
+            if most < UNLIMITED:
+                self.bounded = True
+            if least > self.widest:
+                self.widest = least
+            if constraint.domain == "cluster":
+                self.least, self.most = least, most
+            else:
+                codes, size = _group_codes(found.cycle.fleet, constraint.domain)
+                self.domains.append(Domain(constraint.domain, least, most, codes[found.slots], size))
 
     def within(self, positions: Positions) -> bool:
-        return len(positions) <= self.most and all(each.count(positions) <= each.most for each in self.domains)
-
-    def lacking(self, positions: Positions, replicas: int = UNLIMITED) -> Iterator[tuple[str, int, int]]:
-        """Each minimum that is not met, with the groups it needs and has. A replica can only be in one cluster."""
-        if len(positions) < min(self.least, replicas):
-            yield "cluster", self.least, len(positions)
+        """Whether these candidates break no maxGroups."""
         for domain in self.domains:
-            if (count := domain.count(positions)) < min(domain.least, replicas):
-                yield domain.name, domain.least, count
+            if domain.bounded and domain.count(positions) > domain.most:
+                return False
+        return len(positions) <= self.most
 
     def enough(self, positions: Positions, replicas: int = UNLIMITED) -> bool:
-        return next(self.lacking(positions, replicas), None) is None
+        """Whether these candidates meet every minGroups, as far as this many replicas can."""
+        return self.lacking(positions, replicas) is None
+
+    def lacking(self, positions: Positions, replicas: int = UNLIMITED) -> TooFewGroups | None:
+        """The first minGroups that these candidates do not meet. None asks for more groups than there are replicas."""
+        if len(positions) < min(self.least, replicas):
+            return TooFewGroups("cluster", self.least, len(positions))
+        for domain in self.domains:
+            present = domain.count(positions)
+            if present < min(domain.least, replicas):
+                return TooFewGroups(domain.name, domain.least, present)
+        return None
+
+    def admits(self, chosen: Sequence[int]) -> Mask:
+        """The other candidates that could each join the chosen ones without breaking a maxGroups."""
+        admitted = np.full(len(self.candidates), len(chosen) < self.most)
+        admitted[chosen] = False
+        for domain in self.domains:
+            if domain.bounded:
+                admitted &= domain.added(chosen) <= domain.most - domain.count(chosen)
+        return admitted
 
     def describe(self) -> str:
-        bounds = [(each.name, each.least, each.most) for each in self.domains] + [("cluster", self.least, self.most)]
-        return ", ".join(
-            f"{name} (minGroups {least}{f', maxGroups {most}' if most < UNLIMITED else ''})"
-            for name, least, most in bounds
-            if (name, least, most) != ("cluster", 1, UNLIMITED)
-        )
+        """For example `region (minGroups 2), cluster (minGroups 2, maxGroups 4)`."""
+        parts = [_describe(each.name, each.least, each.most) for each in self.domains]
+        if self.least > 1 or self.most < UNLIMITED:
+            parts.append(_describe("cluster", self.least, self.most))
+        return ", ".join(parts)
 
 
-def group_codes(fleet: Fleet, domain: str) -> tuple[Ints, int]:
+def _describe(domain: str, least: int, most: int) -> str:
+    if most < UNLIMITED:
+        return f"{domain} (minGroups {least}, maxGroups {most})"
+    return f"{domain} (minGroups {least})"
+
+
+def _group_codes(fleet: Fleet, domain: str) -> tuple[Ints, int]:
+    """A row of group codes for each slot of the fleet, and the number of groups. They are numbered in order of name."""
+
     def compute() -> tuple[Ints, int]:
-        groups, used = fleet.values(domain), np.zeros(fleet.size, np.int64)
+        groups = fleet.values(domain)
         members = [np.fromiter(groups[name], np.int64) for name in sorted(groups, key=str)]
-        widest = int(np.bincount(np.concatenate(members)).max()) if members else 1
-        codes = np.zeros((fleet.size, widest), np.int64)
-        for number, slots in enumerate(members, 1):
-            codes[slots, used[slots]] = number
-            used[slots] += 1
+        longest_row = int(np.bincount(np.concatenate(members)).max()) if members else 1
+        codes = np.full((fleet.size, longest_row), NO_GROUP, np.int64)
+        next_column = zeros(fleet.size)
+        for code, slots in enumerate(members, 1):
+            codes[slots, next_column[slots]] = code
+            next_column[slots] += 1
         return codes, len(members)
 
     return fleet.remember(("groups", domain), compute)

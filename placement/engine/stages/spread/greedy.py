@@ -4,64 +4,70 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from placement.engine.arrays import UNLIMITED, Ints, Mask, zeros
+from placement.engine.arrays import UNLIMITED, Ints, zeros
 from placement.engine.stages.spread.constraints import Spread
 
 
-def cover(spread: Spread, order: Ints, chosen: Sequence[int], replicas: int = UNLIMITED) -> list[int] | None:
-    """Add the first of `order` that bring a missing group until no minimum lacks one, within every maximum."""
-    chosen = list(chosen)
-    budget = min(spread.most, replicas)
+def grow(spread: Spread, anchors: Sequence[int]) -> Ints | None:
+    """A selection around the anchors: the best clusters that complete the minimums, then more until they suffice."""
+    if not spread.within(anchors):
+        return None
+    found, cycle = spread.candidates, spread.candidates.cycle
+    # With only a number of clusters to keep to, none beyond the best `most` can be chosen.
+    order = found.ranked(len(found) if spread.domains else spread.most + len(anchors))
+    order = order[np.argsort(found.cap[order] == 0, kind="stable")]  # Full clusters go last.
+    chosen = cover(spread, order, anchors)
+    if chosen is None:
+        return None
     while True:
-        present = [domain.present(chosen) for domain in spread.domains]
-        missing = [
-            max(0, min(domain.least, replicas) - int(seen.sum()) + 1)
-            for domain, seen in zip(spread.domains, present, strict=True)
-        ]
-        if not any(missing):
-            return chosen
-        gain = zeros(len(spread.candidates))
-        for domain, seen, lack in zip(spread.domains, present, missing, strict=True):
-            gain += np.minimum(domain.added(seen), lack)
-        gain = (gain * _allowed(spread, present))[order]
-        if len(chosen) >= budget or not gain.any():
+        chosen = fill(spread, order, chosen)
+        holds_the_replicas = not cycle.divided or found.cap[chosen].sum() >= cycle.replicas
+        if holds_the_replicas and len(chosen) >= spread.least:
+            return np.array(chosen)
+        # The groups that are in use have no more to offer, so open another.
+        admitted = spread.admits(chosen)[order]
+        if not admitted.any():
             return None
-        # With few clusters left to choose, take the one that brings most.
-        chosen.append(order.item(gain.argmax() if budget - len(chosen) < sum(missing) else (gain > 0).argmax()))
+        chosen.append(order.item(admitted.argmax()))
+
+
+def cover(spread: Spread, order: Ints, chosen: Sequence[int], replicas: int = UNLIMITED) -> list[int] | None:
+    """`chosen` with the first of `order` that bring a missing group, until every domain has its minGroups.
+
+    None if that would break a maxGroups, or take more clusters than there are replicas.
+    """
+    covering = list(chosen)
+    most_clusters = min(spread.most, replicas)
+    while True:
+        missing = [max(0, min(domain.least, replicas) - domain.count(covering)) for domain in spread.domains]
+        if not any(missing):
+            return covering
+        gains = _gains(spread, covering, missing)[order]
+        clusters_left = most_clusters - len(covering)
+        if clusters_left <= 0 or not gains.any():
+            return None
+        one_group_each_will_do = clusters_left >= sum(missing)
+        if one_group_each_will_do:
+            covering.append(order.item((gains > 0).argmax()))  # The first that helps at all.
+        else:
+            covering.append(order.item(gains.argmax()))  # The first of those that help most.
 
 
 def fill(spread: Spread, order: Ints, chosen: Sequence[int]) -> list[int]:
-    """Add the first of `order` that bring no further group of a bounded kind, up to the most clusters."""
+    """`chosen` with the first of `order` that open no new group where a maxGroups applies, up to the most clusters."""
     fits = np.ones(len(spread.candidates), np.bool_)
     fits[list(chosen)] = False
     for domain in spread.domains:
-        if domain.most < UNLIMITED:
-            fits &= domain.added(domain.present(chosen)) == 0
-    return [*chosen, *order[fits[order]][: max(0, spread.most - len(chosen))].tolist()]
+        if domain.bounded:
+            fits &= domain.added(chosen) == 0
+    clusters_left = max(0, spread.most - len(chosen))
+    return [*chosen, *order[fits[order]][:clusters_left].tolist()]
 
 
-def grow(spread: Spread, anchors: Sequence[int]) -> Ints | None:
-    """The anchors, the best clusters that complete the minimums, then more while they are too few or too small."""
-    found = spread.candidates
-    if not spread.within(anchors):
-        return None
-    order = found.ranked(len(found) if spread.domains else spread.most + len(anchors))
-    order = order[np.argsort(found.cap[order] == 0, kind="stable")]
-    chosen = cover(spread, order, anchors)
-    while chosen is not None:
-        chosen = fill(spread, order, chosen)
-        roomy = not found.cycle.divided or found.cap[chosen].sum() >= found.cycle.replicas
-        if roomy and len(chosen) >= spread.least:
-            return np.array(chosen)
-        allowed = _allowed(spread, [domain.present(chosen) for domain in spread.domains])
-        allowed[chosen] = False
-        chosen = [*chosen, order.item(allowed[order].argmax())] if len(chosen) < spread.most and allowed.any() else None
-    return None
-
-
-def _allowed(spread: Spread, present: list[Mask]) -> Mask:
-    allowed = np.ones(len(spread.candidates), np.bool_)
-    for domain, seen in zip(spread.domains, present, strict=True):
-        if domain.most < UNLIMITED:
-            allowed &= domain.added(seen) <= domain.most - int(seen.sum()) + 1
-    return allowed
+def _gains(spread: Spread, chosen: list[int], missing: list[int]) -> Ints:
+    """For each candidate, how many of the missing groups it would bring; 0 if a maxGroups keeps it out."""
+    gains = zeros(len(spread.candidates))
+    for domain, lacking in zip(spread.domains, missing, strict=True):
+        if lacking:
+            gains += np.minimum(domain.added(chosen), lacking)
+    return np.where(spread.admits(chosen), gains, 0)

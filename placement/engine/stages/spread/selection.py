@@ -4,8 +4,9 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from placement.engine.arrays import UNLIMITED, Ints, where, zeros
-from placement.engine.stages.division import Shares, divide
+from placement.engine.arrays import Ints, where, zeros
+from placement.engine.stages.candidates import Candidates, Shares
+from placement.engine.stages.division import divide
 from placement.engine.stages.spread.constraints import Spread
 from placement.engine.stages.spread.exact import SearchCutShortError, solve
 from placement.engine.stages.spread.greedy import cover, fill, grow
@@ -15,114 +16,156 @@ from placement.engine.stages.spread.regions import by_region
 def select(spread: Spread) -> Shares | None:
     """The replicas of each chosen cluster, or None when no choice meets the constraints."""
     found, cycle = spread.candidates, spread.candidates.cycle
-    # Karmada ignores spread under static weights. Where its answer happens to be valid, it is ours too.
-    shares = divide(found) if cycle.divided and not cycle.votes_by_room else None
-    if shares and spread.within(list(shares)) and spread.enough(list(shares), cycle.replicas):
-        return shares
-    for selection in _quick(spread):
-        if selection is not None and (shares := _settle(spread, selection)) is not None:
+    if cycle.divided and not cycle.votes_by_room:
+        # Karmada ignores spread under static weights. Where its answer happens to be valid, it is ours too.
+        shares = divide(found)
+        if shares and spread.within(list(shares)) and spread.enough(list(shares), cycle.replicas):
             return shares
-    if _too_small(spread) or (solution := solve(spread)) is None:
+    for selection in _quick_selections(spread):
+        shares = None if selection is None else divide_among(spread, selection)
+        if shares is not None:
+            return shares
+    if cycle.divided and not could_hold(spread, found.cap):  # Spares the solver a fleet that is simply full.
         return None
-    selection, holders = solution
-    shares = _settle(spread, np.array(fill(spread, found.ranked(len(found)), selection.tolist())))
-    shares = shares or _settle(spread, selection, holders)
+    return _by_exact_search(spread)
+
+
+def divide_among(spread: Spread, selection: Ints, holders: Ints | None = None) -> Shares | None:
+    """Divide among a selection, or give None if the result cannot meet the constraints.
+
+    A group that the division leaves empty gets a replica on one of `holders`, by default any of the selection.
+    """
+    if not (spread.within(selection) and spread.enough(selection)):
+        return None
+    found, cycle = spread.candidates, spread.candidates.cycle
+    selection = np.sort(selection)
+    divided = divide(found if len(selection) == len(found) else found.only(selection))
+    if divided is None:
+        return None
+    positions = selection.tolist()
+    shares = {positions[within_selection]: count for within_selection, count in divided.items()}
+    if not cycle.divided or spread.enough(list(shares), cycle.replicas):
+        return shares
+    return _fill_empty_groups(spread, selection if holders is None else holders, shares)
+
+
+def could_hold(spread: Spread, caps: Ints) -> bool:
+    """A quick test that a Divided workload must pass to fit within these caps. Passing it proves nothing."""
+    replicas = spread.candidates.cycle.replicas
+    if _sum_of_largest(caps, spread.most) < replicas:
+        return False
+    for domain in spread.domains:
+        room_by_code = zeros(domain.size + 1)
+        np.add.at(room_by_code, domain.codes, caps[:, None])
+        if _sum_of_largest(room_by_code[1:], domain.most) < replicas:
+            return False
+    return spread.enough(where(caps > 0), replicas)
+
+
+def _sum_of_largest(values: Ints, count: int) -> int:
+    largest = values if count >= len(values) else np.sort(values)[-count:]
+    return int(largest.sum())
+
+
+def _quick_selections(spread: Spread) -> Iterator[Ints | None]:
+    """Selections that are worth trying, best first. None stands for a way that found nothing."""
+    found, cycle = spread.candidates, spread.candidates.cycle
+    if not spread.bounded:
+        yield np.arange(len(found))
+        if not spread.domains and found.floor is None:
+            return  # What all the clusters cannot hold, fewer cannot either.
+    if found.listed is not None and found.options.keep_held_replicas and cycle.steady:
+        present_targets = where(found.held > 0 if cycle.divided else found.listed)
+        if len(present_targets):
+            yield grow(spread, present_targets.tolist())
+    if not spread.domains:
+        yield _by_cluster(spread)
+        return
+    if _suits_karmadas_region_rule(spread):
+        yield by_region(spread)
+    with_the_data = [] if found.pinned is None else where(found.pinned).tolist()
+    yield grow(spread, with_the_data)
+
+
+def _suits_karmadas_region_rule(spread: Spread) -> bool:
+    """The rule needs a maxGroups of regions, and knows nothing of other domains, static weights or data."""
+    found, domains = spread.candidates, spread.domains
+    by_region_alone = len(domains) == 1 and domains[0].name == "region" and domains[0].bounded
+    return by_region_alone and found.weight is None and found.pinned is None
+
+
+def _by_cluster(spread: Spread) -> Ints:
+    """The best-ranked clusters, with the worst of them swapped for roomier ones while they are too small."""
+    found = spread.candidates
+    cap, replicas = found.cap, found.cycle.replicas
+    taken = found.ranked(spread.most)
+    if not found.cycle.divided or cap[taken].sum() >= replicas or len(taken) == len(found):
+        return taken
+    rest = found.ranked(len(found))[len(taken) :]
+    for worst in reversed(range(len(taken))):
+        roomiest = cap[rest].argmax()
+        if cap[rest[roomiest]] > cap[taken[worst]]:
+            taken[worst], rest[roomiest] = rest[roomiest], taken[worst]
+        if cap[taken].sum() >= replicas:
+            break
+    return taken
+
+
+def _by_exact_search(spread: Spread) -> Shares | None:
+    solution = solve(spread)
+    if solution is None:
+        return None
+    # The solver takes as few clusters as it can, where the quick ways take as many as the constraints allow.
+    found = spread.candidates
+    widened = fill(spread, found.ranked(len(found)), solution.selection.tolist())
+    shares = divide_among(spread, np.array(widened)) or divide_among(spread, solution.selection, solution.holders)
     if shares is None:
         raise SearchCutShortError  # The solver's tolerance let through what exact integers refuse.
     return shares
 
 
-def _quick(spread: Spread) -> Iterator[Ints | None]:
+def _fill_empty_groups(spread: Spread, pool: Ints, shares: Shares) -> Shares | None:
+    """Move the fewest replicas that put one in every group that a minGroups needs, onto clusters of `pool`."""
     found = spread.candidates
-    cycle = found.cycle
-    if not spread.bounded:
-        yield np.arange(len(found))
-        if not spread.domains and found.floor is None:
-            return
-    if found.listed is not None and found.options.keep_held_replicas and cycle.steady:
-        anchors = found.held > 0 if cycle.divided else found.listed
-        if anchors.any():
-            yield grow(spread, where(anchors).tolist())
-    if not spread.domains:
-        yield _by_cluster(spread)
-        return
-    first, *others = spread.domains
-    if (
-        first.name == "region"
-        and first.most < UNLIMITED
-        and not others
-        and found.weight is None
-        and found.pinned is None
-    ):
-        yield by_region(spread)
-    yield grow(spread, [] if found.pinned is None else where(found.pinned).tolist())
-
-
-def _by_cluster(spread: Spread) -> Ints:
-    """The best-ranked, with the worst of them swapped for roomier ones while they are too small."""
-    found = spread.candidates
-    cap, replicas = found.cap, found.cycle.replicas
-    taken = found.ranked(spread.most)
-    if not found.cycle.divided or cap[taken].sum() >= replicas:
-        return taken
-    left = found.ranked(len(found))[len(taken) :]
-    for index in reversed(range(len(taken) if len(left) else 0)):
-        if cap[taken].sum() >= replicas:
-            break
-        roomiest = cap[left].argmax()
-        if cap[left[roomiest]] > cap[taken[index]]:
-            taken[index], left[roomiest] = left[roomiest], taken[index]
-    return taken
-
-
-def _too_small(spread: Spread) -> bool:
-    """Spares the solver the common case of a fleet that is simply full."""
-    found = spread.candidates
-    if not found.cycle.divided:
-        return False
-    replicas, usable = found.cycle.replicas, where(found.cap > 0)
-    bounds = [np.sort(found.cap)[-spread.most :].sum()]
-    for domain in spread.domains:
-        room = zeros(domain.size + 1)
-        np.add.at(room, domain.codes, found.cap[:, None])
-        bounds.append(np.sort(room[1:])[-domain.most :].sum())
-    return min(bounds) < replicas or not spread.enough(usable, replicas)
-
-
-def _settle(spread: Spread, selection: Ints, holders: Ints | None = None) -> Shares | None:
-    """Divide among a selection, and verify the result."""
-    if not (spread.within(selection) and spread.enough(selection)):
+    needed = _needed_holders(spread, pool, shares)
+    if needed is None:
         return None
-    found, selection = spread.candidates, np.sort(selection)
-    divided = divide(found if len(selection) == len(found) else found.only(selection))
-    if divided is None:
-        return None
-    positions = selection.tolist()
-    shares = {positions[position]: count for position, count in divided.items()}
-    if not found.cycle.divided or spread.enough(list(shares), found.cycle.replicas):
-        return shares
-    return _repair(spread, selection if holders is None else holders, shares)
+    moved = dict(shares)
+    for position in needed:
+        if position not in moved:
+            moved[_donor(found, moved, needed)] -= 1
+            moved[position] = 1
+    return {position: count for position, count in moved.items() if count}
 
 
-def _repair(spread: Spread, pool: Ints, shares: Shares) -> Shares | None:
-    """Move the fewest replicas that put one in every group that a minimum needs."""
-    found = spread.candidates
-    replicas, floor = found.cycle.replicas, zeros(len(found)) if found.floor is None else found.floor
-    pool = pool[found.only(pool).ranked(len(pool))]
-    pool = pool[found.cap[pool] > 0]
-    order = pool[np.argsort([-shares.get(position, 0) for position in pool.tolist()], kind="stable")]
-    seeds = cover(spread, order, [position for position in shares if floor[position]], replicas)
-    if seeds is None:
+def _needed_holders(spread: Spread, pool: Ints, shares: Shares) -> Shares | None:
+    """Clusters that meet every minGroups between them, with the fewest replicas that each must have.
+
+    Those that have the most replicas already are taken first, so that few need to move.
+    """
+    found, replicas = spread.candidates, spread.candidates.cycle.replicas
+    floor = zeros(len(found)) if found.floor is None else found.floor
+    ranked = pool[found.only(pool).ranked(len(pool))]
+    usable = ranked[found.cap[ranked] > 0]
+    order = usable[np.argsort([-shares.get(position, 0) for position in usable.tolist()], kind="stable")]
+
+    with_floors = [position for position in shares if floor[position]]
+    holders = cover(spread, order, with_floors, replicas)
+    if holders is None:
         return None
-    spare = [position for position in order.tolist() if position not in seeds]
-    seeds += spare[: max(0, min(spread.least, replicas) - len(seeds))]
-    keep = {position: max(1, floor.item(position)) for position in seeds}
-    if sum(keep.values()) > replicas or not spread.enough(seeds, replicas):
+    clusters_missing = max(0, min(spread.least, replicas) - len(holders))
+    holders += order[~np.isin(order, holders)][:clusters_missing].tolist()
+    needed = {position: max(1, floor.item(position)) for position in holders}
+    if sum(needed.values()) > replicas or not spread.enough(holders, replicas):
         return None
-    for seed in seeds:
-        if seed not in shares:
-            donors = [position for position, count in shares.items() if count > keep.get(position, 0)]
-            # A replica that is only planned is cheaper to move than one that runs.
-            donor = max(donors, key=lambda each: (shares[each] > found.held[each], shares[each], -each))
-            shares[seed], shares[donor] = 1, shares[donor] - 1
-    return {position: count for position, count in shares.items() if count}
+    return needed
+
+
+def _donor(found: Candidates, shares: Shares, needed: Shares) -> int:
+    """The cluster that can best spare a replica. One that is only planned is cheaper to move than one that runs."""
+
+    def ease(position: int) -> tuple[bool, int, int]:
+        has_planned_replicas = shares[position] > found.held.item(position)
+        return has_planned_replicas, shares[position], -position
+
+    return max((position for position, count in shares.items() if count > needed.get(position, 0)), key=ease)

@@ -1,0 +1,81 @@
+"""Tries a binding's fallback groups in turn, until one gives a placement that may replace the present one."""
+
+from placement.engine import messages
+from placement.engine.arrays import Mask, where
+from placement.engine.attempt import Attempt, attempt
+from placement.engine.framework.cycle import Cycle, Decision
+from placement.engine.framework.interfaces import PluginError
+from placement.engine.objections import objection
+from placement.engine.plugins.profiles import Profile
+from placement.model.placement import AffinityTerm
+
+
+def try_groups(profile: Profile, cycle: Cycle) -> Attempt:
+    """The first attempt that succeeds, or else the failure to report. A binding with no groups has one attempt."""
+    pinned = _pinned(profile, cycle)
+    sticky_targets: set[str] = set()  # It grows, since a later group must not be a way off an earlier one's target.
+    failures = []
+    for group in _groups_in_order(profile, cycle):
+        outcome = attempt(profile, cycle if group is None else cycle.in_group(group), pinned)
+        passed = outcome.passed
+        if cycle.steady and passed.frozen is not None:
+            sticky_targets.update(passed.name(position) for position in where(passed.frozen).tolist())
+        if outcome.decision.placed and cycle.held:
+            refusal = objection(outcome, sticky_targets, pinned)
+            if refusal:
+                outcome.decision = Decision("Unschedulable", refusal, {}, waits_for="capacity")
+        if outcome.decision.placed:
+            outcome.decision.affinity_name = group.affinity_name if group else ""
+            return outcome
+        if outcome.decision.reason == "SchedulerError":  # This group may not be hopeless, so no later one is tried.
+            return _reported(profile, cycle, [outcome])
+        failures.append(outcome)
+    return _reported(profile, cycle, failures)
+
+
+def _groups_in_order(profile: Profile, cycle: Cycle) -> tuple[AffinityTerm | None, ...]:
+    """From the recorded group on, so that a binding that has fallen back does not return unasked."""
+    groups = cycle.placement.cluster_affinities
+    if not groups:
+        return (None,)
+    names = [group.affinity_name for group in groups]
+    recorded = cycle.binding.status.scheduler_observing_affinity_name
+    if cycle.fresh or cycle.request.fail_back or recorded not in names:
+        return groups
+    start = names.index(recorded)
+    if profile.options.wrap_fallback_groups:
+        return groups[start:] + groups[:start]
+    return groups[start:]
+
+
+def _pinned(profile: Profile, cycle: Cycle) -> Mask | None:
+    """The clusters that hold the workload's data, or None if there is none."""
+    pinned = None
+    for name, plugin in profile.pinners:
+        try:
+            clusters = plugin.pin(cycle)
+            if clusters is not None and clusters.any():
+                pinned = clusters if pinned is None else pinned | clusters
+        except Exception as error:
+            raise PluginError(name, error) from error
+    return pinned
+
+
+def _reported(profile: Profile, cycle: Cycle, failures: list[Attempt]) -> Attempt:
+    """The first failure, with the targets and the recorded group that the binding is left with."""
+    first = failures[0]
+    reason, message = first.decision.reason, first.decision.message
+    targets: dict[str, int] = {}
+    clears_targets = reason == "NoClusterFit" and profile.options.clear_targets_when_none_fit
+    if not clears_targets:
+        targets = cycle.held
+        message += messages.targets_stay(cycle)
+    room_could_help = any(each.decision.waits_for == "capacity" for each in failures)
+    decision = Decision(
+        reason,
+        message,
+        targets,
+        affinity_name=cycle.binding.status.scheduler_observing_affinity_name,
+        waits_for="capacity" if room_could_help else "eligibility",
+    )
+    return Attempt(decision, first.eligible, first.passed)

@@ -1,0 +1,56 @@
+"""Narrows the caps and floors of a Divided workload by what its strategy and its present targets allow."""
+
+import numpy as np
+
+from placement.engine.arrays import Ints, zeros
+from placement.engine.stages.candidates import Candidates
+
+
+def tightened(passed: Candidates) -> Candidates:
+    """The candidates with the bounds that selection and division have to keep."""
+    cap = passed.cap
+    if passed.cycle.votes_by_room:
+        # Where room gives the votes, it is a limit even in a profile that does not enforce capacity.
+        cap = np.minimum(cap, passed.room)
+    if passed.weight is not None:
+        cap = np.where(passed.weight > 0, cap, np.minimum(cap, _allowed_without_weight(passed)))
+    floor = passed.floor
+    if passed.frozen is not None or passed.pinned is not None:
+        floor = _protecting_floor(passed, cap)
+    return passed.with_bounds(cap, floor)
+
+
+def _allowed_without_weight(passed: Candidates) -> Ints:
+    """How many replicas each cluster may have if no static weight matches it: only those that a rule puts there."""
+    cycle = passed.cycle
+    allowed = zeros(len(passed))
+    if cycle.placement.spread_constraints:
+        allowed += 1  # A minGroups may need a replica there.
+    if passed.options.keep_held_replicas and cycle.steady:
+        allowed = np.maximum(allowed, passed.held)
+    if passed.frozen is not None:
+        allowed = np.maximum(allowed, np.where(passed.frozen, passed.held, 0))
+    if passed.floor is not None:
+        allowed = np.maximum(allowed, passed.floor)
+    return allowed
+
+
+def _protecting_floor(passed: Candidates, cap: Ints) -> Ints:
+    """Floors that keep replicas on frozen targets and with the workload's data. A scale-down may take them."""
+    cycle = passed.cycle
+    floor = zeros(len(passed)) if passed.floor is None else passed.floor
+    scaling_down = sum(cycle.held.values()) > cycle.replicas
+    if scaling_down:
+        return floor
+
+    wishes = []  # The most important comes first. Each is granted whole, or not at all if replicas run out.
+    if passed.frozen is not None:
+        wishes.append(np.where(passed.frozen, passed.held, 0))
+    if passed.pinned is not None:
+        wishes.append(np.where(passed.pinned, passed.held, 0))
+        wishes.append(np.where(passed.pinned, 1, 0))  # Data on a cluster that is not a target yet draws a replica.
+    for wish in wishes:
+        raised = np.maximum(floor, np.minimum(wish, cap))
+        if raised.sum() <= cycle.replicas:
+            floor = raised
+    return floor

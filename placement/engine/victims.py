@@ -1,0 +1,104 @@
+"""The replicas that a preemptor could take, and what the fleet would look like without them."""
+
+from collections.abc import Callable, Iterable, Iterator, Set
+from itertools import islice
+from typing import NamedTuple
+
+from placement.engine.fleet.snapshot import Fleet
+from placement.model.demand import Demand
+from placement.model.inventory import Usage
+from placement.model.meta import Key
+from placement.model.quantity import PODS, Amounts, times
+from placement.model.targets import BindingState, Target
+
+MAX_VICTIMS = 10_000
+"""How many targets of other bindings one preemption looks at. Those of the lowest priority are taken."""
+
+_STEPS_PER_HEARTBEAT = 100
+
+
+class Victim(NamedTuple):
+    """One target of a binding of lower priority."""
+
+    state: BindingState
+    cluster: str
+    replicas: int
+
+
+def possible_victims(residents: Iterable[BindingState], priority: int, clusters: Set[str]) -> list[Victim]:
+    """The targets on these clusters that may give way to this priority, those to take first coming first."""
+    lower = [each for each in residents if each.binding.spec.priority < priority and not each.binding.spec.suspended]
+    lower.sort(key=lambda state: (state.binding.spec.priority, state.key))
+
+    def targets() -> Iterator[Victim]:
+        for state in lower:
+            for name in sorted(state.targets.keys() & clusters):
+                target = state.targets[name]
+                if target.state == "Active" and not target.finished:
+                    yield Victim(state, name, target.replicas)
+
+    return list(islice(targets(), MAX_VICTIMS))
+
+
+class Losses:
+    """How many replicas each victim is supposed to lose. It keeps the fleet in step, so use it within a trial."""
+
+    def __init__(self, fleet: Fleet, victims: list[Victim], heartbeat: Callable[[], object]) -> None:
+        self.victims = victims
+        self.counts = [0] * len(victims)
+        self._fleet = fleet
+        self._heartbeat = heartbeat
+        self._steps = 0
+        for victim in victims:  # Even with no loss, pods beyond a victim's replicas are on their way out.
+            self._suppose(victim, 0)
+
+    def take(self, index: int, count: int) -> None:
+        """Suppose that one victim loses this many replicas, in place of what was supposed of it before."""
+        if count != self.counts[index]:
+            self.counts[index] = count
+            self._suppose(self.victims[index], count)
+
+    def take_first(self, number: int) -> None:
+        """Suppose that this many victims lose everything, and the others nothing."""
+        for index, victim in enumerate(self.victims):
+            self.take(index, victim.replicas if index < number else 0)
+
+    def restore(self, counts: list[int]) -> None:
+        """Go back to an earlier copy of `counts`."""
+        for index, count in enumerate(counts):
+            self.take(index, count)
+
+    def by_binding(self) -> dict[Key, dict[str, int]]:
+        """The replicas that each binding loses, by cluster."""
+        lost: dict[Key, dict[str, int]] = {}
+        for victim, count in zip(self.victims, self.counts, strict=True):
+            if count:
+                lost.setdefault(victim.state.key, {})[victim.cluster] = count
+        return lost
+
+    def _suppose(self, victim: Victim, count: int) -> None:
+        """The replicas that are only reserved go first, and then running ones."""
+        self._steps += 1
+        if self._steps % _STEPS_PER_HEARTBEAT == 0:
+            self._heartbeat()
+        state, cluster = victim.state, victim.cluster
+        demand, target, usage = Demand.of(state.binding), state.targets[cluster], state.usage.get(cluster)
+        shrunk = target._replace(replicas=victim.replicas - count).reserving(demand.request, usage)
+        pods_to_end = max(0, _running_pods(target, usage) - shrunk.replicas)
+        gone = times(_pod_size(demand, usage), pods_to_end)
+        nodes = usage.nodes if usage else {}
+        self._fleet.suppose(self._fleet.slots[cluster], state.key, shrunk.reservation(demand), demand, gone, nodes)
+
+
+def _running_pods(target: Target, usage: Usage | None) -> int:
+    """The pods that the cluster's figures include. Replicas that never showed up hold nothing."""
+    seen = usage.requested.get(PODS, 0) if usage else 0
+    assumed = 0 if target.not_observed else target.assumed.get(PODS, 0)
+    return max(seen, assumed)
+
+
+def _pod_size(demand: Demand, usage: Usage | None) -> Amounts:
+    """What ending one pod frees: the mean of those that were seen, or else what the binding asks for."""
+    if usage is None or not usage.requested.get(PODS):
+        return demand.request
+    return {resource: units // usage.requested[PODS] for resource, units in usage.requested.items()}
