@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, NamedTuple
 
 from placement.model.errors import Problem
 from placement.model.objects import InvalidObjectError, Path, format_path
@@ -24,7 +24,7 @@ class Origin:
     is_yaml: bool
 
 
-@dataclass(slots=True)
+@dataclass(slots=True, eq=False)
 class Document:
     """A whole YAML document or JSON value, or the item of a list at `path` inside one."""
 
@@ -33,13 +33,24 @@ class Document:
     path: Path = ()
 
     def place(self, field: Path = ()) -> str:
-        return f"{self.origin.file}:{self.origin.line_of((*self.path, *field))}"
+        """As `shop.yaml:14`."""
+        return f"{self.origin.file}:{self._line(field)}"
 
     def problem(self, message: str, field: Path = ()) -> Problem:
         return Problem(message, format_path(field), self.place(field))
 
     def problems(self, error: InvalidObjectError) -> list[Problem]:
-        found = sorted(
-            zip(error.paths, error.problems, strict=True), key=lambda pair: self.origin.line_of((*self.path, *pair[0]))
-        )
-        return [self.problem(problem.message, path) for path, problem in found]
+        """The error's problems with their places, in the order of their lines."""
+        faults = list(zip(error.paths, error.problems, strict=True))
+        faults.sort(key=lambda fault: self._line(fault[0]))
+        return [self.problem(problem.message, field) for field, problem in faults]
+
+    def _line(self, field: Path) -> int:
+        return self.origin.line_of((*self.path, *field))
+
+
+class Parsed(NamedTuple):
+    """The documents of a text that could be read, and what is wrong with the text."""
+
+    documents: list[Document]
+    problems: list[Problem]

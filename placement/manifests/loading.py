@@ -1,28 +1,30 @@
-"""Reads files into clusters and bindings, and reports everything that is wrong with them at once."""
+"""Reads files into objects of the stored kinds, and reports everything that is wrong with them at once."""
 
-import dataclasses
 from collections.abc import Collection, Iterable, Mapping
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import orjson
 
 from placement.manifests.document import Document
-from placement.manifests.parsing import items, parse
+from placement.manifests.parsing import items, parse_text
 from placement.manifests.sources import display_name, find_files, read_text
 from placement.manifests.typed import read_as
 from placement.model.errors import InputError, Problem
+from placement.model.kinds import KINDS, StoredKind
 from placement.model.meta import Key
-from placement.model.objects import API_VERSIONS, KINDS, InvalidObjectError, Object, parse_object
-from placement.propagation import kubernetes as k8s
-from placement.propagation.kinds import CLUSTER_SCOPED, WorkloadKind, group_kind, nearest_kind
-from placement.propagation.policies import POLICY_KINDS, Matcher, Policy, PolicyManifest
-from placement.propagation.rendering import Renderer
-from placement.propagation.resources import Pods, Resource, read_resource
+from placement.model.objects import InvalidObjectError, Object, parse_object
+from placement.propagation.findings import Finding
+from placement.propagation.kinds import WorkloadKind, nearest_kind
+from placement.propagation.policies import POLICY_GROUP, POLICY_KINDS, Policy, PolicyManifest, policy_of
+from placement.propagation.propagate import Propagation, propagate
+from placement.propagation.resources import Resource, in_namespaces, read_resource
 
-_OWN_GROUPS = ("cluster.karmada.io", "work.karmada.io", "policy.karmada.io")
+_OWN_GROUPS = {POLICY_GROUP, *(kind.group for kind in KINDS.values())}
+_OWN_KINDS = (*KINDS, *POLICY_KINDS)
 _OTHER_KARMADA_KINDS = ("Work", "FederatedResourceQuota", "ClusterTaintPolicy")
 _KUSTOMIZE_FILES = ("kustomization.yaml", "kustomization.yml")
 
@@ -44,180 +46,181 @@ def load(
     cluster_scoped_kinds: Collection[str] = (),
 ) -> Loaded:
     """Read files, folders and `-` for standard input. Raises InputError with every problem that was found."""
-    loader = _Loader(namespace, workload_kinds or {}, cluster_scoped_kinds)
-    files = find_files(paths, loader.problems)
+    files, problems = find_files(paths)
+    loader = _Loader(namespace, workload_kinds or {}, cluster_scoped_kinds, problems)
     for file in files:
         loader.read(file)
-    if not (loader.problems or loader.entries or loader.policies or loader.warnings):
+    if loader.found_nothing():
         raise InputError(f"no objects in {', '.join(map(display_name, files))}")
     return loader.finish()
 
 
 class _Loader:
-    def __init__(self, namespace: str, workload_kinds: Mapping[str, WorkloadKind], scoped: Collection[str]) -> None:
-        self._namespace, self._workload_kinds = namespace, workload_kinds
-        self._cluster_scoped = {*CLUSTER_SCOPED, *scoped}
-        self._first: dict[tuple[str, str, str], tuple[Document, Any]] = {}
-        self.entries: list[tuple[Document, Object | Resource]] = []
-        self.policies: list[Policy] = []
-        self.problems: list[Problem] = []
-        self.warnings: list[Problem] = []
+    """Gathers what the files hold, and remembers the document of each thing so that a problem can name its line."""
+
+    def __init__(
+        self,
+        namespace: str,
+        workload_kinds: Mapping[str, WorkloadKind],
+        cluster_scoped_kinds: Collection[str],
+        problems: Iterable[Problem],
+    ) -> None:
+        self._namespace = namespace
+        self._workload_kinds = workload_kinds
+        self._cluster_scoped_kinds = cluster_scoped_kinds
+        self._problems = list(problems)
+        self._warnings: list[Problem] = []
+        self._objects: dict[Document, Object] = {}
+        self._resources: dict[Document, Resource] = {}
+        self._policies: dict[Document, Policy] = {}
+        self._in_file_order: list[Document] = []  # Those of the objects and of the resources.
+        self._first_seen: dict[tuple[str, Key], tuple[Document, Any]] = {}
 
     def read(self, file: str) -> None:
         if Path(file).name in _KUSTOMIZE_FILES:
-            self.warnings.append(Problem("skipped; to apply it, pipe `kustomize build` to -f -", place=file))
+            self._warnings.append(Problem("skipped; to apply it, pipe `kustomize build` to -f -", place=file))
             return
         try:
-            documents = parse(read_text(file), display_name(file), self.problems)
+            parsed = parse_text(read_text(file), display_name(file))
         except InputError as error:
-            self.problems += error.problems
+            self._problems += error.problems
             return
-        for document in documents:
+        self._problems += parsed.problems
+        for document in parsed.documents:
             for item in items(document):
                 try:
                     self._take(item)
                 except InvalidObjectError as error:
-                    self.problems += item.problems(error)
+                    self._problems += item.problems(error)
+
+    def found_nothing(self) -> bool:
+        return not (self._in_file_order or self._policies or self._problems or self._warnings)
+
+    def finish(self) -> Loaded:
+        """Make the bindings, now that every policy and every resource is known."""
+        # With a document missing, what follows from its absence would only mislead.
+        every_document_was_read = not self._problems
+        resources = self._distinct_resources()
+        propagation = self._propagate(resources) if every_document_was_read else Propagation()
+
+        objects = []
+        for document in self._in_file_order:
+            found = self._objects.get(document)
+            if document in resources:
+                found = propagation.bindings.get(resources[document])
+            if found is not None and self._is_first(document, found.kind, found.key, found):
+                objects.append(found)
+        if self._problems:
+            raise InputError(dict.fromkeys(self._problems))
+        return Loaded(objects, self._warnings, propagation.unsized)
 
     def _take(self, document: Document) -> None:
+        """Sort a document into an object, a policy or a resource. Raises InvalidObjectError."""
         api_version, kind = _type_of(document.value)
         group = api_version.rpartition("/")[0]
-        # Other projects have a kind called Cluster too. One with no such group has a wrong apiVersion.
-        ours = group in _OWN_GROUPS or "." not in group or "karmada" in group
-        if ours and kind in KINDS:
-            self.entries.append((document, self._object(document, kind)))
-        elif ours and kind in POLICY_KINDS:
-            self._policy(document)
+        # Other projects have a kind called Cluster too. One with no such project's group has a wrong apiVersion.
+        is_meant_for_us = group in _OWN_GROUPS or "." not in group or "karmada" in group
+        if is_meant_for_us and kind in KINDS:
+            self._objects[document] = _read_object(document, KINDS[kind], self._namespace)
+            self._in_file_order.append(document)
+        elif is_meant_for_us and kind in POLICY_KINDS:
+            self._take_policy(document)
         elif group in _OWN_GROUPS:
-            self._skip(document, kind)
+            self._pass_over(document, kind)
         else:
-            resource = read_resource(document, self._workload_kinds)
-            self.entries.append((document, resource))
-            if isinstance(resource.detail, k8s.Definition) and resource.detail.spec.scope == "Cluster":
-                self._cluster_scoped.add(f"{resource.detail.spec.names.kind}.{resource.detail.spec.group}")
+            validate = partial(read_as, is_yaml=document.origin.is_yaml)
+            self._resources[document] = read_resource(document.value, self._workload_kinds, validate)
+            self._in_file_order.append(document)
 
-    def _object(self, document: Document, kind: str) -> Object:
-        value, origin = document.value, document.origin
-        if not origin.is_yaml and b"null" not in orjson.dumps(value):
-            with suppress(InvalidObjectError):  # Plain, valid JSON does not need the walk that read_as makes.
-                return parse_object(value, self._namespace)
-        metadata = value.get("metadata")
-        if kind == "ResourceBinding" and isinstance(metadata, dict) and metadata.get("namespace") in (None, ""):
-            value = value | {"metadata": metadata | {"namespace": self._namespace}}
-        model: type[Object] = KINDS[kind]
-        return read_as(model, value, is_yaml=origin.is_yaml)
-
-    def _policy(self, document: Document) -> None:
-        manifest = read_as(PolicyManifest, document.value, is_yaml=document.origin.is_yaml)
-        namespace = (manifest.metadata.namespace or self._namespace) if manifest.kind == "PropagationPolicy" else ""
-        for index, selector in enumerate(manifest.spec.resource_selectors):
-            if namespace and selector.namespace not in ("", namespace):
-                message = f"must be {namespace}, the policy's own; a ClusterPropagationPolicy can reach others"
-                self.problems.append(document.problem(message, ("spec", "resourceSelectors", index, "namespace")))
-        policy = Policy(document, manifest.kind, Key(namespace, manifest.metadata.name), manifest.spec)
+    def _take_policy(self, document: Document) -> None:
+        policy = policy_of(read_as(PolicyManifest, document.value, is_yaml=document.origin.is_yaml), self._namespace)
         if self._is_first(document, policy.kind, policy.key, policy.spec):
-            self.policies.append(policy)
+            self._policies[document] = policy
 
-    def _skip(self, document: Document, kind: str) -> None:
+    def _pass_over(self, document: Document, kind: str) -> None:
+        """For a kind in one of Karmada's groups that is neither stored nor a propagation policy."""
         if kind.endswith("OverridePolicy"):
-            self.warnings.append(document.problem(f"{kind} skipped: it changes what is delivered, not where"))
+            self._warnings.append(document.problem(f"{kind} skipped: it changes what is delivered, not where"))
         elif kind in _OTHER_KARMADA_KINDS:
-            self.warnings.append(document.problem(f"{kind} skipped: that kind is not supported"))
+            self._warnings.append(document.problem(f"{kind} skipped: that kind is not supported"))
         else:
-            meant = nearest_kind(kind, (*KINDS, *POLICY_KINDS))
-            way_out = f"did you mean {meant}?" if meant else f"use one of {', '.join((*KINDS, *POLICY_KINDS))}"
-            self.problems.append(document.problem(f"unknown kind; {way_out}", ("kind",)))
+            meant = nearest_kind(kind, _OWN_KINDS)
+            way_out = f"did you mean {meant}?" if meant else f"use one of {', '.join(_OWN_KINDS)}"
+            self._problems.append(document.problem(f"unknown kind; {way_out}", ("kind",)))
+
+    def _distinct_resources(self) -> dict[Document, Resource]:
+        """Each named resource once, in its namespace."""
+        resources = in_namespaces(list(self._resources.values()), self._namespace, self._cluster_scoped_kinds)
+        distinct = {}
+        for document, resource in zip(self._resources, resources, strict=True):
+            if not resource.name:
+                self._warnings.append(document.problem(f"{resource.kind} skipped: it has only a generateName"))
+            elif self._is_first(document, resource.group_kind, Key(resource.namespace, resource.name), document.value):
+                distinct[document] = resource
+        return distinct
+
+    def _propagate(self, resources: Mapping[Document, Resource]) -> Propagation:
+        """Have the bindings made, and give each finding the place of the resource or policy that it is about."""
+        propagation = propagate(list(resources.values()), list(self._policies.values()))
+        document_of: dict[Resource | Policy, Document] = {each: document for document, each in resources.items()}
+        document_of |= {policy: document for document, policy in self._policies.items()}
+
+        def placed(finding: Finding) -> Problem:
+            return document_of[finding.subject].problem(finding.message, finding.field)
+
+        self._problems += map(placed, propagation.errors)
+        self._warnings += map(placed, propagation.warnings)
+        return propagation
 
     def _is_first(self, document: Document, kind: str, key: Key, content: Any) -> bool:
-        """Whether the object has not been seen. A repeat is a problem unless it says the same."""
-        first, first_content = self._first.setdefault((kind, *key), (document, content))
+        """Whether nothing of this kind and key came before. A repeat is a problem unless it says the same."""
+        first, first_content = self._first_seen.setdefault((kind, key), (document, content))
         if first is document:
             return True
         if content == first_content:
-            self.warnings.append(document.problem(f"{kind} {key} repeats {first.place()}, and is read once"))
+            self._warnings.append(document.problem(f"{kind} {key} repeats {first.place()}, and is read once"))
         else:
-            self.problems.append(document.problem(f"{kind} {key} is also at {first.place()}, and differs; keep one"))
+            self._problems.append(document.problem(f"{kind} {key} is also at {first.place()}, and differs; keep one"))
         return False
 
-    def finish(self) -> Loaded:
-        # With a document missing, what follows from its absence would only mislead.
-        complete = not self.problems
-        resources = self._resources()
-        renderer, matcher = Renderer(list(resources.values()), self.warnings), Matcher(self.policies)
-        objects, unsized = [], set()
-        for document, entry in self.entries:
-            if not isinstance(entry, Resource):
-                found: Object | None = entry
-            elif complete and (resource := resources.get(id(document))):
-                found = self._bind(resource, matcher, renderer)
-                if found and renderer.is_unsized(resource):
-                    unsized.add(found.key)
-            else:
-                continue
-            if found and self._is_first(document, found.kind, found.key, found):
-                objects.append(found)
-        if complete:
-            self._report_idle_policies(matcher, resources.values())
-        if self.problems:
-            raise InputError(dict.fromkeys(self.problems))
-        return Loaded(objects, self.warnings, unsized)
 
-    def _resources(self) -> dict[int, Resource]:
-        """By the id of its document, each resource once and in its namespace, less those that another one makes."""
-        found = {}
-        for document, entry in self.entries:
-            if not isinstance(entry, Resource):
-                continue
-            namespace = "" if entry.group_kind in self._cluster_scoped else entry.metadata.namespace or self._namespace
-            resource = dataclasses.replace(entry, namespace=namespace)
-            if not resource.name:
-                self.warnings.append(document.problem(f"{resource.kind} skipped: it has only a generateName"))
-            elif self._is_first(document, resource.group_kind, Key(namespace, resource.name), document.value):
-                found[id(document)] = resource
-        workloads = {(r.namespace, r.group_kind, r.name) for r in found.values() if isinstance(r.detail, Pods)}
-        for resource in list(found.values()):
-            for owner in resource.metadata.owner_references:
-                made_by = (resource.namespace, group_kind(owner.api_version, owner.kind), owner.name)
-                if owner.controller and made_by in workloads:
-                    found.pop(id(resource.document), None)
-                    message = f"{resource} skipped: it is part of {owner.kind} {owner.name}"
-                    self.warnings.append(resource.document.problem(message))
-        return found
+def _read_object(document: Document, kind: StoredKind, namespace: str) -> Object:
+    """An object of a namespaced kind that names no namespace gets this one. Raises InvalidObjectError."""
+    value, is_yaml = document.value, document.origin.is_yaml
+    if not is_yaml and not _may_hold_null(value):
+        # Valid JSON with no null has nothing for `read_as` to mend, and without its walk it loads twice as fast.
+        with suppress(InvalidObjectError):
+            return parse_object(value, namespace)
+    metadata = value.get("metadata")
+    if kind.namespaced and isinstance(metadata, dict) and metadata.get("namespace") in (None, ""):
+        value = value | {"metadata": metadata | {"namespace": namespace}}
+    return read_as(kind.model, value, is_yaml=is_yaml)
 
-    def _bind(self, resource: Resource, matcher: Matcher, renderer: Renderer) -> Object | None:
-        if policy := matcher.policy_for(resource):
-            try:
-                return renderer.binding(resource, policy)
-            except InputError as error:
-                self.problems += error.problems
-        elif not isinstance(resource.detail, k8s.Excerpt):  # An autoscaler or the like has had its use.
-            self.warnings.append(resource.document.problem(f"no policy matches {resource}, so it has no binding"))
-        return None
 
-    def _report_idle_policies(self, matcher: Matcher, resources: Collection[Resource]) -> None:
-        idle = [policy for policy in self.policies if policy not in matcher.matched]
-        if idle and not matcher.matched and all(isinstance(each.detail, k8s.Excerpt) for each in resources):
-            message = (
-                f"{idle[0]} comes with no workload. Policies are not stored, only the bindings made from them, "
-                "so give the workloads' manifests in the same command"
-            )
-            self.problems.append(idle[0].document.problem(message))
-        self.warnings += [policy.document.problem(f"{policy} matches nothing in these files") for policy in idle]
+def _may_hold_null(value: Any) -> bool:
+    """Also true where some text merely has the word, which only costs the slower way."""
+    return b"null" in orjson.dumps(value)
 
 
 def _type_of(value: Any) -> tuple[str, str]:
+    """A document's apiVersion and kind. Raises InvalidObjectError."""
     if not isinstance(value, dict):
         raise InvalidObjectError([((), "must be a mapping with apiVersion, kind and metadata")])
     api_version, kind = value.get("apiVersion"), value.get("kind")
-    if isinstance(api_version, str) and isinstance(kind, str) and api_version and kind:
-        if kind.endswith("List") and kind.removesuffix("List") in ("", *KINDS, *POLICY_KINDS):
-            raise InvalidObjectError([(("items",), "must be a list of objects")])
-        return api_version, kind
-    expected = {"apiVersion": API_VERSIONS.get(str(kind), "apps/v1"), "kind": "Deployment"}
-    raise InvalidObjectError(
-        [
-            ((field,), f"must be text such as {example}" if field in value else "required field is missing")
-            for field, example in expected.items()
-            if not (isinstance(value.get(field), str) and value[field])
-        ]
-    )
+    if not (isinstance(api_version, str) and api_version and isinstance(kind, str) and kind):
+        raise _untyped(value)
+    if kind.endswith("List") and kind.removesuffix("List") in ("", *_OWN_KINDS):
+        raise InvalidObjectError([(("items",), "must be a list of objects")])  # A proper list has been opened.
+    return api_version, kind
+
+
+def _untyped(value: dict[str, Any]) -> InvalidObjectError:
+    stored = KINDS.get(str(value.get("kind")))
+    examples = {"apiVersion": stored.api_version if stored else "apps/v1", "kind": "Deployment"}
+    faults = []
+    for field, example in examples.items():
+        if field not in value:
+            faults.append(((field,), "required field is missing"))
+        elif not (isinstance(value[field], str) and value[field]):
+            faults.append(((field,), f"must be text such as {example}"))
+    return InvalidObjectError(faults)

@@ -4,37 +4,46 @@ import re
 from collections.abc import Iterator
 from typing import Any
 
-from placement.manifests.document import Document
+from placement.manifests.document import Document, Parsed
 from placement.manifests.json_text import JsonSyntaxError, parse_json
 from placement.manifests.limits import MAX_ALIASED_VALUES, MAX_ALIASED_VALUES_IN_BODY
 from placement.manifests.sources import decode
-from placement.manifests.typed import Faults, conform
+from placement.manifests.typed import conform_to
 from placement.model.errors import InputError, Problem
-from placement.model.objects import KINDS, InvalidObjectError
+from placement.model.kinds import KINDS
+from placement.model.objects import InvalidObjectError
 
+# An object whose first key is quoted, an empty one, or an array that starts with one of those or is empty.
 _STARTS_LIKE_JSON = re.compile(r'\s*+(?:\[\s*+)?(?:\{\s*+["}]|\])').match
 
 
-def parse(text: str, file: str, problems: list[Problem], max_aliased: int = MAX_ALIASED_VALUES) -> list[Document]:
-    """The documents that could be read. What is wrong is added to `problems`."""
-    documents: list[Document] = []
-    is_json_file = file.lower().endswith(".json")
-    try:
-        if is_json_file or _STARTS_LIKE_JSON(text):
-            try:
-                return parse_json(text, file, problems)
-            except JsonSyntaxError:
-                # Only a separator, a comment or its name makes it YAML. Otherwise JSON's own error is the useful one.
-                may_be_yaml = "\n---" in text or "\n#" in text or file.lower().endswith((".yaml", ".yml"))
-                if is_json_file or not may_be_yaml:
-                    raise
-        from placement.manifests.yaml_text import parse_yaml  # JSON input does not pay for this import.
+def parse_text(text: str, file: str, max_aliased: int = MAX_ALIASED_VALUES) -> Parsed:
+    """The documents that could be read, and what is wrong with the text."""
+    if file.lower().endswith(".json") or _STARTS_LIKE_JSON(text):
+        try:
+            return parse_json(text, file)
+        except InputError as error:
+            if not (isinstance(error, JsonSyntaxError) and _may_be_yaml(text, file)):
+                return Parsed([], list(error.problems))
+    from placement.manifests.yaml_text import parse_yaml  # JSON input does not pay for this import.
 
-        for document in parse_yaml(text, file, problems, max_aliased):
-            documents.append(document)
-    except InputError as error:
-        problems += error.problems
-    return documents
+    return parse_yaml(text, file, max_aliased)
+
+
+def parse(text: str, file: str, problems: list[Problem]) -> list[Document]:
+    """As `parse_text`, adding what is wrong to `problems`."""
+    parsed = parse_text(text, file)
+    problems += parsed.problems
+    return parsed.documents
+
+
+def _may_be_yaml(text: str, file: str) -> bool:
+    """For text that starts like JSON and is not. With no sign of YAML, JSON's own error is the useful one."""
+    name = file.lower()
+    if name.endswith(".json"):
+        return False
+    has_separator_or_comment = "\n---" in text or "\n#" in text
+    return has_separator_or_comment or name.endswith((".yaml", ".yml"))
 
 
 def items(document: Document) -> Iterator[Document]:
@@ -43,54 +52,55 @@ def items(document: Document) -> Iterator[Document]:
     if isinstance(value, list):
         for index, item in enumerate(value):
             yield from items(Document(item, document.origin, (*document.path, index)))
-    elif _is_list(value):
-        # An API server leaves the kind out of a typed list's items.
-        kind = value["kind"].removesuffix("List")
-        implied = {"apiVersion": value.get("apiVersion"), "kind": kind} if kind else None
+    elif _is_list_kind(value):
         for index, item in enumerate(value["items"] or ()):
-            whole = implied | item if implied and isinstance(item, dict) else item
+            whole = _with_implied_type(item, value)
             yield from items(Document(whole, document.origin, (*document.path, "items", index)))
     elif value is not None:
         yield document
 
 
-def _is_list(value: Any) -> bool:
-    return (
-        isinstance(value, dict)
-        and "items" in value
-        and isinstance(value["items"], list | None)
-        and isinstance(value.get("kind"), str)
-        and value["kind"].endswith("List")
-    )
+def _is_list_kind(value: Any) -> bool:
+    if not isinstance(value, dict) or "items" not in value:
+        return False
+    kind = value.get("kind")
+    return isinstance(kind, str) and kind.endswith("List") and isinstance(value["items"], list | None)
+
+
+def _with_implied_type(item: Any, whole_list: dict[str, Any]) -> Any:
+    """An API server leaves apiVersion and kind out of a typed list's items."""
+    kind = whole_list["kind"].removesuffix("List")
+    if kind and isinstance(item, dict):
+        return {"apiVersion": whole_list.get("apiVersion"), "kind": kind} | item
+    return item
 
 
 def parse_body(data: bytes, name: str = "body") -> Any:
     """One YAML or JSON value as plain data, within the limits on nesting and aliases. Raises InputError.
 
-    A whole Cluster or binding in YAML has its scalars read as typed. Nulls stay in all else, for merge patches.
+    A whole object of a stored kind in YAML has its scalars read as typed. Nulls stay in all else, for merge patches.
     """
-    problems: list[Problem] = []
-    documents = parse(decode(data, name), name, problems, MAX_ALIASED_VALUES_IN_BODY)
-    if not problems and len(documents) != 1:
-        problems.append(Problem(f"must hold one YAML or JSON document, not {len(documents)}", place=name))
+    documents, problems = parse_text(decode(data, name), name, MAX_ALIASED_VALUES_IN_BODY)
     if problems:
         raise InputError(problems)
+    if len(documents) != 1:
+        raise InputError([Problem(f"must hold one YAML or JSON document, not {len(documents)}", place=name)])
     value = documents[0].value
     if not documents[0].origin.is_yaml:
         return value
-    if not (isinstance(value, dict) and str(value.get("kind")) in KINDS):
-        return _plain(value)
-    faults: Faults = []
-    value = conform(KINDS[value["kind"]], value, faults, is_yaml=True)
+    kind = KINDS.get(str(value.get("kind"))) if isinstance(value, dict) else None
+    if kind is None:
+        return _plain_copy(value)
+    conformed, faults = conform_to(kind.model, value, is_yaml=True)
     if faults:
         raise InvalidObjectError(faults)
-    return value
+    return conformed
 
 
-def _plain(value: Any) -> Any:
-    """A copy in which no two places share a container, as aliases do."""
+def _plain_copy(value: Any) -> Any:
+    """A copy in which no two places share a container, as aliases do, and no text is marked as unquoted."""
     if isinstance(value, dict):
-        return {key: _plain(item) for key, item in value.items()}
+        return {key: _plain_copy(item) for key, item in value.items()}
     if isinstance(value, list):
-        return [_plain(item) for item in value]
+        return [_plain_copy(item) for item in value]
     return str(value) if isinstance(value, str) else value

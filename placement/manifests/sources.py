@@ -1,6 +1,6 @@
 """Finds the files that `-f` names, and decodes their text."""
 
-import codecs
+import json
 import sys
 from collections.abc import Iterable, Iterator
 from pathlib import Path
@@ -10,42 +10,42 @@ from placement.model.errors import InputError, Problem
 
 STANDARD_INPUT = "-"
 _SUFFIXES = (".yaml", ".yml", ".json")
-# UTF-32's little-endian mark starts with UTF-16's, so it comes first.
-_MARKS = (
-    (codecs.BOM_UTF32_LE, "utf-32"),
-    (codecs.BOM_UTF32_BE, "utf-32"),
-    (codecs.BOM_UTF16_LE, "utf-16"),
-    (codecs.BOM_UTF16_BE, "utf-16"),
-)
 
 
-def find_files(paths: Iterable[str | Path], problems: list[Problem]) -> list[str]:
-    """Each file once, in the order given. A folder stands for the manifests below it, by name."""
-    found: dict[str | Path, str] = {}
+def find_files(paths: Iterable[str | Path]) -> tuple[list[str], list[Problem]]:
+    """Each file once, in the order given, and what is wrong with the other paths."""
+    by_identity: dict[str | Path, str] = {}
+    problems: list[Problem] = []
     for given in map(str, paths):
         try:
-            if given == STANDARD_INPUT:
-                found[given] = given
-            elif not given:
-                problems.append(Problem("a file's name is empty"))
-            elif "://" in given:
-                problems.append(Problem("URLs are not fetched; download the file, or pipe it to -f -"))
-            elif not Path(given).is_dir():
-                found.setdefault(Path(given).resolve(), given)
-            elif files := list(_manifests_below(Path(given), set())):
-                for file in files:
-                    found.setdefault(file.resolve(), str(file))
-            else:
-                problems.append(Problem("the folder holds no .yaml, .yml or .json file", place=given))
+            for file in _files_named_by(given):
+                identity = file if file == STANDARD_INPUT else Path(file).resolve()
+                by_identity.setdefault(identity, file)
+        except InputError as error:
+            problems += error.problems
         except OSError as error:
             problems.append(_unreadable(error, str(error.filename or given)))
         except RuntimeError:
             problems.append(Problem("cannot be read: its symbolic links form a loop", place=given))
-    return list(found.values())
+    return list(by_identity.values()), problems
+
+
+def _files_named_by(given: str) -> list[str]:
+    """A folder stands for the manifests below it, by name."""
+    if not given:
+        raise InputError("a file's name is empty")
+    if "://" in given:
+        raise InputError("URLs are not fetched; download the file, or pipe it to -f -")
+    if given == STANDARD_INPUT or not Path(given).is_dir():
+        return [given]
+    files = [str(file) for file in _manifests_below(Path(given), set())]
+    if not files:
+        raise InputError([Problem("the folder holds no .yaml, .yml or .json file", place=given)])
+    return files
 
 
 def _manifests_below(folder: Path, visited: set[Path]) -> Iterator[Path]:
-    if folder.resolve() in visited:
+    if folder.resolve() in visited:  # A link leads back to it.
         return
     visited.add(folder.resolve())
     for entry in sorted(folder.iterdir()):
@@ -63,6 +63,7 @@ def display_name(file: str) -> str:
 
 
 def read_text(file: str) -> str:
+    """The text of a file or of standard input. Raises InputError."""
     name = display_name(file)
     try:
         if file == STANDARD_INPUT:
@@ -82,24 +83,18 @@ def _unreadable(error: OSError, name: str) -> Problem:
 
 
 def decode(data: bytes, name: str) -> str:
-    """UTF-8, or the UTF-16 or UTF-32 that a byte-order mark or the first character shows. Lines end in LF."""
-    encoding = _encoding(data)
+    """The text, with LF at the ends of its lines. YAML allows the same encodings as JSON: UTF-8, UTF-16 and UTF-32."""
     try:
-        text = data.decode(encoding)
+        text = data.decode(json.detect_encoding(data))
     except UnicodeDecodeError as error:
-        line = data[: error.start].decode(encoding, "replace").count("\n") + 1
-        message = f"is not valid {encoding.upper()} text; save the file as UTF-8"
-        raise InputError([Problem(message, place=f"{name}:{line}")]) from None
+        raise InputError([_undecodable(error, name)]) from None
     if "\r" in text:
         text = text.replace("\r\n", "\n").replace("\r", "\n")
-    # Files joined with `cat` keep their marks.
+    # Files joined with `cat` keep their byte-order marks.
     return text.lstrip("\ufeff").replace("\n\ufeff", "\n")
 
 
-def _encoding(data: bytes) -> str:
-    for mark, encoding in _MARKS:
-        if data.startswith(mark):
-            return encoding
-    if len(data) > 1 and (data[0] == 0) != (data[1] == 0):
-        return "utf-16-le" if data[0] else "utf-16-be"
-    return "utf-8"
+def _undecodable(error: UnicodeDecodeError, name: str) -> Problem:
+    readable = error.object[: error.start].decode(error.encoding, "replace")
+    line = readable.count("\n") + 1
+    return Problem(f"is not valid {error.encoding.upper()} text; save the file as UTF-8", place=f"{name}:{line}")

@@ -1,116 +1,128 @@
 """Gives each scalar the meaning that its field calls for: `no` is text in a label and false in a flag."""
 
-import dataclasses
 import difflib
 import re
-from collections.abc import Mapping
-from functools import cache, lru_cache
-from types import NoneType, UnionType
-from typing import Annotated, Any, Literal, TypeVar, Union, get_args, get_origin, get_type_hints
+from functools import lru_cache
+from typing import Any, NamedTuple, TypeVar
 
 from pydantic import BaseModel
-from pydantic.alias_generators import to_camel
 
 from placement.manifests.document import Unquoted
+from placement.manifests.shapes import ANYTHING, Shape, field_shapes, ignores_other_fields
 from placement.model.objects import InvalidObjectError, Path, validate
 
 M = TypeVar("M", bound=BaseModel)
 Faults = list[tuple[Path, str]]
+"""Each a field, and what is wrong with it."""
 
 _FLAGS = dict.fromkeys(("true", "yes", "y", "on"), True) | dict.fromkeys(("false", "no", "n", "off"), False)
-_WHOLE = re.compile(r"([+-]?(?:0|[1-9](?:_?[0-9]){0,18}))(?:\.0*)?").fullmatch
+_WHOLE_NUMBER = re.compile(r"(?P<digits>[+-]?(?:0|[1-9](?:_?[0-9]){0,18}))(?:\.0*)?").fullmatch
 _LEADING_ZERO = re.compile(r"[+-]?0[0-9]+").fullmatch
+
+
+class Conformed(NamedTuple):
+    """A value that is ready to be validated, and the faults that validation would no longer see."""
+
+    value: Any
+    faults: Faults
 
 
 def read_as(model: type[M], value: Any, *, is_yaml: bool) -> M:
     """Validate a parsed document, raising InvalidObjectError with every fault in it."""
-    faults: Faults = []
-    conformed = conform(model, value, faults, is_yaml=is_yaml)
+    conformed, faults = conform_to(model, value, is_yaml=is_yaml)
     try:
         result = validate(model, conformed)
     except InvalidObjectError as error:
-        named = {path for path, _ in faults}
+        already_named = {path for path, _ in faults}
         found = zip(error.paths, error.problems, strict=True)
-        faults += [(path, problem.message) for path, problem in found if path not in named]
+        faults += [(path, problem.message) for path, problem in found if path not in already_named]
     if faults:
         raise InvalidObjectError(faults)
     return result
 
 
-def conform(hint: Any, value: Any, faults: Faults, *, is_yaml: bool, path: Path = ()) -> Any:
+def conform_to(model: type, value: Any, *, is_yaml: bool) -> Conformed:
     """A copy without null fields and, for YAML, with each scalar read as its field's type. Validation does the rest."""
-    kind, inner = _shape(hint)
-    if isinstance(value, list):
-        item_hint = inner if kind is list else Any
-        return [conform(item_hint, item, faults, is_yaml=is_yaml, path=(*path, i)) for i, item in enumerate(value)]
-    if not isinstance(value, dict):
+    walk = _Walk(is_yaml)
+    return Conformed(walk.copy(Shape(model=model), value, ()), walk.faults)
+
+
+def conform(model: type, value: Any, faults: Faults, *, is_yaml: bool) -> Any:
+    """As `conform_to`, adding what is wrong to `faults`."""
+    conformed = conform_to(model, value, is_yaml=is_yaml)
+    faults += conformed.faults
+    return conformed.value
+
+
+class _Walk:
+    """Goes through a value and the shape that it should have, side by side."""
+
+    def __init__(self, is_yaml: bool) -> None:
+        self._is_yaml = is_yaml
+        self.faults: Faults = []
+
+    def copy(self, shape: Shape, value: Any, path: Path) -> Any:
+        if isinstance(value, list):
+            item_shape = shape.items or ANYTHING
+            return [self.copy(item_shape, item, (*path, index)) for index, item in enumerate(value)]
+        if isinstance(value, dict):
+            if shape.model:
+                return self._fields(shape.model, value, path)
+            return self._mapping(shape.values or ANYTHING, value, path)
         # JSON says which type it means, though some writers give every number a point.
-        open_to_reading = is_yaml or (kind is int and isinstance(value, float))
-        return _scalar(kind, inner, value, path, faults) if open_to_reading else value
-    entries = {}
-    for key, item in value.items():
-        if kind is BaseModel and key not in _fields(inner) and _ignores_other_fields(inner):
-            if (meant := _misspelt(key, inner)) and meant not in value:
-                faults.append(((*path, key), f"unknown field; did you mean {meant}?"))
-        elif item is not None:
-            item_hint = _fields(inner).get(key, Any) if kind is BaseModel else inner if kind is dict else Any
-            entries[key] = conform(item_hint, item, faults, is_yaml=is_yaml, path=(*path, key))
-        elif kind is dict and _shape(inner)[0] in (str, int):
-            # Dropping the entry would silently widen a selector or lift a request.
-            faults.append(((*path, key), 'has no value; give one, in quotes if it is "null" or empty, or remove it'))
-    return entries
-
-
-def _scalar(kind: Any, choices: Any, value: Any, path: Path, faults: Faults) -> Any:
-    if value is None or type(value) is str:
+        is_pointed_count = shape.scalar is int and isinstance(value, float)
+        if self._is_yaml or is_pointed_count:
+            return self._scalar(shape, value, path)
         return value
-    text = str(value).lower() if isinstance(value, bool) else str(value)
-    if kind is str:
-        return text.title() if isinstance(value, bool) and choices and text.title() in choices else text
-    if kind is bool:
-        if text.lower() not in _FLAGS:
-            faults.append((path, "must be true or false"))
-        return _FLAGS.get(text.lower(), text)
-    if kind in (int, float) and _LEADING_ZERO(text):
-        faults.append((path, f"{text[:40]} is octal to some tools and decimal to others; drop the leading zero"))
-    elif kind is int and (whole := _WHOLE(text)):
-        return int(whole[1])
-    return text if isinstance(value, Unquoted) else value
 
+    def _fields(self, model: type, given: dict[str, Any], path: Path) -> dict[str, Any]:
+        """An unknown field is kept for validation to refuse, unless the model would ignore it."""
+        shapes = field_shapes(model)
+        fields = {}
+        for key, item in given.items():
+            if key not in shapes and ignores_other_fields(model):
+                meant = _nearest_field(key, model)
+                if meant and meant not in given:
+                    self.faults.append(((*path, key), f"unknown field; did you mean {meant}?"))
+            elif item is not None:
+                fields[key] = self.copy(shapes.get(key, ANYTHING), item, (*path, key))
+        return fields
 
-def _shape(hint: Any) -> tuple[Any, Any]:
-    """What a type hint holds: a scalar type and its choices, `list` or `dict` and the items' hint, or a model."""
-    if isinstance(hint, type) and (issubclass(hint, BaseModel) or dataclasses.is_dataclass(hint)):
-        return BaseModel, hint
-    origin = get_origin(hint)
-    if origin is None:
-        return hint, None
-    arguments = get_args(hint)
-    if origin is Annotated:
-        return _shape(arguments[0])
-    if origin in (Union, UnionType):
-        return _shape(next(argument for argument in arguments if argument is not NoneType))
-    if origin is Literal:
-        return type(arguments[0]), arguments
-    if origin in (tuple, list):
-        return list, arguments[0]
-    return (dict, arguments[1]) if origin in (dict, Mapping) else (Any, None)
+    def _mapping(self, value_shape: Shape, given: dict[str, Any], path: Path) -> dict[str, Any]:
+        entries = {}
+        for key, item in given.items():
+            if item is not None:
+                entries[key] = self.copy(value_shape, item, (*path, key))
+            elif value_shape.scalar in (str, int):
+                # Dropping the entry would silently widen a selector or lift a request.
+                message = 'has no value; give one, in quotes if it is "null" or empty, or remove it'
+                self.faults.append(((*path, key), message))
+        return entries
 
-
-@cache
-def _fields(model: Any) -> dict[str, Any]:
-    if issubclass(model, BaseModel):
-        return {field.alias or name: field.annotation for name, field in model.model_fields.items()}
-    return {to_camel(name): hint for name, hint in get_type_hints(model).items()}
-
-
-def _ignores_other_fields(model: Any) -> bool:
-    return issubclass(model, BaseModel) and model.model_config.get("extra") == "ignore"
+    def _scalar(self, shape: Shape, value: Any, path: Path) -> Any:
+        was_quoted = type(value) is str
+        if value is None or was_quoted:
+            return value
+        text = str(value).lower() if isinstance(value, bool) else str(value)  # Just as it was typed.
+        if shape.scalar is str:
+            is_condition_status = isinstance(value, bool) and text.title() in shape.choices  # "True" or "False".
+            return text.title() if is_condition_status else text
+        if shape.scalar is bool:
+            if text.lower() not in _FLAGS:
+                self.faults.append((path, "must be true or false"))
+            return _FLAGS.get(text.lower(), text)
+        if shape.scalar in (int, float) and _LEADING_ZERO(text):
+            message = f"{text[:40]} is octal to some tools and decimal to others; drop the leading zero"
+            self.faults.append((path, message))
+        whole = _WHOLE_NUMBER(text) if shape.scalar is int else None
+        if whole:
+            return int(whole["digits"])
+        return text if isinstance(value, Unquoted) else value
 
 
 @lru_cache(maxsize=4096)
-def _misspelt(key: str, model: Any) -> str | None:
+def _nearest_field(key: str, model: type) -> str | None:
     """The field that an ignored key nearly names. Ignoring `replica: 5` would place one replica."""
-    names = {name.lower(): name for name in _fields(model)}
+    names = {name.lower(): name for name in field_shapes(model)}
     nearest = difflib.get_close_matches(key[:100].lower(), names, n=1, cutoff=0.85)
     return names[nearest[0]] if nearest else None

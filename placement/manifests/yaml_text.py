@@ -4,15 +4,15 @@ A scalar becomes a number or a boolean only if writing that back gives the same 
 """
 
 import re
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NamedTuple, NoReturn
 
 import yaml
 
-from placement.manifests.document import Document, Origin, Unquoted
+from placement.manifests.document import Document, Origin, Parsed, Unquoted
 from placement.manifests.limits import CHARACTERS_A_VALUE, MAX_DEPTH, TOO_DEEP
+from placement.manifests.yaml_errors import SPECIAL_SPACE, TEMPLATE, syntax_problem
 from placement.model.errors import InputError, Problem
 from placement.model.objects import Path, format_path
 
@@ -23,19 +23,21 @@ _DECIMAL = re.compile(r"-?[0-9]{1,16}\.[0-9]{1,16}").fullmatch
 _STANDARD = "tag:yaml.org,2002:"
 _TEXT_TAGS = {"!", *(_STANDARD + name for name in ("str", "binary", "timestamp"))}
 _KNOWN_TAGS = {None, *_TEXT_TAGS, *(_STANDARD + name for name in ("int", "float", "bool", "null", "map", "seq"))}
-_TEMPLATE = "looks like a template; render it first, as with `helm template`"
-_SPECIAL_SPACE = "has a no-break or other special space where YAML needs a plain one"
+# What should be `key: value` or `- item`, and is one scalar because its space is not a plain one.
 _BROKEN_ENTRY = re.compile(r"(?:[\w./-]+:|-)[\xa0\u2000-\u200a\u202f\u3000]").match
-_UNPRINTABLE = re.compile("[\x00-\x08\x0b\x0c\x0e-\x1f\x7f-\x84\x86-\x9f\ufffe\uffff]").search
 
 _Lines = dict[int, dict[str | int, int]]
 """By the id of each mapping or list, the line of each of its entries."""
 
 
 class _Node(NamedTuple):
+    """A finished value, with what an alias to it would add to the document."""
+
     value: Any
-    size: int = 1
+    size: int
+    """How many values it counts as."""
     height: int = 0
+    """How many levels of mappings and lists it has."""
     text: str | None = None
     """What a scalar says as a key."""
 
@@ -51,60 +53,82 @@ class _Open:
     size: int = 1
     height: int = 0
     key: str | None = None
-    merging: bool = False
+    """The key whose value comes next. It is None where a key comes next."""
+    key_is_merge: bool = False
     merged: list[dict[str, Any]] = field(default_factory=list)
+    """The mappings that `<<` names. They fill in what is still missing at the end."""
 
 
-def parse_yaml(text: str, file: str, problems: list[Problem], max_aliased: int) -> Iterator[Document]:
-    """Yield each document that is not empty. A fault that ends the reading raises InputError."""
-    builder = _Builder(file, problems, max_aliased)
+def parse_yaml(text: str, file: str, max_aliased: int) -> Parsed:
+    """Each document that is not empty. After a fault that ends the reading, those before it."""
+    builder = _Builder(file, max_aliased)
     try:
         for event in yaml.parse(text, _LOADER):
-            if document := builder.take(event):
-                yield document
+            builder.take(event)
     except yaml.YAMLError as error:
-        raise InputError([_syntax_problem(error, text, file)]) from None
+        return Parsed(builder.documents, [*builder.problems, syntax_problem(error, text, file)])
+    except InputError as error:
+        return Parsed(builder.documents, [*builder.problems, *error.problems])
+    return Parsed(builder.documents, builder.problems)
 
 
 class _Builder:
-    def __init__(self, file: str, problems: list[Problem], max_aliased: int) -> None:
-        self._file, self._problems, self._max_aliased = file, problems, max_aliased
+    """Keeps a stack of the open mappings and lists, and adds each finished value to the innermost."""
+
+    def __init__(self, file: str, max_aliased: int) -> None:
+        self.documents: list[Document] = []
+        self.problems: list[Problem] = []
+        self._file = file
+        self._max_aliased = max_aliased
         self._aliased = 0
         self._open: list[_Open] = []
         self._anchors: dict[str, _Node] = {}
         self._lines: _Lines = {}
 
-    def take(self, event: Any) -> Document | None:
+    def take(self, event: Any) -> None:
+        """Raises InputError where reading on would be unsafe or make no sense."""
         line = event.start_mark.line + 1
         if isinstance(event, yaml.ScalarEvent):
-            self._check_tag(event.tag, line)
-            if not event.style and _BROKEN_ENTRY(event.value) and not self._follows_key(line):
-                self._refuse(_SPECIAL_SPACE, line)
-            node = _Node(_scalar(event), 1 + len(event.value) // CHARACTERS_A_VALUE, 0, event.value)
-            return self._add(node, event.anchor, line)
-        if isinstance(event, yaml.CollectionStartEvent):
-            self._check_tag(event.tag, line)
-            if len(self._open) >= MAX_DEPTH:
-                self._refuse(TOO_DEEP, line)
-            self._open.append(_Open({} if isinstance(event, yaml.MappingStartEvent) else [], event.anchor, line))
+            self._take_scalar(event, line)
+        elif isinstance(event, yaml.CollectionStartEvent):
+            self._start_collection(event, line)
         elif isinstance(event, yaml.CollectionEndEvent):
-            return self._close(self._open.pop())
+            self._end_collection(self._open.pop())
         elif isinstance(event, yaml.AliasEvent):
-            return self._add(self._alias(str(event.anchor), line), None, line)
+            self._add(self._alias(str(event.anchor), line), None, line)
         elif isinstance(event, yaml.DocumentStartEvent):
             self._anchors, self._lines = {}, {}
-        return None
+
+    def _take_scalar(self, event: yaml.ScalarEvent, line: int) -> None:
+        self._check_tag(event.tag, line)
+        is_unquoted = not event.style
+        if is_unquoted and _BROKEN_ENTRY(event.value) and not self._follows_key(line):
+            self._refuse(SPECIAL_SPACE, line)
+        size = 1 + len(event.value) // CHARACTERS_A_VALUE
+        self._add(_Node(_scalar(event), size, 0, event.value), event.anchor, line)
+
+    def _start_collection(self, event: yaml.CollectionStartEvent, line: int) -> None:
+        self._check_tag(event.tag, line)
+        if len(self._open) >= MAX_DEPTH:
+            self._refuse(TOO_DEEP, line)
+        empty: Any = {} if isinstance(event, yaml.MappingStartEvent) else []
+        self._open.append(_Open(empty, event.anchor, line))
 
     def _follows_key(self, line: int) -> bool:
-        parent = self._open[-1] if self._open else None
-        return parent is not None and parent.key is not None and parent.lines[parent.key] == line
+        """Whether the next value is on the line of its key, where it is text whatever it looks like."""
+        if not self._open:
+            return False
+        parent = self._open[-1]
+        return parent.key is not None and parent.lines[parent.key] == line
 
     def _check_tag(self, tag: str | None, line: int) -> None:
         if tag not in _KNOWN_TAGS:
             self._report("YAML tags such as this are not supported; if it is text, put it in quotes", line)
 
     def _alias(self, anchor: str, line: int) -> _Node:
-        if (node := self._anchors.get(anchor)) is None:
+        """The anchor's value is shared and not copied, but counts as if it were: later walks visit each use."""
+        node = self._anchors.get(anchor)
+        if node is None:
             self._refuse(
                 "the alias has no finished anchor before it in this document; quote text that starts with *", line
             )
@@ -115,20 +139,22 @@ class _Builder:
             self._refuse(TOO_DEEP, line)
         return node
 
-    def _close(self, done: _Open) -> Document | None:
+    def _end_collection(self, done: _Open) -> None:
         for source in done.merged:
             for key, value in source.items():
                 if key not in done.value:
-                    done.value[key], done.lines[key] = value, self._lines[id(source)][key]
+                    done.value[key] = value
+                    done.lines[key] = self._lines[id(source)][key]
         self._lines[id(done.value)] = done.lines
-        return self._add(_Node(done.value, done.size, done.height + 1), done.anchor, done.line)
+        self._add(_Node(done.value, done.size, done.height + 1), done.anchor, done.line)
 
-    def _add(self, node: _Node, anchor: str | None, line: int) -> Document | None:
+    def _add(self, node: _Node, anchor: str | None, line: int) -> None:
+        """Put a finished value where it belongs: it is a document, an item, a key, or the value of the last key."""
         if anchor:
             self._anchors[anchor] = node
         if not self._open:
-            origin = Origin(self._file, partial(_line_of, node.value, self._lines, line), is_yaml=True)
-            return None if node.value is None else Document(node.value, origin)
+            self._end_document(node.value, line)
+            return
         parent = self._open[-1]
         parent.size += node.size
         parent.height = max(parent.height, node.height)
@@ -137,24 +163,29 @@ class _Builder:
             parent.value.append(node.value)
         elif parent.key is None:
             self._start_entry(parent, node, line)
-        else:
-            if parent.merging:
-                self._merge(parent, node.value, line)
-            else:
-                parent.value[parent.key] = node.value
+        elif parent.key_is_merge:
+            self._merge(parent, node.value, line)
             parent.key = None
-        return None
+        else:
+            parent.value[parent.key] = node.value
+            parent.key = None
+
+    def _end_document(self, value: Any, line: int) -> None:
+        if value is not None:
+            origin = Origin(self._file, partial(_line_of, value, self._lines, line), is_yaml=True)
+            self.documents.append(Document(value, origin))
 
     def _start_entry(self, parent: _Open, node: _Node, line: int) -> None:
-        if node.text is None:
-            self._refuse(_TEMPLATE if isinstance(node.value, dict) else "a key must be text", line)
-        key = parent.key = node.text
-        parent.merging = key == "<<" and isinstance(node.value, Unquoted)
+        key = node.text
+        if key is None:  # To YAML, {{ name }} is a mapping whose key is a mapping.
+            self._refuse(TEMPLATE if isinstance(node.value, dict) else "a key must be text", line)
+        parent.key = key
+        parent.key_is_merge = key == "<<" and isinstance(node.value, Unquoted)
         if key in parent.lines:
             way_out = "; is a --- line missing between two objects?" if key in ("apiVersion", "kind") else ""
             self._report(f"is given twice, first on line {parent.lines[key]}{way_out}", line)
         elif not key.isascii() and key[0].isspace():
-            self._report(_SPECIAL_SPACE, line)
+            self._report(SPECIAL_SPACE, line)
         parent.lines[key] = line
 
     def _merge(self, parent: _Open, value: Any, line: int) -> None:
@@ -165,9 +196,14 @@ class _Builder:
             self._report("must be a mapping or a list of mappings, such as *defaults", line)
 
     def _report(self, message: str, line: int) -> None:
-        steps = (len(each.value) if isinstance(each.value, list) else each.key for each in self._open)
-        path = format_path(tuple(step for step in steps if step is not None))
-        self._problems.append(Problem(message, path, f"{self._file}:{line}"))
+        """Note a problem at the field that is being read, and carry on."""
+        steps: list[str | int] = []
+        for each in self._open:
+            if isinstance(each.value, list):
+                steps.append(len(each.value))
+            elif each.key is not None:
+                steps.append(each.key)
+        self.problems.append(Problem(message, format_path(tuple(steps)), f"{self._file}:{line}"))
 
     def _refuse(self, message: str, line: int) -> NoReturn:
         raise InputError([Problem(message, place=f"{self._file}:{line}")])
@@ -175,42 +211,22 @@ class _Builder:
 
 def _scalar(event: yaml.ScalarEvent) -> Any:
     text = event.value
-    if event.tag in _TEXT_TAGS or (event.style and event.tag is None):
+    is_quoted = bool(event.style) and event.tag is None
+    if is_quoted or event.tag in _TEXT_TAGS:
         return text
     if text in _CONSTANTS:
         return _CONSTANTS[text]
     if _INTEGER(text):
         return int(text)
-    return float(text) if _DECIMAL(text) and repr(float(text)) == text else Unquoted(text)
+    if _DECIMAL(text) and repr(float(text)) == text:
+        return float(text)
+    return Unquoted(text)
 
 
 def _line_of(value: Any, lines: _Lines, line: int, path: Path) -> int:
+    """The line of a field of the value that starts on `line` or, where it is missing, of the nearest one above it."""
     for step in path:
         if not isinstance(value, dict | list) or step not in lines[id(value)]:
             break
         line, value = lines[id(value)][step], value[step]  # type: ignore[index]
     return line
-
-
-def _syntax_problem(error: yaml.YAMLError, text: str, file: str) -> Problem:
-    """Never quotes the text, which may be a Secret."""
-    if not isinstance(error, yaml.MarkedYAMLError) or error.problem_mark is None:
-        found = _UNPRINTABLE(text)
-        line = text.count("\n", 0, found.start()) + 1 if found else 1
-        return Problem("holds a control character; is it a text file?", place=f"{file}:{line}")
-    line = error.problem_mark.line + 1
-    previous, content = ["", *text.split("\n", line), ""][line - 1 : line + 1]
-    message = f"not valid YAML: {error.problem}"
-    if "nesting depth" in message:  # The parser looks ahead, and may reach a limit of its own first.
-        message = TOO_DEEP
-    elif "\t" in content[: len(content) - len(content.lstrip())]:
-        message = "not valid YAML: the line is indented with a tab; use spaces"
-    elif content.startswith("```"):
-        message = "not valid YAML: remove the ``` lines of Markdown"
-    elif "\xa0" in content + previous:
-        message = _SPECIAL_SPACE
-    elif "{{" in content:
-        message = _TEMPLATE
-    elif error.context_mark and error.context_mark.line + 1 != line:
-        message += f" {error.context} that starts on line {error.context_mark.line + 1}"
-    return Problem(message, place=f"{file}:{line}")

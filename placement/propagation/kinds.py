@@ -11,20 +11,24 @@ from placement.model.objects import Path
 
 
 def _check_kind(text: str) -> str:
-    if not text.isascii() or not (text.replace("-", "").isalnum() and text[0].isalpha()):
+    is_word = text.isascii() and text.replace("-", "").isalnum()
+    if not (is_word and text[0].isalpha()):
         raise ValueError(f"{text[:80]!r} is not a kind; write it like Deployment, in ASCII letters and digits")
     return text
 
 
 def _check_group_kind(text: str) -> str:
     kind = text.partition(".")[0]
-    if not (kind.isalnum() and kind[0].isupper()) or "/" in text:
+    is_capitalised_word = kind.isalnum() and kind[0].isupper()
+    has_version = "/" in text
+    if has_version or not is_capitalised_word:
         raise ValueError(f"{text[:80]!r} is not a kind with its group; write it like Rollout.argoproj.io")
     return text
 
 
 def _check_path(text: str) -> str:
-    if not all(step.replace("-", "").replace("_", "").isalnum() for step in text.removeprefix(".").split(".")):
+    steps = text.removeprefix(".").split(".")
+    if not all(step.replace("-", "").replace("_", "").isalnum() for step in steps):
         raise ValueError(f"{text[:80]!r} is not a path; write it like spec.template or spec.groups.0.replicas")
     return text
 
@@ -50,6 +54,7 @@ def group_kind(api_version: str, kind: str) -> str:
 
 
 def nearest_kind(kind: str, known: Iterable[str]) -> str | None:
+    """The known kind that this one nearly spells, in any case."""
     names = {name.lower(): name for name in known}
     nearest = difflib.get_close_matches(kind[:100].lower(), names, n=1, cutoff=0.8)
     return names[nearest[0]] if nearest else None
@@ -60,14 +65,16 @@ def follow(value: Any, path: str) -> tuple[Path, Any]:
     steps: list[str | int] = []
     for step in path.removeprefix(".").split("."):
         if isinstance(value, list) and step.isdecimal():
-            steps.append(int(step))
-            value = value[int(step)] if int(step) < len(value) else None
+            index = int(step)
+            steps.append(index)
+            value = value[index] if index < len(value) else None
         else:
             steps.append(step)
             value = value.get(step) if isinstance(value, dict) else None
     return tuple(steps), value
 
 
+# By API group, the kinds of Kubernetes and of its own add-ons that have no namespace.
 _CLUSTER_SCOPED = {
     "": "Namespace Node PersistentVolume",
     "admissionregistration.k8s.io": "MutatingAdmissionPolicy MutatingAdmissionPolicyBinding "

@@ -3,22 +3,34 @@
 from collections import defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Annotated, Any, Literal, Self
+from enum import IntEnum
+from itertools import product
+from operator import itemgetter
+from typing import Annotated, Any, Literal, NamedTuple, Self
 
 from pydantic import Field, model_validator
 
-from placement.manifests.document import Document
 from placement.model.base import Flag, Int32, Model, RequiredWord, Word
 from placement.model.binding import SuspendedClusters
 from placement.model.extensions import BindingExtensions
 from placement.model.meta import Key, ObjectMeta
+from placement.model.objects import InvalidObjectError
 from placement.model.placement import Failover, Placement
 from placement.model.selectors import LabelSelector
 from placement.propagation.kinds import Kind
 from placement.propagation.resources import Resource
 
+POLICY_GROUP = "policy.karmada.io"
 POLICY_KINDS = ("PropagationPolicy", "ClusterPropagationPolicy")
-_BY_KIND, _BY_LABEL, _BY_NAME = 1, 2, 3
+
+
+class Closeness(IntEnum):
+    """How exactly a selector names a resource."""
+
+    NO_MATCH = 0
+    BY_KIND = 1
+    BY_LABEL = 2
+    BY_NAME = 3
 
 
 class ResourceSelector(Model):
@@ -30,15 +42,15 @@ class ResourceSelector(Model):
     name: Word = ""
     label_selector: LabelSelector | None = None
 
-    def closeness(self, resource: Resource) -> int:
-        """How exactly it names a resource of its kind, or 0 if it does not match."""
+    def closeness(self, resource: Resource) -> Closeness:
+        """For a resource of the selector's apiVersion and kind."""
         if self.namespace and self.namespace != resource.namespace:
-            return 0
+            return Closeness.NO_MATCH
         if self.name:
-            return _BY_NAME if self.name == resource.name else 0
+            return Closeness.BY_NAME if self.name == resource.name else Closeness.NO_MATCH
         if self.label_selector is None:
-            return _BY_KIND
-        return _BY_LABEL if self.label_selector.matches(resource.metadata.labels) else 0
+            return Closeness.BY_KIND
+        return Closeness.BY_LABEL if self.label_selector.matches(resource.metadata.labels) else Closeness.NO_MATCH
 
 
 class PolicySuspension(Model):
@@ -62,6 +74,8 @@ class PriorityReference(Model):
 
 
 class PolicySpec(Model):
+    """Which resources a policy selects, and what it puts into their bindings."""
+
     resource_selectors: Annotated[tuple[ResourceSelector, ...], Field(min_length=1)]
     priority: Int32 = 0
     placement: Placement = Placement()
@@ -81,6 +95,8 @@ class PolicySpec(Model):
 
 
 class PolicyManifest(Model):
+    """A policy as it is written."""
+
     api_version: Literal["policy.karmada.io/v1alpha1"]
     kind: Literal["PropagationPolicy", "ClusterPropagationPolicy"]
     metadata: ObjectMeta
@@ -92,34 +108,75 @@ class PolicyManifest(Model):
 class Policy:
     """The namespace of a ClusterPropagationPolicy is empty."""
 
-    document: Document
     kind: str
     key: Key
     spec: PolicySpec
+
+    @property
+    def priority_class(self) -> str:
+        """The PriorityClass that it gives its bindings. It is empty if that is left to each workload's pod."""
+        reference = self.spec.schedule_priority
+        if reference and reference.priority_class_source == "KubePriorityClass":
+            return reference.priority_class_name
+        return ""
 
     def __str__(self) -> str:
         return f"{self.kind} {self.key}"
 
 
+def policy_of(manifest: PolicyManifest, default_namespace: str) -> Policy:
+    """Raises InvalidObjectError for a PropagationPolicy that selects in a namespace other than its own."""
+    if manifest.kind == "ClusterPropagationPolicy":
+        return Policy(manifest.kind, Key("", manifest.metadata.name), manifest.spec)
+    namespace = manifest.metadata.namespace or default_namespace
+    message = f"must be {namespace}, the policy's own; a ClusterPropagationPolicy can reach others"
+    faults = [
+        (("spec", "resourceSelectors", index, "namespace"), message)
+        for index, selector in enumerate(manifest.spec.resource_selectors)
+        if selector.namespace not in ("", namespace)
+    ]
+    if faults:
+        raise InvalidObjectError(faults)
+    return Policy(manifest.kind, Key(namespace, manifest.metadata.name), manifest.spec)
+
+
+class _Reach(NamedTuple):
+    """Which resources a selector could match. An empty namespace or name stands for any."""
+
+    namespace: str
+    api_version: str
+    kind: str
+    name: str
+
+
+class _Rank(NamedTuple):
+    """Of the policies that match a resource, the one whose rank sorts first applies."""
+
+    is_cluster_wide: bool
+    negated_priority: int
+    negated_closeness: int
+    name: str
+
+
 class Matcher:
-    """Finds each resource's policy, and remembers which policies matched anything."""
+    """Indexes the selectors, so that a resource is tried only against those that could match it."""
 
     def __init__(self, policies: Iterable[Policy]) -> None:
-        self.matched: set[Policy] = set()
-        self._selectors: dict[tuple[str, ...], list[tuple[Policy, ResourceSelector]]] = defaultdict(list)
+        self._selectors: dict[_Reach, list[tuple[Policy, ResourceSelector]]] = defaultdict(list)
         for policy in policies:
             for selector in policy.spec.resource_selectors:
-                index = (policy.key.namespace, selector.api_version, selector.kind, selector.name)
-                self._selectors[index].append((policy, selector))
+                reach = _Reach(policy.key.namespace, selector.api_version, selector.kind, selector.name)
+                self._selectors[reach].append((policy, selector))
 
-    def policy_for(self, resource: Resource) -> Policy | None:
-        """A namespaced policy before a cluster one, then by priority, name over label over kind, and own name."""
-        ranked = [
-            ((not namespace, -policy.spec.priority, -closeness, policy.key.name), policy)
-            for namespace in {resource.namespace, ""}
-            for name in {resource.name, ""}
-            for policy, selector in self._selectors.get((namespace, resource.api_version, resource.kind, name), ())
-            if (closeness := selector.closeness(resource))
-        ]
-        self.matched.update(policy for _, policy in ranked)
-        return min(ranked, key=lambda entry: entry[0])[1] if ranked else None
+    def policies_for(self, resource: Resource) -> list[Policy]:
+        """The policy of each selector that matches the resource. The first is the one that applies."""
+        matches = []
+        for namespace, name in product({resource.namespace, ""}, {resource.name, ""}):
+            reach = _Reach(namespace, resource.api_version, resource.kind, name)
+            for policy, selector in self._selectors.get(reach, ()):
+                closeness = selector.closeness(resource)
+                if closeness is not Closeness.NO_MATCH:
+                    rank = _Rank(not policy.key.namespace, -policy.spec.priority, -closeness, policy.key.name)
+                    matches.append((rank, policy))
+        matches.sort(key=itemgetter(0))
+        return [policy for _, policy in matches]

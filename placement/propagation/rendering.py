@@ -1,18 +1,21 @@
 """Makes the binding of each resource from its policy, and from the manifests that say something about it."""
 
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
-from typing import Any
+from typing import Any, NamedTuple
 
-from placement.model.errors import InputError, Problem
-from placement.model.objects import API_VERSIONS, InvalidObjectError, Object, parse_object
+from placement.model import kinds
+from placement.model.meta import Key
+from placement.model.objects import InvalidObjectError, Object, parse_object
 from placement.model.placement import WorkloadAffinity
 from placement.propagation import kubernetes as k8s
+from placement.propagation.findings import Finding
 from placement.propagation.kinds import group_kind
 from placement.propagation.policies import Policy
 from placement.propagation.requirements import pod_fields, without_empty
 from placement.propagation.resources import Pods, Resource
 
-_COPIED = (
+_COPIED_FROM_POLICY = (
     "schedulerName",
     "failover",
     "propagateDeps",
@@ -23,52 +26,74 @@ _COPIED = (
 _SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-critical": 2_000_001_000}
 
 
+class Rendered(NamedTuple):
+    """There is a binding unless there are errors."""
+
+    binding: Object | None
+    errors: Sequence[Finding] = ()
+    warnings: Sequence[Finding] = ()
+
+
 class Renderer:
     """Knows the autoscalers, claims and priority classes among the resources."""
 
-    def __init__(self, resources: Sequence[Resource], warnings: list[Problem]) -> None:
-        self._warnings = warnings
-        self._autoscalers: dict[tuple[str, str, str], list[k8s.AutoscalerSpec]] = {}
-        self._claims: dict[tuple[str, str], k8s.ClaimSpec] = {}
+    def __init__(self, resources: Sequence[Resource]) -> None:
+        # By the namespace, kind and name of what they scale.
+        self._autoscalers: dict[tuple[str, str, str], list[k8s.AutoscalerSpec]] = defaultdict(list)
+        self._claims: dict[Key, k8s.ClaimSpec] = {}
         self._priorities = dict(_SYSTEM_PRIORITIES)
-        defaults = []
+        default_priorities = []
         for resource in resources:
-            match resource.detail:
+            match resource.excerpt:
                 case k8s.Autoscaler(spec=spec):
-                    target = (resource.namespace, spec.scale_target_ref.kind, spec.scale_target_ref.name)
-                    self._autoscalers.setdefault(target, []).append(spec)
+                    target = spec.scale_target_ref
+                    self._autoscalers[resource.namespace, target.kind, target.name].append(spec)
                 case k8s.Claim(spec=claim):
-                    self._claims[resource.namespace, resource.name] = claim
+                    self._claims[Key(resource.namespace, resource.name)] = claim
                 case k8s.PriorityClass(value=value, global_default=is_default):
                     self._priorities[resource.name] = value
-                    defaults += [value] if is_default else []
-        self._default_priority = min(defaults, default=None)
+                    if is_default:
+                        default_priorities.append(value)
+        self._default_priority = min(default_priorities, default=None)  # Of several, Kubernetes takes the lowest.
 
     def is_unsized(self, resource: Resource) -> bool:
-        """Whether nothing in the files gives the workload's number of replicas."""
-        pods = resource.detail
-        return isinstance(pods, Pods) and pods.replicas is None and self._autoscaled_minimum(resource) is None
+        """Whether it is a workload, and no resource gives its number of replicas."""
+        pods = resource.pods
+        return pods is not None and pods.replicas is None and self._autoscaled_minimum(resource) is None
 
-    def binding(self, resource: Resource, policy: Policy) -> Object:
-        """Raises InputError."""
-        kind = "ResourceBinding" if resource.namespace else "ClusterResourceBinding"
-        prefix = f"{policy.kind.lower()}.karmada.io"
-        metadata = {
-            "name": f"{resource.name}-{resource.kind}".replace(":", ".").lower(),
-            "namespace": resource.namespace,
-            "labels": resource.metadata.labels,
-            "annotations": without_empty(
-                {f"{prefix}/namespace": policy.key.namespace, f"{prefix}/name": policy.key.name}
-            ),
-        }
-        spec = self._spec(resource, policy)
+    def render(self, resource: Resource, policy: Policy) -> Rendered:
+        """The binding of a resource under the policy that selects it."""
+        priority_class = _priority_class_of(resource, policy)
+        warnings = []
+        if priority_class and priority_class not in self._priorities:
+            if policy.priority_class:
+                message = f"PriorityClass {priority_class} is not among the files; add it with -f"
+                return Rendered(None, [Finding(policy, message, ("spec", "schedulePriority", "priorityClassName"))])
+            message = f"{resource} has priority 0, because PriorityClass {priority_class} is not among the files"
+            warnings.append(Finding(resource, message))
         try:
-            return parse_object(
-                {"apiVersion": API_VERSIONS[kind], "kind": kind, "metadata": without_empty(metadata), "spec": spec}
-            )
+            return Rendered(parse_object(self._document(resource, policy)), warnings=warnings)
         except InvalidObjectError as error:
             about = f"the binding of {resource} under {policy} is not valid"
-            raise InputError(resource.document.problem(f"{about}: {each}") for each in error.problems) from None
+            return Rendered(None, [Finding(resource, f"{about}: {problem}") for problem in error.problems], warnings)
+
+    def _document(self, resource: Resource, policy: Policy) -> dict[str, Any]:
+        key = Key(resource.namespace, f"{resource.name}-{resource.kind}".replace(":", ".").lower())
+        kind = kinds.of_binding(key)
+        prefix = f"{policy.kind.lower()}.karmada.io"
+        annotations = {f"{prefix}/namespace": policy.key.namespace, f"{prefix}/name": policy.key.name}
+        metadata = {
+            "name": key.name,
+            "namespace": key.namespace,
+            "labels": resource.metadata.labels,
+            "annotations": without_empty(annotations),
+        }
+        return {
+            "apiVersion": kind.api_version,
+            "kind": kind.name,
+            "metadata": without_empty(metadata),
+            "spec": self._spec(resource, policy),
+        }
 
     def _spec(self, resource: Resource, policy: Policy) -> dict[str, Any]:
         given = policy.spec.document()
@@ -79,76 +104,90 @@ class Renderer:
             "name": resource.name,
             "uid": resource.metadata.uid,
         }
-        spec = {"resource": without_empty(reference), "placement": given.get("placement", {})}
-        spec |= {field: given[field] for field in _COPIED if field in given}
+        spec: dict[str, Any] = {"resource": without_empty(reference), "placement": given.get("placement", {})}
+        spec |= {field: given[field] for field in _COPIED_FROM_POLICY if field in given}
         extensions = given.get("extensions", {})
-        if isinstance(pods := resource.detail, Pods):
-            minimum = self._autoscaled_minimum(resource)
-            spec["replicas"] = next(count for count in (minimum, pods.replicas, 1) if count is not None)
-            spec["replicaRequirements"], from_pod = pod_fields(pods.template, resource.namespace)
-            extensions = from_pod | extensions
-            claims = (*self._volume_claims(resource, pods), *extensions.get("volumeClaims", ()))
-            extensions |= without_empty({"volumeClaims": list({claim["name"]: claim for claim in claims}.values())})
-            extensions |= without_empty({"autoscaled": minimum is not None})
-        if (priority := self._priority(resource, policy)) is not None:
+        if resource.pods:
+            spec["replicas"] = self._replicas(resource, resource.pods)
+            spec["replicaRequirements"], from_pod = pod_fields(resource.pods.template, resource.namespace)
+            extensions = from_pod | extensions | self._workload_extensions(resource, resource.pods, extensions)
+        priority = self._priority(resource, policy)
+        if priority is not None:
             spec["schedulePriority"] = {"priority": priority}
         groups = _affinity_groups(resource, policy.spec.placement.workload_affinity)
         return spec | without_empty({"workloadAffinityGroups": groups, "extensions": extensions})
 
+    def _replicas(self, resource: Resource, pods: Pods) -> int:
+        minimum = self._autoscaled_minimum(resource)
+        if minimum is not None:
+            return minimum
+        return 1 if pods.replicas is None else pods.replicas
+
     def _autoscaled_minimum(self, resource: Resource) -> int | None:
-        minimums = [
-            spec.min_replicas
-            for spec in self._autoscalers.get((resource.namespace, resource.kind, resource.name), ())
-            if not (version := spec.scale_target_ref.api_version)
-            or group_kind(version, resource.kind) == resource.group_kind
-        ]
+        """None unless an autoscaler targets the resource. One that names no apiVersion targets any group."""
+        minimums = []
+        for autoscaler in self._autoscalers.get((resource.namespace, resource.kind, resource.name), ()):
+            api_version = autoscaler.scale_target_ref.api_version
+            if not api_version or group_kind(api_version, resource.kind) == resource.group_kind:
+                minimums.append(autoscaler.min_replicas)
         return max(minimums, default=None)
 
+    def _workload_extensions(self, resource: Resource, pods: Pods, of_policy: dict[str, Any]) -> dict[str, Any]:
+        """A claim of the policy's replaces the workload's of the same name."""
+        claims = {claim["name"]: claim for claim in self._volume_claims(resource, pods)}
+        claims |= {claim["name"]: claim for claim in of_policy.get("volumeClaims", ())}
+        is_autoscaled = self._autoscaled_minimum(resource) is not None
+        return without_empty({"volumeClaims": list(claims.values()), "autoscaled": is_autoscaled})
+
     def _volume_claims(self, resource: Resource, pods: Pods) -> Iterator[dict[str, Any]]:
+        """Each is named as Kubernetes would name it, less the part that tells one replica from another."""
         templated = {template.metadata.name for template in pods.claim_templates}
         for template in pods.claim_templates:
             yield _claim(f"{template.metadata.name}-{resource.name}", template.spec) | {"perReplica": True}
         for volume in pods.template.spec.volumes:
             if volume.name in templated:
                 continue  # A StatefulSet's template takes the place of a volume with its name.
-            if source := volume.persistent_volume_claim:
-                yield _claim(source.claim_name, self._claims.get((resource.namespace, source.claim_name)))
+            if volume.persistent_volume_claim:
+                name = volume.persistent_volume_claim.claim_name
+                yield _claim(name, self._claims.get(Key(resource.namespace, name)))
             elif volume.ephemeral:
                 claim = _claim(f"{resource.name}-{volume.name}", volume.ephemeral.volume_claim_template.spec)
                 yield claim | {"perReplica": True}
 
     def _priority(self, resource: Resource, policy: Policy) -> int | None:
-        reference = policy.spec.schedule_priority
-        if reference and reference.priority_class_source == "KubePriorityClass":
-            if reference.priority_class_name not in self._priorities:
-                message = f"PriorityClass {reference.priority_class_name} is not among the files; add it with -f"
-                raise InputError([policy.document.problem(message, ("spec", "schedulePriority", "priorityClassName"))])
-            return self._priorities[reference.priority_class_name]
-        if not isinstance(resource.detail, Pods):
-            return None
-        name = resource.detail.template.spec.priority_class_name
-        if name and name not in self._priorities:
-            message = f"{resource} has priority 0, because PriorityClass {name} is not among the files"
-            self._warnings.append(resource.document.problem(message))
-        return self._priorities.get(name) if name else self._default_priority
+        priority_class = _priority_class_of(resource, policy)
+        if priority_class:
+            return self._priorities.get(priority_class)
+        return self._default_priority if resource.pods else None
+
+
+def _priority_class_of(resource: Resource, policy: Policy) -> str:
+    """The class that the policy names, or else the one that the pod does. It is empty if neither names one."""
+    if policy.priority_class:
+        return policy.priority_class
+    return resource.pods.template.spec.priority_class_name if resource.pods else ""
 
 
 def _claim(name: str, spec: k8s.ClaimSpec | None) -> dict[str, Any]:
+    """An entry of `extensions.volumeClaims`. Of a claim whose manifest was not given, only the name is known."""
     if spec is None:
         return {"name": name}
     size = spec.resources.requests.get("storage")
     claim = without_empty(
         {"name": name, "size": size, "accessModes": spec.access_modes, "volumeMode": spec.volume_mode}
     )
-    # An empty class means no class, and a missing one the cluster's default.
-    return claim if spec.storage_class_name is None else claim | {"storageClassName": spec.storage_class_name}
+    if spec.storage_class_name is not None:  # An empty class means no class, and a missing one the cluster's default.
+        claim["storageClassName"] = spec.storage_class_name
+    return claim
 
 
 def _affinity_groups(resource: Resource, affinity: WorkloadAffinity | None) -> dict[str, str]:
-    terms = {"affinityGroup": affinity.affinity, "antiAffinityGroup": affinity.anti_affinity} if affinity else {}
+    """The groups that the resource is in, each written as the label that its members share."""
+    if affinity is None:
+        return {}
     labels = resource.metadata.labels
-    return {
-        field: f"{term.group_by_label_key}={labels[term.group_by_label_key]}"
-        for field, term in terms.items()
-        if term and term.group_by_label_key in labels
-    }
+    groups = {}
+    for field, term in (("affinityGroup", affinity.affinity), ("antiAffinityGroup", affinity.anti_affinity)):
+        if term and term.group_by_label_key in labels:
+            groups[field] = f"{term.group_by_label_key}={labels[term.group_by_label_key]}"
+    return groups

@@ -1,5 +1,6 @@
 import io
 import json
+import subprocess
 import sys
 from pathlib import Path
 
@@ -104,6 +105,8 @@ FAULTS = {
     "an alias inside its anchor": (CLUSTER + "spec: &a {zones: *a}\n", "in.yaml:5: the alias has no finished anchor"),
     "a merge of text": (CLUSTER + "spec: {<<: text}\n", "in.yaml:5: spec.<<: must be a mapping"),
     "another encoding": ((CLUSTER + "# größer\n").encode("cp1252"), "in.yaml:5: is not valid UTF-8 text"),
+    "a mark and another encoding": (b"\xef\xbb\xbfa: 1\n\n\xe9: 2\n", "in.yaml:3: is not valid UTF-8 text"),
+    "damaged UTF-16": (("\ufeff" + CLUSTER).encode("utf-16-be") + b"\xdc\0", "in.yaml:5: is not valid UTF-16-BE text"),
     "a control character": (CLUSTER + "# \x01\n", "in.yaml:5: holds a control character"),
     "nothing": ("# nothing\n---\n", "no objects in in.yaml"),
     "deep YAML": ("a: " + "[" * 100_000, "in.yaml:1: is nested more than 100 levels deep"),
@@ -141,6 +144,28 @@ def test_json_faults_have_lines_too(refused):
 def test_an_escaped_colon_cannot_hide_a_duplicate_json_key(refused):
     text = json.dumps(yaml.safe_load(CLUSTER) | {"spec": {"id": "COLON"}}).replace('"COLON"', r'"x", "id": "\u003a"')
     assert refused(text, "in.json") == ["in.json:1: spec.id: is given twice, first on line 1"]
+
+
+@pytest.mark.parametrize("scalar", ["NaN", "-Infinity", "1e999", r'"\ud800"'])
+def test_what_json_does_not_allow_is_refused_at_its_line_in_any_value_of_a_file(refused, scalar):
+    (problem,) = refused(f'{{}}\n{{"a":\n{scalar}}}', "in.json")
+    assert problem.startswith("in.json:3: not valid JSON")
+
+
+@pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}")])
+def test_json_may_be_nested_as_deep_as_the_limit_and_no_deeper(opening, closing):
+    def nested(levels):
+        return ('{"a":' + opening * (levels - 1) + "1" + closing * (levels - 1) + "}").encode()
+
+    assert parse_body(nested(100)) == json.loads(nested(100))
+    with pytest.raises(InputError, match="body:1: is nested more than 100 levels deep"):
+        parse_body(nested(101))
+
+
+def test_reading_the_settings_does_not_import_what_only_workloads_need():
+    script = "import sys, placement.settings; print(*sys.modules)"
+    imported = subprocess.run([sys.executable, "-c", script], capture_output=True, text=True, check=True).stdout.split()
+    assert not {"placement.manifests.loading", "placement.propagation.kubernetes", "yaml"} & set(imported)
 
 
 def test_all_problems_of_all_files_come_at_once(read):
