@@ -16,11 +16,12 @@ from apscheduler.schedulers.background import BackgroundScheduler
 from placement.api.server import Server
 from placement.collection.collector import Collector
 from placement.model.errors import InputError, PlacementError, UnavailableError
-from placement.scheduler.loop import Scheduler
 from placement.service import retention
+from placement.service.scheduling import StoredScheduler
 from placement.service.sync import holder_name
 from placement.settings import Settings
 from placement.store.db.database import Store
+from placement.web.pages import SITE
 
 logger = logging.getLogger(__name__)
 
@@ -72,8 +73,10 @@ def _start(
     def every(seconds: float, name: str, work: Callable[[], object]) -> None:
         ticks.add_job(_Tick(name, work).run, "interval", seconds=seconds, name=name, next_run_time=datetime.now(UTC))
 
-    server = Server(store, settings) if "api" in settings.roles else None
-    scheduler = Scheduler(store, settings, holder) if "scheduler" in settings.roles else None
+    server = Server(store, settings, SITE) if "api" in settings.roles else None
+    scheduler = None
+    if "scheduler" in settings.roles:
+        scheduler = StoredScheduler(store, settings, holder, on_hang=lambda: endings.put("scheduler"))
     if prepare:
         prepare(store)
     if server:

@@ -1,141 +1,192 @@
-"""Which bindings a change to some clusters concerns. It is worked out once for all bindings with the same rules."""
+"""Which bindings a change to some clusters concerns. That follows from what their plugins say that they read."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
-from placement.engine.arrays import Ints, Mask, where
+from placement.engine.arrays import Mask, where, zeros
 from placement.engine.decide import Engine
+from placement.engine.fleet.features import api_features, label_features, location_features, taint_features
 from placement.engine.fleet.matching import matched
-from placement.engine.fleet.snapshot import Fleet, features
+from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle, Request
-from placement.engine.framework.reads import UNDECLARED, OfBinding
+from placement.engine.framework.reads import UNDECLARED, OfBinding, OfCluster
 from placement.engine.plugins.profiles import Profile
+from placement.engine.reach import OPEN, REFUSED, is_shared, shared_part, standings
 from placement.engine.stages.candidates import static_weights
-from placement.engine.stages.filtering import eligibility
-from placement.model.binding import Binding, BindingStatus
-from placement.model.cluster import READY, Cluster
-from placement.model.extensions import BindingExtensions
+from placement.model.cluster import READY, Cluster, ResourceSummary
 from placement.model.profiles import ProfileSettings
 from placement.model.targets import BindingState
-from placement.model.work import Cause
+
+_INDEXED_PARTS = {
+    OfCluster.LABELS: label_features,
+    OfCluster.LOCATION: location_features,
+    OfCluster.TAINTS: taint_features,
+    OfCluster.APIS: api_features,
+}
+_ALL_BUT_ROOM = ~OfCluster.ROOM
 
 
-@dataclass(frozen=True, slots=True)
-class Concern:
+class Concern(NamedTuple):
     """What some changed clusters mean to the bindings of one eligibility digest."""
 
     targets: list[str]
-    """Those that have a target on one of these are to be decided again."""
-    opened: str
-    """One whose change may help those that wait or that extend to every cluster, if there is any."""
+    """Bindings that have a target on one of these are to be decided again."""
+    opened: str | None
+    """A cluster whose change may help those that wait or that extend, if there is any."""
 
 
-def representative(binding: Binding) -> BindingState:
-    """The binding with only what its eligibility digest covers."""
-    spec = binding.spec.replace(
-        clusters=(),
-        graceful_eviction_tasks=(),
-        workload_affinity_groups=None,
-        extensions=BindingExtensions().replace(replica_limits=binding.spec.extensions.replica_limits),
+def outline(cluster: Cluster) -> Cluster:
+    """The cluster without its figures, which change all the time. Changes of room are followed apart from the rest."""
+    status = cluster.status.replace(
+        resource_summary=cluster.status.resource_summary and ResourceSummary(),
+        node_summary=None,
+        extensions=cluster.status.extensions.replace(inventory=None),
     )
-    return BindingState(binding.replace(spec=spec, status=BindingStatus()))
+    return cluster.replace(metadata=cluster.metadata.replace(resource_version=""), status=status)
 
 
-def reachable(engine: Engine, fleet: Fleet, state: BindingState) -> Mask:
-    """The clusters on which more room could help a representative's bindings."""
-    profile = engine.profile(state.binding.spec.scheduler_name)
-    if profile is None or profile.extended:
-        return fleet.everybody()
-    return np.asarray(np.any([standing > 0 for standing in _standings(profile, Cycle(fleet, Request(state)))], axis=0))
+def reads_labels(profiles: Mapping[str, ProfileSettings], default: str, scheduler_name: str) -> bool:
+    """Whether an edit of a binding's labels alone may change its decision."""
+    profile = Engine(profiles, default).profile(scheduler_name)
+    return profile is not None and any(OfBinding.LABELS in reads.binding for reads in profile.reads.values())
 
 
-class Changes:
-    """Clusters as they were and as they are. One that is missing on a side was added, or deleted."""
+class Concerns:
+    """Compares clusters as they were and as they are. One that is missing on a side was added, or deleted."""
 
     def __init__(self, engine: Engine, old: Mapping[str, Cluster], new: Mapping[str, Cluster]) -> None:
-        self._engine, self._old, self._new = engine, old, new
-        kept = old.keys() & new.keys()
-        self.upset = sorted({*old, *new} - {name for name in kept if _trouble(old[name]) == _trouble(new[name])})
-        """Every binding that has a target on one of these is concerned."""
-        everything = any(profile.extended for profile in engine.profiles.values())
-        same = set() if everything else {name for name in kept if features(old[name]) == features(new[name])}
-        self.names = sorted({*old, *new} - same)
-        # Both fleets give a name the same slot: its position in `names`.
-        self._fleets = [Fleet(side.get(name) or _absent(name) for name in self.names) for side in (new, old)]
-        self._kept = self._fleets[0].named(kept)
+        self._engine = engine
+        names = sorted(old.keys() | new.keys())
+        self.upset = [name for name in names if _bears_on_evictions(old.get(name), new.get(name))]
+        """Every binding that has a target on one of these is concerned, whatever its plugins read."""
 
-    def cause(self, name: str) -> Cause:
-        old, new = self._old.get(name), self._new.get(name)
-        if new is None:
-            return Cause.CLUSTER_DELETED
-        same = old and (old.metadata.uid, old.metadata.generation) == (new.metadata.uid, new.metadata.generation)
-        return Cause.CLUSTER_STATUS if same else Cause.CLUSTER_EDITED
+        read_by_any = _read_of_clusters(engine)
+        parts = {name: _changed_parts(old.get(name), new.get(name)) for name in names}
+        eased = {name for name in self.upset if name in old and old[name].may_evict}
+        self.names = [name for name in names if parts[name] & read_by_any or name in eased]
+        """The clusters whose change may concern bindings of some rules and not others."""
+
+        # Two small fleets of only these clusters. Both give a name the same slot: its position in `names`.
+        self._before = Fleet(old.get(name) or _absent(name) for name in self.names)
+        self._after = Fleet(new.get(name) or _absent(name) for name in self.names)
+        self._parts = np.array([parts[name].value for name in self.names], np.int64)
+        self._kept = self._after.named(old.keys() & new.keys())
+        self._eased = self._after.named(eased)
 
     def concern(self, state: BindingState) -> Concern:
         """For the bindings that have this representative."""
         profile = self._engine.profile(state.binding.spec.scheduler_name)
         if profile is None:
-            return Concern([], "")
-        if profile.extended:
-            return Concern(self.names, self.names[0])
-        now, before = (Cycle(fleet, Request(state)) for fleet in self._fleets)
-        standings, former = np.array(_standings(profile, now)), np.array(_standings(profile, before))
-        usable = standings.max(axis=0) > 0
-        differs = (standings != former).any(axis=0)
-        if usable.any():
-            differs |= usable & _rules_differ(now, before)
-        # A full cluster with a static weight or a minimum can be what holds a binding up, so its going helps too.
-        scheduling = now.placement.replica_scheduling
-        demands = now.spec.extensions.replica_limits or (scheduling and scheduling.weight_preference.static_weight_list)
-        opened = where(differs if demands else differs & usable)
+            return Concern([], None)
+        try:
+            differs, may_help = self._compare(profile, state)
+        except Exception:  # A plugin's fault. Deciding the bindings reports it, and may be what clears it.
+            differs = may_help = self._after.everybody()
         targets = [self.names[slot] for slot in where(differs & self._kept).tolist()]
-        return Concern(targets, self.names[opened.item(0)] if len(opened) else "")
+        opened = self.names[where(may_help).item(0)] if may_help.any() else None
+        return Concern(targets, opened)
+
+    def _compare(self, profile: Profile, state: BindingState) -> tuple[Mask, Mask]:
+        """The clusters that now mean something else to these bindings, and those of them that may help one."""
+        before, after = standings(profile, self._before, state), standings(profile, self._after, state)
+        usable = (after != REFUSED).any(axis=0)
+        differs = (before != after).any(axis=0)
+        if usable.any():
+            differs |= usable & (self._rules_differ(profile, state) | self._unshared_reads_changed(profile))
+
+        # A full cluster with a static weight or a minimum can be what holds a binding up, so its going helps too.
+        may_help = differs if _makes_demands_of_clusters(state) else differs & usable
+        # A toleration may have run out on a cluster that no filter refuses. The end of its trouble opens it again.
+        may_help = may_help | (self._eased & (after == OPEN).any(axis=0))
+        return differs, may_help
+
+    def _unshared_reads_changed(self, profile: Profile) -> Mask:
+        """For plugins that a representative cannot answer for: wherever a part that they read has changed."""
+        return np.asarray(self._parts & _read_by_unshared_plugins(profile).value != 0)
+
+    def _rules_differ(self, profile: Profile, state: BindingState) -> Mask:
+        """Where a cluster is in other spread groups, or falls under other limits, weights or overflow tiers."""
+        before, after = Cycle(self._before, Request(state)), Cycle(self._after, Request(state))
+        differs = _limits_differ(shared_part(profile), before, after)
+        placement = after.placement
+        for group in placement.cluster_affinities:
+            for tier in (group, *group.overflow_affinities) if group.overflow_affinities else ():
+                differs |= matched(before.fleet, tier) != matched(after.fleet, tier)
+        scheduling = placement.replica_scheduling
+        if scheduling and scheduling.weight_preference.static_weight_list:
+            differs |= static_weights(before, scheduling) != static_weights(after, scheduling)
+        for constraint in placement.spread_constraints:
+            domain = constraint.domain
+            for value in {*before.fleet.values(domain), *after.fleet.values(domain)}:
+                differs |= before.fleet.having(domain, [value]) != after.fleet.having(domain, [value])
+        return differs
+
+
+def _limits_differ(profile: Profile, before: Cycle, after: Cycle) -> Mask:
+    differs = after.fleet.nobody()
+    slots, held = np.arange(after.fleet.size), zeros(after.fleet.size)
+    for _, limiter in profile.limiters:
+        old, new = limiter.limit(before, slots, held), limiter.limit(after, slots, held)
+        for bound in ("most", "least", "vacant", "frozen"):
+            differs |= np.not_equal(getattr(old, bound, None), getattr(new, bound, None))  # type: ignore[arg-type]
+    return differs
+
+
+def _makes_demands_of_clusters(state: BindingState) -> bool:
+    spec = state.binding.spec
+    scheduling = spec.rules.replica_scheduling
+    return bool(spec.extensions.replica_limits or (scheduling and scheduling.weight_preference.static_weight_list))
+
+
+def _read_of_clusters(engine: Engine) -> OfCluster:
+    """All that any decision reads of a cluster. The stages themselves read the indexed parts."""
+    read = OfCluster.LABELS | OfCluster.LOCATION | OfCluster.TAINTS | OfCluster.APIS
+    for profile in engine.profiles.values():
+        for reads in profile.reads.values():
+            read |= reads.cluster
+    return read
+
+
+def _read_by_unshared_plugins(profile: Profile) -> OfCluster:
+    """A better score elsewhere moves nothing, so a plugin that says it only scores is left out."""
+    decisive = {name for name, _ in (*profile.filters, *profile.limiters, *profile.pinners)}
+    pinners = {name for name, _ in profile.pinners}
+    read = OfCluster.NOTHING
+    for name, reads in profile.reads.items():
+        compared_exactly = is_shared(reads) and name not in pinners
+        if reads == UNDECLARED or (name in decisive and not compared_exactly):
+            read |= reads.cluster
+    return read
+
+
+def _changed_parts(old: Cluster | None, new: Cluster | None) -> OfCluster:
+    """The clusters' outlines are known to differ, so something `OTHER` may always have changed."""
+    if old is None or new is None or old.unreadable != new.unreadable:
+        return _ALL_BUT_ROOM
+    changed = OfCluster.OTHER
+    for part, features_of in _INDEXED_PARTS.items():
+        if features_of(old) != features_of(new):
+            changed |= part
+    return changed
+
+
+def _bears_on_evictions(old: Cluster | None, new: Cluster | None) -> bool:
+    return old is None or new is None or _eviction_facts(old) != _eviction_facts(new)
+
+
+def _eviction_facts(cluster: Cluster) -> object:
+    """All that evictions and draining read of a cluster. Why it is unready matters, but the message does not."""
+    facts = cluster.figures_current, cluster.unreadable, cluster.metadata.uid
+    if not cluster.may_evict:
+        return facts
+    ready = cluster.condition(READY)
+    readiness = ready and (ready.status, ready.reason, ready.last_transition_time)
+    return facts, cluster.spec.taints, cluster.maintenance, readiness
 
 
 def _absent(name: str) -> Cluster:
     """A cluster that does not exist stands in as one that nothing can use."""
     blank = {"apiVersion": "cluster.karmada.io/v1alpha1", "kind": "Cluster"}
     return Cluster.model_validate(blank | {"metadata": {"name": name, "deletionTimestamp": 0}})
-
-
-def _trouble(cluster: Cluster) -> object:
-    """All that eviction reads of a cluster."""
-    if not cluster.may_evict:
-        return cluster.figures_current
-    ready = cluster.condition(READY)
-    return cluster.spec.taints, cluster.maintenance, ready and (ready.status, ready.reason, ready.last_transition_time)
-
-
-def _standings(profile: Profile, cycle: Cycle) -> list[Ints]:
-    """For each fallback group: 2 where a cluster is open, 1 where it is sticky, and 0 where it is refused."""
-    standings = []
-    for term in cycle.placement.cluster_affinities or (cycle.affinity,):
-        cycle.affinity = term
-        eligible = eligibility(profile, cycle)
-        standings.append(2 * eligible.open + eligible.sticky)
-    return standings
-
-
-def _rules_differ(now: Cycle, before: Cycle) -> Mask:
-    """Where a cluster is in other spread groups, or falls under other weights, tiers or replica limits."""
-    placement, differs = now.placement, now.fleet.nobody()
-    rules = [limit.target_cluster for limit in now.spec.extensions.replica_limits]
-    for term in placement.cluster_affinities:
-        rules += [term, *term.overflow_affinities] if term.overflow_affinities else []
-    for affinity in rules:
-        differs |= matched(now.fleet, affinity) != matched(before.fleet, affinity)
-    if (scheduling := placement.replica_scheduling) and scheduling.weight_preference.static_weight_list:
-        differs |= static_weights(now, scheduling) != static_weights(before, scheduling)
-    for domain in (constraint.domain for constraint in placement.spread_constraints):
-        for group in {*now.fleet.values(domain), *before.fleet.values(domain)}:
-            differs |= now.fleet.having(domain, [group]) != before.fleet.having(domain, [group])
-    return differs
-
-
-def reads_labels(profiles: Mapping[str, ProfileSettings], default: str, scheduler_name: str) -> bool:
-    """Whether an edit of a binding's labels alone may change its decision."""
-    profile = Engine(profiles, default).profile(scheduler_name)
-    stages = (*profile.filters, *profile.limiters, *profile.pinners, *profile.scorers) if profile else ()
-    return any(OfBinding.LABELS in getattr(plugin, "reads", UNDECLARED).binding for _, plugin in stages)

@@ -46,15 +46,19 @@ class Target(NamedTuple):
     nominated: int = 0
     """Replicas beyond `replicas` for which preemption has freed room."""
 
-    def reservation(self, demand: Demand) -> Reservation | None:
-        return Reservation(demand, self.reserved, self.replicas + self.nominated) if self.reserved else None
+    def reservation(self, demand: Demand, usage: Usage | None = None) -> Reservation | None:
+        """Its entry in the fleet's ledger, if it has one."""
+        if not self.reserved:
+            return None
+        return Reservation(demand, self.reserved, self.replicas + self.nominated)
 
     def reserving(self, request: Amounts, usage: Usage | None) -> "Target":
         """With its reservation set to what it should use, less what its pods use or are assumed to."""
         wanted = NOTHING if self.finished else times(request, self.replicas + self.nominated)
         seen = usage.requested if usage else NOTHING
         assumed = {name: min(units, wanted[name]) for name, units in self.assumed.items() if name in wanted}
-        if not excess(assumed, seen):
+        pods_show_all_that_was_assumed = not excess(assumed, seen)
+        if pods_show_all_that_was_assumed:
             return self._replace(reserved=excess(wanted, seen), assumed=NOTHING, not_observed=False)
         counted = {name: max(assumed.get(name, 0), seen.get(name, 0)) for name in wanted}
         return self._replace(reserved=excess(wanted, counted), assumed=assumed)
@@ -80,7 +84,8 @@ class BindingState:
             return cls(binding)
         listed = {task.from_cluster: Target(task.replicas or 0, "Draining") for task in spec.graceful_eviction_tasks}
         listed |= {target.name: Target(target.replicas) for target in spec.clusters}
-        return cls(binding, {name: target.released(Demand.of(binding).request) for name, target in listed.items()})
+        request = Demand.of(binding).request
+        return cls(binding, {name: target.released(request) for name, target in listed.items()})
 
     @property
     def key(self) -> Key:

@@ -1,122 +1,139 @@
-"""Which targets a binding should leave by now, and when to look again. Pure: the time comes in a Watch."""
+"""Which targets a binding should leave by now, and when the next one falls due."""
 
-from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, field
-from datetime import datetime, timedelta
-from typing import cast
+from collections.abc import Iterator, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple, cast
 
-from placement.engine.fleet.snapshot import Fleet
-from placement.model.binding import Binding
+from placement.model.binding import Binding, BindingSpec
 from placement.model.cluster import BAD_CREDENTIALS, READY, Cluster
 from placement.model.taints import NOT_READY, UNREACHABLE, Taint, Toleration, repels
 from placement.model.targets import BindingState
 from placement.model.work import Cause
-from placement.settings import Settings
-
-_LONGEST_WAIT = 10**9
+from placement.planning.situation import Situation
 
 
-@dataclass(frozen=True, slots=True)
-class Watch:
-    """The time, and how far the scheduler can trust what it has seen."""
+class _Timer(NamedTuple):
+    """One reason to leave one cluster, and when it takes effect."""
 
-    now: datetime
-    blind_spells: Sequence[tuple[datetime, datetime]] = ()
-    """Times that count towards no toleration."""
-    paused: bool = False
-    """Most of the fleet is unready, so the fault is probably ours."""
-    recovering: frozenset[str] = frozenset()
-    """Unready clusters whose last probe went well."""
-
-    def due(self, since: datetime | None, seconds: float) -> datetime:
-        """When that many watched seconds will have passed, if no further blind spell comes. Never before now."""
-        since = min(since or self.now, self.now)
-        blind = (min(ended, self.now) - max(began, since) for began, ended in self.blind_spells)
-        watched = self.now - since - sum((spell for spell in blind if spell > timedelta()), timedelta())
-        return self.now + max(timedelta(), timedelta(seconds=min(max(seconds, 0), _LONGEST_WAIT)) - watched)
+    cause: Cause
+    due: datetime
+    keeps: int = 0
+    """The replicas that may stay."""
 
 
-@dataclass(slots=True)
-class Evictions:
-    """`leave` gives the replicas that each target may keep."""
+class Evictions(NamedTuple):
+    """The targets that are due to be left. Both maps are keyed by cluster."""
 
-    leave: dict[str, int] = field(default_factory=dict)
-    causes: dict[str, Cause] = field(default_factory=dict)
-    upcoming: list[datetime] = field(default_factory=list)
+    leave: Mapping[str, int]
+    """The replicas that each may keep."""
+    causes: Mapping[str, Cause]
+    timers: tuple[datetime, ...]
+    """When further evictions fall due, if nothing changes."""
 
 
-def has_timers(binding: Binding) -> bool:
-    """Whether it can come to be evicted from a cluster that it was allowed onto, with no change to that cluster."""
+NO_EVICTIONS = Evictions({}, {}, ())
+
+
+def evictions(situation: Situation, state: BindingState) -> Evictions:
+    """Where several reasons to leave a cluster are due, the first counts."""
+    leave: dict[str, int] = {}
+    causes: dict[str, Cause] = {}
+    upcoming = []
+    for name, target in state.targets.items():
+        cluster = situation.fleet.get(name)
+        if cluster is None or target.state != "Active" or target.finished:
+            continue
+        for timer in _timers(situation, state, cluster):
+            if timer.due > situation.now:
+                upcoming.append(timer.due)
+            elif name not in leave:
+                leave[name], causes[name] = timer.keeps, timer.cause
+    return Evictions(leave, causes, tuple(upcoming))
+
+
+def may_outstay(binding: Binding) -> bool:
+    """Whether time alone can evict it from a cluster that it was allowed onto."""
     tolerations = binding.spec.rules.cluster_tolerations
     return binding.spec.failover is not None or any(each.toleration_seconds is not None for each in tolerations)
 
 
-def evictions(state: BindingState, fleet: Fleet, watch: Watch, settings: Settings) -> Evictions:
-    found = Evictions()
-    for name, target in state.targets.items():
-        if target.state != "Active" or target.finished or (cluster := fleet.get(name)) is None:
-            continue
-        for cause, due, kept in _timers(state, cluster, watch, settings):
-            if due > watch.now:
-                found.upcoming.append(due)
-            elif name not in found.leave:
-                found.leave[name], found.causes[name] = kept, cause
-    return found
+def outstayed(situation: Situation, binding: Binding) -> set[str]:
+    """The clusters that its tolerations let it onto, but for a time that is already over.
 
-
-def outstayed(state: BindingState, fleet: Fleet, watch: Watch, settings: Settings) -> set[str]:
-    """Clusters that its tolerations let it onto, but from which it would be evicted at once."""
-    tolerations = state.binding.spec.rules.cluster_tolerations
-    if not has_timers(state.binding):
+    They take no new replicas, even while evictions are paused or its present ones have nowhere else to go.
+    """
+    if not may_outstay(binding):
         return set()
-    slots: set[int] = set()
-    for taint, tainted in cast(dict[Taint, set[int]], fleet.values("taint")).items():
-        if (taint.effect == "NoExecute" or taint.key in (NOT_READY, UNREACHABLE)) and not repels(taint, tolerations):
-            slots |= tainted
-    clusters = (fleet.clusters[slot] for slot in slots if fleet.names[slot] not in state.binding.spec.held)
     return {
-        each.name for each in clusters if any(due <= watch.now for _, due, _ in _timers(state, each, watch, settings))
+        cluster.name
+        for cluster in _with_tolerated_trouble(situation, binding.spec.rules.cluster_tolerations)
+        if any(timer.due <= situation.now for timer in _toleration_timers(situation, binding.spec, cluster))
     }
 
 
-def _timers(
-    state: BindingState, cluster: Cluster, watch: Watch, settings: Settings
-) -> Iterator[tuple[Cause, datetime, int]]:
+def _with_tolerated_trouble(situation: Situation, tolerations: Sequence[Toleration]) -> list[Cluster]:
+    """The clusters that have a taint which can evict, and which these tolerations accept."""
+    fleet = situation.fleet
+    slots: set[int] = set()
+    for taint, tainted in cast(dict[Taint, set[int]], fleet.values("taint")).items():
+        can_evict = taint.effect == "NoExecute" or taint.key in (NOT_READY, UNREACHABLE)
+        if can_evict and not repels(taint, tolerations):
+            slots |= tainted
+    return [fleet.clusters[slot] for slot in slots]
+
+
+def _timers(situation: Situation, state: BindingState, cluster: Cluster) -> Iterator[_Timer]:
+    """Every reason that the binding has to leave this cluster, now or later."""
     if cluster.maintenance == "Draining":
-        yield Cause.DRAINED, watch.now, 0
-    if watch.paused:
-        return
-    spec = state.binding.spec
-    tolerations, failover = spec.rules.cluster_tolerations, spec.failover
+        yield _Timer(Cause.DRAINED, situation.now)
+    if not situation.outlook.paused:
+        yield from _toleration_timers(situation, state.binding.spec, cluster)
+        yield from _pending_timers(situation, state, cluster)
+
+
+def _toleration_timers(situation: Situation, spec: BindingSpec, cluster: Cluster) -> Iterator[_Timer]:
+    """When its toleration ends, for each NoExecute taint and for the cluster being down."""
+    tolerations, outlook = spec.rules.cluster_tolerations, situation.outlook
     for taint in cluster.spec.taints:
-        if taint.effect == "NoExecute" and (seconds := _tolerated(taint, tolerations, 0)) is not None:
-            yield Cause.TAINTED, watch.due(taint.time_added, seconds), 0
-    if failover is None:
-        return
-    if not cluster.ready:
-        ready = cluster.condition(READY)
-        if failover.cluster and ready and ready.reason != BAD_CREDENTIALS and cluster.name not in watch.recovering:
-            taint = Taint(key=cluster.readiness_taint, effect="NoExecute")
-            if (seconds := _tolerated(taint, tolerations, settings.failover_toleration_seconds)) is not None:
-                yield Cause.CLUSTER_FAILURE, watch.due(cluster.ready_since, seconds), 0
-    elif failover.application and (kept := _running(state, cluster)) is not None:
-        seconds = failover.application.decision_conditions.toleration_seconds
-        since = (state.usage[cluster.name].pending_since, state.targets[cluster.name].grown_at)
-        yield Cause.APPLICATION_FAILURE, watch.due(max(filter(None, since), default=None), seconds), kept
+        seconds = _tolerated_seconds(taint, tolerations, otherwise=0) if taint.effect == "NoExecute" else None
+        if seconds is not None:
+            yield _Timer(Cause.TAINTED, outlook.due(taint.time_added, seconds))
+
+    fails_over = spec.failover is not None and spec.failover.cluster is not None
+    if fails_over and _is_down(cluster) and cluster.name not in outlook.recovering:
+        taint = Taint(key=cluster.readiness_taint, effect="NoExecute")
+        seconds = _tolerated_seconds(taint, tolerations, otherwise=situation.options.failover_toleration_seconds)
+        if seconds is not None:
+            yield _Timer(Cause.CLUSTER_FAILURE, outlook.due(cluster.ready_since, seconds))
 
 
-def _tolerated(taint: Taint, tolerations: Sequence[Toleration], otherwise: float) -> float | None:
-    """For how many seconds; None is for ever. As in Kubernetes, the shortest that is given wins."""
+def _is_down(cluster: Cluster) -> bool:
+    """Whether it is known to be unready. Being locked out of a cluster says nothing of its health."""
+    ready = cluster.condition(READY)
+    return not cluster.ready and ready is not None and ready.reason != BAD_CREDENTIALS
+
+
+def _tolerated_seconds(taint: Taint, tolerations: Sequence[Toleration], otherwise: float) -> float | None:
+    """None is for ever. As in Kubernetes, the shortest time that any matching toleration gives wins."""
     matching = [each.toleration_seconds for each in tolerations if each.tolerates(taint)]
-    return min((each for each in matching if each is not None), default=None) if matching else otherwise
+    if not matching:
+        return otherwise
+    return min((seconds for seconds in matching if seconds is not None), default=None)
 
 
-def _running(state: BindingState, cluster: Cluster) -> int | None:
-    """The replicas that a target keeps when its Pending ones move, or None if none are to move."""
-    usage, target = state.usage.get(cluster.name), state.targets.get(cluster.name)
-    if usage is None or target is None or not usage.pending or not cluster.figures_current:
-        return None
-    replicas = target.replicas
-    kept = max(usage.replicas - usage.pending, replicas - usage.pending)
-    # A Duplicated target has all the replicas or none, so it moves only when none of them runs.
-    return kept if kept < replicas and (state.binding.spec.divided or not kept) else None
+def _pending_timers(situation: Situation, state: BindingState, cluster: Cluster) -> Iterator[_Timer]:
+    """When replicas that stay Pending are to move, for a binding that has `failover.application`."""
+    spec = state.binding.spec
+    rule = spec.failover.application if spec.failover else None
+    usage, target = state.usage.get(cluster.name), state.targets[cluster.name]
+    if rule is None or usage is None or not usage.pending or not cluster.figures_current:
+        return
+
+    keeps = max(usage.replicas, target.replicas) - usage.pending
+    some_would_move = keeps < target.replicas
+    can_move_those = spec.divided or keeps == 0  # A Duplicated target has all the replicas or none.
+    if some_would_move and can_move_those:
+        # Replicas that were added later get the whole toleration too.
+        since = max(filter(None, (usage.pending_since, target.grown_at)), default=None)
+        due = situation.outlook.due(since, rule.decision_conditions.toleration_seconds)
+        yield _Timer(Cause.APPLICATION_FAILURE, due, keeps)

@@ -1,127 +1,104 @@
-"""Turns a decision into a binding's new document and target rows."""
+"""Turns what was planned into a binding's new document and target rows."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
 from datetime import datetime
+from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision
-from placement.model.binding import OVERCOMMITTED, SCHEDULED, BindingStatus, GracefulEvictionTask
+from placement.model.binding import SCHEDULED, BindingStatus, GracefulEvictionTask
 from placement.model.demand import Demand
 from placement.model.extensions import BindingStatusExtensions
-from placement.model.meta import Condition, with_condition, without_condition
-from placement.model.quantity import excess, times
+from placement.model.meta import with_condition
+from placement.model.quantity import Amounts, excess, times
 from placement.model.targets import BindingState, Target
-
-SHORTFALL, NOT_OBSERVED, EVICTION_BLOCKED = "Shortfall", "NotObserved", "EvictionBlocked"
-FINISHED, SUSPENDED = "Finished", "Suspended"
-_WHILE_TRUE = (SHORTFALL, NOT_OBSERVED, EVICTION_BLOCKED, FINISHED, SUSPENDED, OVERCOMMITTED)
+from placement.planning.conditions import with_side_conditions
 
 
-@dataclass(slots=True)
-class Outcome:
-    """All that a binding is to become. With no decision its targets and its Scheduled condition stay."""
+class Outcome(NamedTuple):
+    """All that a binding is to become. With no decision, its targets and its Scheduled condition stay."""
 
     decision: Decision | None
     tasks: tuple[GracefulEvictionTask, ...]
     extensions: BindingStatusExtensions
-    nominated: Mapping[str, int] = field(default_factory=dict)
+    nominated: Mapping[str, int] = {}
     fresh: bool = False
+    """It was decided afresh, so a finished Job runs again."""
     overcommitted: tuple[str, ...] = ()
     """Targets whose held replicas no longer fit, now that each asks for more."""
 
 
 def recorded(state: BindingState, outcome: Outcome, now: datetime) -> BindingState:
-    """The state itself where nothing changes."""
-    binding, decision = state.binding, outcome.decision
+    """The binding with the outcome written into it, or the very same state where that changes nothing."""
+    binding = state.binding
     spec, held = binding.spec, binding.spec.held
-    active = decision.targets if decision else held
-    targets = _targets(state, outcome, active, now)
-    moved = active != held
-    if moved or outcome.tasks != spec.graceful_eviction_tasks:
+    active = outcome.decision.targets if outcome.decision else held
+    targets_changed = active != held
+    if targets_changed or outcome.tasks != spec.graceful_eviction_tasks:
         spec = spec.with_targets(active, outcome.tasks)
-    status = _status(state, outcome, targets, moved, now)
+    targets = _target_rows(state, outcome, active, now)
+    status = _status(state, outcome, targets, targets_changed, now)
+
     if spec is not binding.spec or status is not binding.status:
-        binding = binding.replace(spec=spec, status=status)
-    elif targets == state.targets:
-        return state
-    return BindingState(binding, targets, state.usage)
+        return BindingState(binding.replace(spec=spec, status=status), targets, state.usage)
+    if targets != state.targets:
+        return BindingState(binding, targets, state.usage)
+    return state
 
 
-def _targets(state: BindingState, outcome: Outcome, active: Mapping[str, int], now: datetime) -> dict[str, Target]:
+def _target_rows(state: BindingState, outcome: Outcome, active: Mapping[str, int], now: datetime) -> dict[str, Target]:
+    """A row for each cluster that is active, draining or nominated, with its reservation."""
     request = Demand.of(state.binding).request
-    if not (state.targets or state.usage or outcome.nominated or outcome.tasks):
-        fresh = {count: Target(count, "Active", times(request, count), grown_at=now) for count in set(active.values())}
-        return {name: fresh[count] for name, count in active.items()}
-    shapes = {name: Target(0, "Nominated") for name in outcome.nominated}
-    shapes |= {task.from_cluster: Target(task.replicas or 0, "Draining") for task in outcome.tasks}
-    shapes |= {name: Target(count) for name, count in active.items()}
-    targets = {}
-    for name, shape in shapes.items():
-        old = state.targets.get(name, shape)
-        target = old._replace(
-            replicas=shape.replicas,
-            state=shape.state,
+    first_placement = not (state.targets or state.usage or outcome.nominated or outcome.tasks)
+    if first_placement:
+        return _first_rows(active, request, now)
+
+    # Where a cluster is in several states, the later one here wins.
+    wanted = {name: Target(0, "Nominated") for name in outcome.nominated}
+    wanted |= {task.from_cluster: Target(task.replicas or 0, "Draining") for task in outcome.tasks}
+    wanted |= {name: Target(count, "Active") for name, count in active.items()}
+
+    rows = {}
+    for name in sorted(wanted):
+        old = state.targets.get(name, wanted[name])
+        row = old._replace(
+            replicas=wanted[name].replicas,
+            state=wanted[name].state,
             nominated=outcome.nominated.get(name, 0),
             finished=old.finished and not outcome.fresh,
         ).reserving(request, state.usage.get(name))
-        grown = name not in state.targets or excess(target.reserved, old.reserved)
-        targets[name] = target._replace(grown_at=now, waited=0) if grown else target
-    return targets
+        has_grown = name not in state.targets or excess(row.reserved, old.reserved)
+        rows[name] = row._replace(grown_at=now, waited=0) if has_grown else row
+    return rows
+
+
+def _first_rows(active: Mapping[str, int], request: Amounts, now: datetime) -> dict[str, Target]:
+    """Nothing runs yet, so each target reserves all that it needs. Targets with equal counts share one row."""
+    by_count = {count: Target(count, "Active", times(request, count), grown_at=now) for count in set(active.values())}
+    return {name: by_count[count] for name, count in active.items()}
 
 
 def _status(
-    state: BindingState, outcome: Outcome, targets: Mapping[str, Target], moved: bool, now: datetime
+    state: BindingState, outcome: Outcome, targets: Mapping[str, Target], targets_changed: bool, now: datetime
 ) -> BindingStatus:
     binding, decision = state.binding, outcome.decision
     status, generation = binding.status, binding.metadata.generation
-    conditions = status.conditions
-    changes: dict[str, object] = {"extensions": outcome.extensions}
-    if decision:
-        reason, message = decision.reason, decision.message
-        conditions = with_condition(conditions, SCHEDULED, decision.placed, reason, message, now, generation)
-        changes["scheduler_observed_generation"] = generation
-        changes["scheduler_observing_affinity_name"] = decision.affinity_name
-        if decision.placed and (moved or outcome.fresh or conditions != status.conditions):
-            # A trigger from a clock that runs ahead must not leave the binding fresh for ever.
-            second = now.replace(microsecond=0)
-            changes["last_scheduled_time"] = max(second, binding.spec.reschedule_triggered_at or second)
-    changes["conditions"] = _side_conditions(state, outcome, targets, conditions, now)
-    return status.updated(**changes)
+    if decision is None:
+        conditions = with_side_conditions(status.conditions, binding, None, targets, outcome.overcommitted, now)
+        return status.updated(extensions=outcome.extensions, conditions=conditions)
 
-
-def _side_conditions(
-    state: BindingState,
-    outcome: Outcome,
-    targets: Mapping[str, Target],
-    conditions: tuple[Condition, ...],
-    now: datetime,
-) -> tuple[Condition, ...]:
-    spec, decision, holding = state.binding.spec, outcome.decision, {}
-    if decision and decision.shortfall:
-        short = ", ".join(f"{name} has {decision.targets[name]}" for name in decision.shortfall)
-        holding[SHORTFALL] = ("CannotGrow", f"Of {spec.replica_count} replicas, {short}.")
-    if decision and decision.blocked:
-        why = " ".join(f"Cannot leave {name}: {message}" for name, message in decision.blocked.items())
-        holding[EVICTION_BLOCKED] = ("NoDestination", why)
-    if outcome.overcommitted:
-        message = f"At their present size its replicas do not all fit on {', '.join(outcome.overcommitted)}. They stay."
-        holding[OVERCOMMITTED] = ("RequestsExceedRoom", message)
-    if spec.suspended:
-        holding[SUSPENDED] = ("SchedulingSuspended", "spec.suspension.scheduling is set, so the targets stay.")
-    if state.targets:
-        if unseen := sorted(name for name, target in targets.items() if target.not_observed):
-            message = f"Its pods did not all show up on {', '.join(unseen)}, so their room is no longer reserved."
-            holding[NOT_OBSERVED] = ("ReservationExpired", message)
-        if is_finished(targets):
-            holding[FINISHED] = ("JobFinished", "The Job has ended on every target, and is not placed again.")
-    for kind in _WHILE_TRUE if holding or len(conditions) > 1 or not decision else ():
-        if kind in holding:
-            conditions = with_condition(conditions, kind, True, *holding[kind], now, state.binding.metadata.generation)
-        else:
-            conditions = without_condition(conditions, kind)
-    return conditions
-
-
-def is_finished(targets: Mapping[str, Target]) -> bool:
-    active = [target.finished for target in targets.values() if target.state == "Active"]
-    return bool(active) and all(active)
+    conditions = with_condition(
+        status.conditions, SCHEDULED, decision.placed, decision.reason, decision.message, now, generation
+    )
+    scheduled_at = status.last_scheduled_time
+    is_news = targets_changed or outcome.fresh or conditions != status.conditions
+    if decision.placed and is_news:
+        # A trigger from a clock that runs ahead must not leave the binding fresh for ever.
+        this_second = now.replace(microsecond=0)
+        scheduled_at = max(this_second, binding.spec.reschedule_triggered_at or this_second)
+    return status.updated(
+        extensions=outcome.extensions,
+        scheduler_observed_generation=generation,
+        scheduler_observing_affinity_name=decision.affinity_name,
+        last_scheduled_time=scheduled_at,
+        conditions=with_side_conditions(conditions, binding, decision, targets, outcome.overcommitted, now),
+    )

@@ -1,134 +1,123 @@
-"""Plans one binding against a fleet and books the result, with no I/O. The daemon and the dry runs share this."""
+"""Plans one binding and books the result in the fleet, with no I/O. The daemon and every preview go through here."""
 
-from placement.engine.framework.cycle import Decision, Request
-from placement.engine.preemption import may_preempt
+from datetime import datetime
+
+from placement.engine.framework.cycle import Request
+from placement.engine.lacks import lack_of
 from placement.model.binding import OVERCOMMITTED
 from placement.model.targets import BindingState
-from placement.model.work import Cause
-from placement.planning.draining import drains
-from placement.planning.evictions import Evictions, evictions, has_timers, outstayed
-from placement.planning.nominating import with_preemption
-from placement.planning.outcomes import Outcome, is_finished, recorded
-from placement.planning.plans import SCHEDULER, Context, Draft, Plan
-from placement.planning.returning import backoffs, fail_back
-
-_FAILURES = (Cause.CLUSTER_FAILURE, Cause.APPLICATION_FAILURE)
-_FINISHED = "The Job has finished, and is not placed again unless it is rescheduled."
-_ADOPTED = "Adopted where it runs. It stays there until it is edited or rescheduled."
+from placement.model.work import SCHEDULER, Cause, Wakeups
+from placement.planning import rulings
+from placement.planning.backoff import remembered_backoffs
+from placement.planning.draining import Drains, drains
+from placement.planning.evictions import NO_EVICTIONS, Evictions, evictions, may_outstay, outstayed
+from placement.planning.outcomes import Outcome, recorded
+from placement.planning.plans import Plan
+from placement.planning.rulings import Ruling
+from placement.planning.situation import Situation
 
 
-class Planner(Context):
-    def request(self, state: BindingState, fresh: bool = False) -> tuple[Request, Evictions]:
-        """What the engine is to be asked, given the time."""
-        due = evictions(state, self.fleet, self.watch, self.settings) if self.watch and state.targets else Evictions()
-        request = Request(state, fresh or state.binding.fresh, due.leave)
-        if known := backoffs(self, request):
-            request.avoid = frozenset(each.cluster for each in known if each.until > self.now)
-        if self.watch and (outlived := outstayed(state, self.fleet, self.watch, self.settings)):
-            request.avoid |= outlived
-        return request, due
+def plan_binding(situation: Situation, state: BindingState, cause: Cause, actor: str, fresh: bool = False) -> Plan:
+    """`cause` and `actor` say why it was queued. Call it in a trial of the fleet, which takes it back if it raises."""
+    binding = state.binding
+    # A binding that was never placed has no time to compare its reschedule trigger with.
+    fresh = fresh or (cause is Cause.RESCHEDULED and binding.status.last_scheduled_time is None)
 
-    def _left_alone(self, request: Request) -> tuple[bool, Decision | None]:
-        """Whether the binding is not to be decided at all, and what then stands as its decision."""
-        state, binding = request.state, request.state.binding
-        if binding.spec.suspended or request.fresh or not state.targets:
-            return binding.spec.suspended, None
-        held, status = binding.spec.held, binding.status
-        adopted = 0 < status.extensions.adopted_generation == binding.metadata.generation
-        if is_finished(state.targets):
-            return True, Decision("Success", _FINISHED, held, status.scheduler_observing_affinity_name)
-        if adopted and not request.leave and held.keys() <= self.fleet.slots.keys():
-            return True, Decision("Success", _ADOPTED, held, status.scheduler_observing_affinity_name)
-        return False, None
+    due = due_evictions(situation, state)
+    request = request_for(situation, state, due, fresh)
+    ruling = rulings.leave_alone(situation, request) or rulings.decide(situation, request, due.causes)
+    draining = _drains(situation, state, ruling, due)
+    new, overcommitted = _book(situation, state, _outcome(ruling, draining, request.fresh))
 
-    def plan(self, state: BindingState, cause: Cause, actor: str, fresh: bool = False) -> Plan:
-        """Should this raise, nothing stays booked."""
-        plan = Plan(state, state, cause, actor)
-        try:
-            self._complete(plan, fresh or (cause is Cause.RESCHEDULED and not state.binding.status.last_scheduled_time))
-        except Exception:
-            self.undo(plan)
-            raise
-        return plan
+    timers = due.timers + ruling.timers + draining.timers + _timers_on_new_targets(situation, state, new)
+    wakeups = _wakeups(situation, new, ruling, overcommitted, timers)
+    cause, actor = _credit(ruling, cause, actor)
+    victims = ruling.preemption.victims if ruling.preemption else ()
+    note = f"Preempted {', '.join(str(victim.new.key) for victim in victims)}." if victims else ""
+    return Plan(state, new, cause, actor, wakeups, ruling.decision, note, victims)
 
-    def undo(self, plan: Plan) -> None:
-        """Take a plan's bookings back. Later plans must be undone first."""
-        for each in (plan, *reversed(plan.victims)):
-            self.fleet.book(each.old, each.new.targets)
 
-    def _complete(self, plan: Plan, fresh: bool) -> None:
-        state, binding = plan.old, plan.old.binding
-        request, due = self.request(state, fresh)
-        outcome = Outcome(None, binding.spec.graceful_eviction_tasks, binding.status.extensions, fresh=request.fresh)
-        alone, plan.decision = self._left_alone(request)
-        if not alone:
-            plan.decision = self._decide(Draft(plan, request, due, outcome))
-            plan.waits_for = plan.waits_for or plan.decision.waits_for
-        elif plan.decision and plan.cause is Cause.CREATED:
-            plan.cause = Cause.ADOPTED
-        outcome.decision = plan.decision
-        if self.watch and state.targets:
-            targets = plan.decision.targets if plan.decision else binding.spec.held
-            draining = drains(state, targets, due.causes, self.fleet, self.watch, self.settings)
-            outcome.tasks, outcome.extensions = draining.tasks, outcome.extensions.updated(arriving=draining.arriving)
-            due.upcoming += draining.upcoming
-        plan.new = recorded(state, outcome, self.now)
-        if self.watch and plan.new is not state and has_timers(binding):
-            due.upcoming += evictions(plan.new, self.fleet, self.watch, self.settings).upcoming
-        plan.review_at = min(due.upcoming, default=None)
-        plan.freed |= self.fleet.book(plan.new, state.targets)
-        if state.targets and (binding.edited or binding.condition(OVERCOMMITTED)):
-            outcome.overcommitted = self._overcommitted(plan.new)
-            if outcome.overcommitted:
-                plan.new, plan.waits_for = recorded(state, outcome, self.now), "capacity"
+def due_evictions(situation: Situation, state: BindingState) -> Evictions:
+    if state.targets and situation.has_timers_for(state.binding):
+        return evictions(situation, state)
+    return NO_EVICTIONS
 
-    def _overcommitted(self, state: BindingState) -> tuple[str, ...]:
-        capacity, slots = self.fleet.capacity, self.fleet.slots
-        return tuple(
-            name
-            for name, target in sorted(state.targets.items())
-            if target.state == "Active"
-            and not target.nominated
-            and name in slots
-            and capacity.overcommitted(slots[name], state.key)
-        )
 
-    def _decide(self, draft: Draft) -> Decision:
-        plan, request, due, outcome = draft
-        binding = request.state.binding
-        decision = self.engine.decide(self.fleet, request)
-        if request.state.targets and not request.fresh:
-            decision = self._keep_finished(request, decision)
-        if binding.spec.extensions.fail_back and self.watch:
-            decision = fail_back(self, draft, decision, self.watch)
-        if binding.status.extensions.nomination or may_preempt(binding, decision):
-            decision = with_preemption(self, draft, decision)
-        left = {name: due.causes[name] for name in due.leave if decision.placed and name not in decision.blocked}
-        if left:
-            plan.cause = Cause.DRAINED if Cause.DRAINED in left.values() else next(iter(left.values()))
-            plan.actor = plan.actor if plan.cause in (Cause.DRAINED, Cause.TAINTED) else SCHEDULER
-        known = backoffs(self, request, [name for name, cause in left.items() if cause in _FAILURES])
-        due.upcoming += [each.until for each in known if each.until > self.now]
-        digest = binding.spec.placement_digest if decision.placed else outcome.extensions.scheduled_placement
-        outcome.extensions = outcome.extensions.updated(
-            scheduled_placement=digest, backoffs=known, adopted_generation=0
-        )
-        return decision
+def request_for(situation: Situation, state: BindingState, due: Evictions, fresh: bool = False) -> Request:
+    """What the engine is asked. It knows no time, so whatever depends on that is worked out here."""
+    binding = state.binding
+    fresh = fresh or binding.fresh
+    avoid = {each.cluster for each in remembered_backoffs(situation, binding, fresh) if each.until > situation.now}
+    if may_outstay(binding) and situation.has_timers_for(binding):
+        avoid |= outstayed(situation, binding)
+    return Request(state, fresh, due.leave, frozenset(avoid))
 
-    def _keep_finished(self, request: Request, decision: Decision) -> Decision:
-        """The part of a Job that has ended on one cluster is not placed again, whatever becomes of that cluster."""
-        state, spec = request.state, request.state.binding.spec
-        done = {name: count for name, count in spec.held.items() if state.targets[name].finished}
-        if done.items() <= decision.targets.items():
-            return decision
-        rest = spec.with_targets({name: count for name, count in spec.held.items() if name not in done})
-        if spec.divided:
-            rest = rest.replace(
-                components=(),
-                replica_requirements=spec.requirements,
-                replicas=max(0, spec.replica_count - sum(done.values())),
-            )
-        unfinished = BindingState(state.binding.replace(spec=rest), state.targets, state.usage)
-        decision = self.engine.decide(self.fleet, Request(unfinished, False, request.leave, request.avoid.union(done)))
-        decision.targets |= done
-        return decision
+
+def _drains(situation: Situation, state: BindingState, ruling: Ruling, due: Evictions) -> Drains:
+    binding = state.binding
+    if state.targets and situation.has_timers_for(binding):
+        targets = ruling.decision.targets if ruling.decision else binding.spec.held
+        return drains(situation, state, targets, due.causes)
+    return Drains(binding.spec.graceful_eviction_tasks, binding.status.extensions.arriving)
+
+
+def _outcome(ruling: Ruling, draining: Drains, fresh: bool) -> Outcome:
+    extensions = ruling.extensions
+    if draining.arriving != extensions.arriving:
+        extensions = extensions.replace(arriving=draining.arriving)
+    nominated = ruling.preemption.nominated if ruling.preemption else {}
+    return Outcome(ruling.decision, draining.tasks, extensions, nominated, fresh)
+
+
+def _book(situation: Situation, state: BindingState, outcome: Outcome) -> tuple[BindingState, bool]:
+    """The binding's new state, and whether it is overcommitted, which shows only once its reservations are booked."""
+    new = recorded(state, outcome, situation.now)
+    situation.fleet.book(new, state.targets)
+    may_have_outgrown = state.targets and (state.binding.edited or state.binding.condition(OVERCOMMITTED))
+    overcommitted = _overcommitted_targets(situation, new) if may_have_outgrown else ()
+    if overcommitted:
+        new = recorded(state, outcome._replace(overcommitted=overcommitted), situation.now)
+    return new, bool(overcommitted)
+
+
+def _overcommitted_targets(situation: Situation, state: BindingState) -> tuple[str, ...]:
+    fleet = situation.fleet
+    found = []
+    for name, target in sorted(state.targets.items()):
+        # A nomination is expected not to fit yet, and a draining target is on its way out.
+        should_fit = target.state == "Active" and not target.nominated and name in fleet.slots
+        if should_fit and fleet.capacity.overcommitted(fleet.slots[name], state.key):
+            found.append(name)
+    return tuple(found)
+
+
+def _timers_on_new_targets(situation: Situation, old: BindingState, new: BindingState) -> tuple[datetime, ...]:
+    """A cluster that was just chosen may have a taint that is tolerated only for a while."""
+    if new is old or not may_outstay(new.binding):
+        return ()
+    return due_evictions(situation, new).timers
+
+
+def _wakeups(
+    situation: Situation, new: BindingState, ruling: Ruling, overcommitted: bool, timers: tuple[datetime, ...]
+) -> Wakeups:
+    """What should bring the binding back into the queue."""
+    extends = ruling.decision is not None and ruling.decision.extends
+    review_at = min(timers) if timers else None
+    if overcommitted:
+        return Wakeups("capacity", extends, review_at)
+    if ruling.waits_for != "capacity":
+        return Wakeups(ruling.waits_for, extends, review_at)
+    counts_on_victims = ruling.preemption is not None and ruling.preemption.counts_on_victims
+    lack = None if counts_on_victims else lack_of(situation.engine, situation.fleet, new)
+    return Wakeups("capacity", extends, review_at, lack)
+
+
+def _credit(ruling: Ruling, cause: Cause, actor: str) -> tuple[Cause, str]:
+    """The cause and the actor for history. What planning did says more than why the binding was queued."""
+    if ruling.taken_as_it_is and cause is Cause.CREATED:
+        return Cause.ADOPTED, actor
+    if ruling.moved_by is None:
+        return cause, actor
+    follows_an_edit = ruling.moved_by in (Cause.DRAINED, Cause.TAINTED)
+    return ruling.moved_by, actor if follows_an_edit else SCHEDULER

@@ -1,82 +1,78 @@
-"""What planning works with, and what it gives."""
+"""What planning one binding gives."""
 
-from collections.abc import Callable, Iterable
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from datetime import datetime
-from typing import NamedTuple
 
-from placement.engine.decide import Engine
-from placement.engine.fleet.snapshot import Fleet
-from placement.engine.framework.cycle import Decision, Request, WaitsFor
-from placement.model.binding import SCHEDULED, Binding
+from placement.engine.framework.cycle import Decision
+from placement.model.binding import SCHEDULED
+from placement.model.quantity import excess
 from placement.model.targets import BindingState
-from placement.model.work import Cause, HistoryEntry
-from placement.planning.evictions import Evictions, Watch
-from placement.planning.outcomes import Outcome
-from placement.settings import Settings
-
-SCHEDULER = "scheduler"
-"""The actor of what no user asked for."""
-
-Residents = Callable[[Binding], Iterable[BindingState]]
-"""Gives the bindings that this one might preempt."""
+from placement.model.work import Cause, HistoryEntry, Wakeups
 
 
 @dataclass(slots=True)
 class Plan:
-    """What one binding is to become, and what should wake it next."""
+    """What one binding is to become, and what should wake it next. `new` is `old` itself where nothing changes."""
 
     old: BindingState
     new: BindingState
     cause: Cause
     actor: str
+    wakeups: Wakeups
     decision: Decision | None = None
+    """None where the binding was not decided, as when it is suspended."""
     note: str = ""
     """For history: whom it preempted, or who preempted it."""
-    waits_for: WaitsFor | None = None
-    review_at: datetime | None = None
-    victims: list["Plan"] = field(default_factory=list)
-    freed: set[int] = field(default_factory=set)
+    victims: tuple["Plan", ...] = ()
 
     @property
-    def extends(self) -> bool:
-        return bool(self.decision and self.decision.extends)
+    def changes_binding(self) -> bool:
+        return self.new is not self.old
 
     @property
-    def moves(self) -> bool:
-        """Whether any target loses replicas."""
+    def with_victims(self) -> tuple["Plan", ...]:
+        """Its victims' plans and then itself, in the order in which they were booked."""
+        return (*self.victims, self)
+
+    @property
+    def makes_way(self) -> bool:
+        """Whether later plans may have counted on it: it frees room, or it moves a member of an affinity group."""
+        if self.victims or self.old.binding.spec.workload_affinity_groups:
+            return True
+        return _reserves_more(self.old, self.new)
+
+    @property
+    def takes_replicas_away(self) -> bool:
+        """Whether any target is dropped or loses replicas."""
         before = self.old.binding.spec.clusters
-        after = self.new.binding.spec.held if before else {}
-        return any(after.get(target.name, -1) < target.replicas for target in before)
+        if not before:
+            return False
+        after = self.new.binding.spec.held
+        return any(target.name not in after or after[target.name] < target.replicas for target in before)
+
+    @property
+    def takes_room(self) -> bool:
+        """Whether it reserves more than before on any cluster."""
+        return _reserves_more(self.new, self.old)
 
     def history(self, now: datetime) -> HistoryEntry | None:
+        """The entry that it leaves in history, if its targets or its reason change or there is something to note."""
         old, new = self.old.binding, self.new.binding
         was, scheduled = old.condition(SCHEDULED), new.condition(SCHEDULED)
+        if scheduled is None:
+            return None
         before, after = old.spec.held, new.spec.held
-        if scheduled is None or (was and was.reason == scheduled.reason and before == after and not self.note):
+        same_result = was is not None and was.reason == scheduled.reason and before == after
+        if same_result and not self.note:
             return None
         message = scheduled.message if self.note in scheduled.message else f"{scheduled.message} {self.note}"
         return HistoryEntry(new.key, now, self.cause, self.actor, scheduled.reason, message, before, after)
 
 
-@dataclass(slots=True)
-class Context:
-    """With no watch there are no timers: nothing is evicted, fails back or drains."""
-
-    engine: Engine
-    fleet: Fleet
-    settings: Settings
-    now: datetime
-    watch: Watch | None = None
-    residents: Residents = lambda _: ()
-    nominates: bool = False
-    """A preemptor waits for its victims' pods to end. Otherwise it is placed as if they had."""
-
-
-class Draft(NamedTuple):
-    """A plan while it is being made."""
-
-    plan: Plan
-    request: Request
-    due: Evictions
-    outcome: Outcome
+def _reserves_more(one: BindingState, other: BindingState) -> bool:
+    """Whether `one` reserves more of anything than `other` does, on any cluster."""
+    for name, target in one.targets.items():
+        its_counterpart = other.targets.get(name)
+        if excess(target.reserved, its_counterpart.reserved if its_counterpart else {}):
+            return True
+    return False

@@ -1,255 +1,232 @@
-"""The scheduling loop. Every scheduler keeps a snapshot; the one that holds the lease plans and commits."""
+"""The one scheduling loop. The daemon, `sync`, `schedule`, `simulate` and `explain` all run it, over some Backend."""
 
+import copy
 import logging
-import threading
 import time
-from collections import Counter
-from collections.abc import Callable, Mapping
-from datetime import datetime, timedelta
+from contextlib import ExitStack
+from dataclasses import dataclass
+from datetime import datetime
+from functools import partial
+from typing import NamedTuple, Protocol, Self
 
-from placement import metrics
-from placement.backends.sql.committing import Planned, commit
-from placement.backends.sql.following import Follower, Followup
-from placement.backends.sql.snapshot import News, Snapshot
-from placement.engine.arrays import where
-from placement.model.errors import UnavailableError
-from placement.model.meta import Key
+from placement.engine.decide import Engine
+from placement.engine.fleet.snapshot import Fleet
+from placement.model.errors import PlacementError
+from placement.model.meta import UNREADABLE
 from placement.model.targets import BindingState
-from placement.planning.planner import Planner
+from placement.model.work import SCHEDULER, Cause, Queued, Wake, Wakeups
+from placement.planning.outlook import Outlook
+from placement.planning.planner import plan_binding
 from placement.planning.plans import Plan
+from placement.planning.situation import PlanningOptions, Situation
+from placement.scheduler.backend import Backend, Planned, View
+from placement.scheduler.cluster_wakes import wakes_for_changes, wakes_for_outlook
 from placement.scheduler.pacing import Pace, is_paced
-from placement.settings import Settings
-from placement.store import bindings, leases, scheduling
-from placement.store.db.database import Store, Transaction
-from placement.store.scheduling import Item
+from placement.scheduler.retries import Retries
+from placement.scheduler.rules import RuleBook
 
 logger = logging.getLogger(__name__)
 
 _BATCH_SECONDS = 1.0
-_IDLE_SECONDS = 0.5
-_MOST_FOLLOWUPS = 3
+"""A batch is committed once planning it has taken this long, so that results and changes keep flowing."""
 
 
-class _LeaseLostError(Exception):
-    """Another scheduler has taken over."""
+@dataclass(frozen=True, slots=True)
+class LoopOptions:
+    planning: PlanningOptions
+    batch_size: int
+    moves_per_minute: int | None
+    """None for a preview, which shows where things end and not how fast they get there."""
+
+
+class Observer(Protocol):
+    def __call__(self, situation: Situation, state: BindingState) -> None:
+        """Called just before a binding is planned. It must leave the fleet as it finds it."""
+
+
+class _Batch(NamedTuple):
+    planned: list[Planned]
+    emptied_the_queue: bool = False
+    failure: tuple[Queued, str] | None = None
+    """The binding that ended the batch by being impossible to plan, and what to say of it."""
 
 
 class Scheduler:
-    def __init__(self, store: Store, settings: Settings, holder: str) -> None:
-        self._store, self._settings, self._holder = store, settings, holder
-        self._snapshot = Snapshot(store, settings)
-        self._follower = Follower(self._snapshot, self._pulse)
-        self._pace = Pace(settings.moves_per_minute)
-        self._renewed: datetime | None = None
-        """When it last renewed the lease, by the database's clock; None while it does not lead."""
-        self._pulsed = time.monotonic()
-        self._paused = self._settled = False
+    """Takes a batch from the backend, plans it, and hands the plans back. Not safe to share between threads."""
+
+    def __init__(
+        self, engine: Engine, backend: Backend, options: LoopOptions, observer: Observer | None = None
+    ) -> None:
+        self._engine, self._backend, self._options, self._observer = engine, backend, options, observer
+        self._rules = RuleBook()
+        self._retries = Retries(engine, self._rules)
+        self._pace = Pace(options.moves_per_minute) if options.moves_per_minute else None
+        self._fleet: Fleet | None = None
+        self._followed_outlook: Outlook | None = None
+        self._has_just_woken = False
         self._suspects = 0
-        """After a batch has failed, this many bindings go one at a time, to find the one at fault."""
-        self._followups = self._done = 0
+        """After a batch could not be committed, this many bindings go one at a time, to find the one at fault."""
 
     def step(self) -> bool:
-        """Do one round of work, and say whether there may be more."""
-        try:
-            return self._lead() if self._renewed else self._stand_by()
-        except _LeaseLostError:
-            self._renewed = None
-            logger.warning("Lost the scheduler's lease")
-            return False
+        """Queue the bindings that changes concern, or else plan and commit one batch. Says whether there may be more.
 
-    def run(self, stop: threading.Event) -> None:
-        """Step until told to stop, waiting out any outage of the database."""
-        down = False
-        while not stop.is_set():
-            try:
-                more, down = self.step(), False
-            except UnavailableError as error:
-                if not down:
-                    logger.warning("Waiting for the database", extra={"task": "schedule", "cause": str(error)})
-                down = True
-                stop.wait(_IDLE_SECONDS)
-                continue
-            if not self._renewed:
-                stop.wait(self._idle_seconds)
-            elif not more:
-                self._store.wait(self._snapshot.revision or 0, self._idle_seconds)
+        The two take turns, so a steady stream of changes cannot hold up decisions.
+        """
+        self._backend.working_on(None)
+        with ExitStack() as looking:
+            view = looking.enter_context(self._backend.view())
+            self._notice(view)
+            skips_following, self._has_just_woken = self._has_just_woken, False
+            if not skips_following and self._follow(view, looking):
+                self._has_just_woken = True
+                return True
+            did_work = self._work(view, looking)
+        return did_work or skips_following or self._retries.has_something_to_offer
 
-    def settle(self, progress: Callable[[int, int], None] | None = None) -> None:
-        """Return once nothing is pending, whether this scheduler did the work or the one that holds the lease."""
-        first, self._settled = not self._settled, True
-        total, more = 0, self.step()
-        if first and not self._renewed:
-            # The leader may not have noticed yet that room came free, or that a timer is due.
-            with self._store.write() as tx:
-                Followup(all_waiting=True, timers=True).write(tx)
-        while True:
-            with self._store.read() as tx:
-                pending = scheduling.pending(tx)
-                # The leader may not have noticed the latest changes yet, and then the queue is deceptively empty.
-                more = more or (not self._renewed and (pending > 0 or self._follower.is_behind(tx)))
-            total = max(total, pending + self._done)
-            if progress:
-                progress(total - pending, total)
-            if not more:
-                return
-            if not self._renewed:
-                time.sleep(0.1)
-            more = self.step()
+    def fork(self) -> Self:
+        """A scheduler that goes on from here by itself, for a trial of the backend that will be taken back."""
+        twin = copy.copy(self)
+        twin._retries = self._retries.copy()
+        return twin
 
-    def close(self) -> None:
-        """Give the lease up, so that another can take it at once."""
-        if self._renewed:
-            self._renewed = None
-            with self._store.write() as tx:
-                leases.hold(tx, self._holder, 0, blind=self._paused)
+    def _notice(self, view: View) -> None:
+        if view.fleet is not self._fleet:
+            self._retries.start(view)
+            self._fleet, self._followed_outlook = view.fleet, None
+        self._retries.notice(view)
+        for key in view.take_deleted():
+            self._retries.forget(key)
+            if self._pace:
+                self._pace.leave(key, moved=False)
 
-    @property
-    def _idle_seconds(self) -> float:
-        return min(_IDLE_SECONDS, self._settings.lease_seconds / 4)
+    def _follow(self, view: View, looking: ExitStack) -> bool:
+        """Says whether anything had to be written. The view is then out of date, and has been ended."""
+        changes = view.cluster_changes()
+        heartbeat = partial(self._backend.working_on, None)
+        retries = self._retries.wakes(view)
+        wakes = [
+            *wakes_for_changes(self._engine, view, self._rules, changes, heartbeat),
+            *wakes_for_outlook(view, self._followed_outlook),
+            *self._wakes_for_time(view),
+            *retries,
+        ]
+        must_write = bool(changes.names or wakes)
+        if must_write:
+            looking.close()
+            self._backend.follow(changes, wakes)
+        self._followed_outlook = view.outlook
+        self._retries.offered(retries)
+        if self._pace:
+            self._pace.called()
+        return must_write
 
-    def _stand_by(self) -> bool:
-        with self._store.read() as tx:
-            self._snapshot.refresh(tx)
-            vacant = leases.is_open_to(tx, self._holder)
-        self._snapshot.news = News(everything=True)
-        self._snapshot.fleet.groups.changed.clear()
-        if vacant:
-            with self._store.write() as tx:
-                taken = leases.hold(tx, self._holder, self._settings.lease_seconds, take=True)
-            if taken:
-                self._renewed = tx.now
-                logger.info("Took the scheduler's lease", extra={"holder": self._holder})
-        return self._renewed is not None
+    def _wakes_for_time(self, view: View) -> list[Wake]:
+        wakes = [Wake(Cause.RETRIED, SCHEDULER, timer_due=True)] if view.is_a_timer_due() else []
+        movers = self._pace.to_call(view.outlook.now) if self._pace else None
+        if movers:
+            wakes.append(Wake(Cause.RETRIED, SCHEDULER, keys=movers))
+        return wakes
 
-    def _lead(self) -> bool:
-        assert self._renewed is not None
-        items: list[Item] = []
-        with self._store.read() as tx:
-            self._snapshot.refresh(tx)
-            # Renewing comes first because it records blind spells, and no timer may be read without them.
-            overdue = tx.now - self._renewed >= timedelta(seconds=self._settings.lease_seconds / 3)
-            overdue = overdue or self._snapshot.watch.paused != self._paused
-            # News comes before decisions, but a steady stream of it must not hold them up for ever.
-            followup = self._follower.followup(tx) if self._followups < _MOST_FOLLOWUPS or overdue else None
-            if not (followup or overdue):
-                if followup is not None:
-                    self._follower.followed()
-                self._followups = 0
-                items = scheduling.head(tx, 1 if self._suspects else self._settings.batch_size)
-                if not items:
-                    return followup is None
-                try:
-                    states, waiting = bindings.states(tx, [item.key for item in items]), scheduling.highest_waiting(tx)
-                except (ValueError, KeyError) as error:
-                    return self._isolate(items, error)
-        if items:
-            return self._work(items, states, waiting)
-        assert followup is not None
-        with self._store.write() as tx:
-            self._renew(tx)
-            followup.write(tx)
-        self._follower.followed()
-        self._followups += 1
-        return True
+    def _work(self, view: View, looking: ExitStack) -> bool:
+        """Plan a batch and commit it. Says whether the queue held anything."""
+        # Should a commit go through although it seems to fail, the backend's next view brings its plans back.
+        with view.fleet.trial() as trial:
+            batch = self._plan_batch(view)
+            self._backend.working_on(None)
+            looking.close()
+            committed = self._commit(batch.planned) if batch.planned else []
+            all_committed = len(committed) == len(batch.planned)
+            if all_committed:
+                trial.keep()
+        if not all_committed:
+            _book(view.fleet, committed)
 
-    def _work(self, items: list[Item], states: Mapping[Key, BindingState], waiting: int | None) -> bool:
-        planner = self._snapshot.planner()
+        self._leave_the_line(committed)
+        if batch.failure and all_committed:
+            self._backend.give_up(*batch.failure)
+        if batch.emptied_the_queue and all_committed:
+            self._retries.queue_ran_dry()
+        return bool(batch.planned) or not batch.emptied_the_queue
+
+    def _plan_batch(self, view: View) -> _Batch:
+        limit = 1 if self._suspects else self._options.batch_size
+        deadline = time.perf_counter() + _BATCH_SECONDS
+        self._retries.queue_is_busy()
         batch: list[Planned] = []
-        written: list[Planned] = []
+        for queued, state in view.pending(limit):
+            unreadable = state.binding.condition(UNREADABLE)
+            if unreadable:
+                return _Batch(batch, failure=(queued, unreadable.message))
+            try:
+                planned = self._plan(view, queued, state)
+            except PlacementError:
+                raise
+            except Exception as error:
+                return _Batch(batch, failure=(queued, _report_fault(queued, error)))
+            if planned is None:
+                return _Batch(batch)
+            batch.append(planned)
+            # What was loaded of a victim is out of date now, and it may come later in this very batch.
+            if planned.plan.victims or time.perf_counter() > deadline:
+                return _Batch(batch)
+        return _Batch(batch, emptied_the_queue=len(batch) < limit)
+
+    def _plan(self, view: View, queued: Queued, state: BindingState) -> Planned | None:
+        """Plan one binding and book the result. None if a waiting binding of higher priority must go first."""
+        began = time.perf_counter()
+        self._backend.working_on(queued)
+        heartbeat = partial(self._backend.working_on, queued)
+        situation = Situation(self._engine, view.fleet, self._options.planning, view.outlook, view, heartbeat)
+        if self._observer:
+            self._observer(situation, state)
+
+        with view.fleet.trial() as trial:
+            plan = plan_binding(situation, state, queued.cause, queued.actor, queued.fresh)
+            may_be_outranked = self._retries.may_be_outranked(plan)
+            turn = None if may_be_outranked else self._later_turn(plan, situation.now)
+            if turn is None and not may_be_outranked:
+                trial.keep()
+        if may_be_outranked:
+            return None if self._retries.must_yield(view, plan) else self._plan(view, queued, state)
+        if turn:
+            plan = Plan(state, state, queued.cause, queued.actor, Wakeups(review_at=turn))
+        self._retries.record(view, plan)
+        return Planned(queued, plan, time.perf_counter() - began, deferred=turn is not None)
+
+    def _later_turn(self, plan: Plan, now: datetime) -> datetime | None:
+        """When the plan's move may be made, if the rate limit does not allow it now."""
+        if self._pace and is_paced(plan):
+            return self._pace.ask(plan.new.key, now)
+        return None
+
+    def _commit(self, batch: list[Planned]) -> list[Planned]:
+        """One binding that cannot be stored must stall no other, so a failed batch is tried again one by one."""
         try:
-            self._plan(planner, items, states, waiting, batch)
-            with self._store.write() as tx:
-                self._renew(tx)
-                before, standing = tx.revision, commit(tx, self._snapshot, batch)
-            written = standing
-        except (UnavailableError, _LeaseLostError):
+            committed = self._backend.commit(batch)
+        except PlacementError:
             raise
         except Exception as error:
-            return self._isolate(items, error)
-        finally:
-            # Should a commit have gone through although it seemed to fail, the log will bring its plans back.
-            kept = {item.id for item, _ in written}
-            for item, plan in reversed(batch):
-                if item.id not in kept:
-                    planner.undo(plan)
-                    self._snapshot.news.freed.update(where(planner.fleet.named(plan.new.targets)).tolist())
-        self._snapshot.wrote(range(before + 1, tx.revision + 1))
-        self._suspects = max(0, self._suspects - len(written))
-        self._report(written, tx.now)
-        return True
+            self._suspects = len(batch) if len(batch) > 1 else 0
+            if len(batch) == 1:
+                self._backend.give_up(batch[0].queued, _report_fault(batch[0].queued, error))
+            return []
+        self._suspects = max(0, self._suspects - len(committed))
+        return committed
 
-    def _plan(
-        self,
-        planner: Planner,
-        items: list[Item],
-        states: Mapping[Key, BindingState],
-        waiting: int | None,
-        batch: list[Planned],
-    ) -> None:
-        began = clock = time.perf_counter()
-        freed = False
-        for item in items:
-            state = states[item.key]
-            priority = state.binding.spec.priority
-            # Freed room goes to the highest priority, so whoever waits for it must be queued before a lower one goes.
-            if freed and waiting is not None and waiting > priority:
-                return
-            plan = planner.plan(state, item.cause, item.actor)
-            if state.targets and is_paced(plan) and (turn := self._pace.take(planner.now)):
-                planner.undo(plan)
-                plan = Plan(state, state, item.cause, item.actor, review_at=turn)
-                metrics.MOVES_DEFERRED.inc()
-            batch.append(Planned(item, plan))
-            freed = freed or bool(plan.freed)
-            if plan.waits_for == "capacity" and (waiting is None or priority > waiting):
-                waiting = priority
-            previous, clock = clock, time.perf_counter()
-            metrics.DECISION_SECONDS.observe(clock - previous)
-            if plan.victims or clock - began > _BATCH_SECONDS:  # A victim's state in this batch is out of date now.
-                return
-
-    def _report(self, written: list[Planned], now: datetime) -> None:
-        self._done += len(written)
-        for reason, count in Counter(plan.decision.reason for _, plan in written if plan.decision).items():
-            metrics.DECISIONS.labels(reason).inc(count)
-        for item, plan in written:
-            self._snapshot.news.freed |= plan.freed
-            metrics.QUEUE_SECONDS.observe((now - item.queued_at).total_seconds())
-            if plan.decision and plan.new is not plan.old and logger.isEnabledFor(level := _level(plan)):
-                fields = {"binding": str(item.key), "cause": plan.cause.value, "reason": plan.decision.reason}
-                logger.log(level, "Decided", extra=fields | {"targets": plan.decision.targets})
-
-    def _isolate(self, items: list[Item], error: Exception) -> bool:
-        """One poisonous binding must stall no other."""
-        if len(items) > 1:
-            self._suspects = len(items)
-            return True
-        logger.error("Cannot decide a binding", extra={"binding": str(items[0].key)}, exc_info=error)
-        with self._store.write() as tx:
-            self._renew(tx)
-            scheduling.give_up(tx, items[0], f"internal error: {type(error).__name__}; the log has the cause")
-        self._suspects = 0
-        return True
-
-    def _renew(self, tx: Transaction) -> None:
-        """Every write of the leader begins with this, which fences off a leader that has been replaced."""
-        paused = self._snapshot.watch.paused
-        if not leases.hold(tx, self._holder, self._settings.lease_seconds, blind=paused or self._paused):
-            raise _LeaseLostError
-        if paused != self._paused:
-            what = "Evictions are paused: most of the fleet is unready" if paused else "Evictions have resumed"
-            logger.warning(what)
-        self._renewed, self._pulsed, self._paused = tx.now, time.monotonic(), paused
-
-    def _pulse(self) -> None:
-        if self._renewed and time.monotonic() - self._pulsed > self._settings.lease_seconds / 3:
-            with self._store.write() as tx:
-                self._renew(tx)
+    def _leave_the_line(self, committed: list[Planned]) -> None:
+        for planned in committed:
+            if self._pace and not planned.deferred:
+                self._pace.leave(planned.queued.key, moved=planned.plan.takes_replicas_away)
 
 
-def _level(plan: Plan) -> int:
-    """First placements are too many to log, and history has them."""
-    assert plan.decision is not None
-    if plan.decision.reason == "SchedulerError":
-        return logging.ERROR
-    return logging.INFO if plan.moves or not plan.decision.placed else logging.DEBUG
+def _book(fleet: Fleet, committed: list[Planned]) -> None:
+    """Book again the plans that stand, from a batch that was taken back as a whole."""
+    for planned in committed:
+        for plan in planned.plan.with_victims:
+            fleet.book(plan.new, plan.old.targets)
+
+
+def _report_fault(queued: Queued, error: Exception) -> str:
+    """Log the traceback, and give the words for the binding's condition."""
+    logger.error("Cannot decide a binding", extra={"binding": str(queued.key)}, exc_info=error)
+    return f"internal error: {type(error).__name__}; the log has the cause"

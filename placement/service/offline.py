@@ -1,9 +1,9 @@
-"""Decides and explains from objects alone, with no database."""
+"""Decides and explains from objects alone: the scheduling loop over a backend in memory, with no database."""
 
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
-from placement.engine.decide import Engine
+from placement.backends.memory.backend import MemoryBackend
 from placement.engine.fleet.snapshot import Fleet
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.cluster import Cluster
@@ -12,11 +12,16 @@ from placement.model.meta import Key
 from placement.model.objects import Object
 from placement.model.reports import Explanation
 from placement.model.targets import BindingState
-from placement.model.work import Cause
+from placement.model.work import SCHEDULER, Cause, Queued
 from placement.planning.explanations import explanation
-from placement.planning.planner import Planner
-from placement.planning.plans import SCHEDULER
+from placement.planning.outlook import Outlook
+from placement.planning.planner import plan_binding
+from placement.planning.situation import Situation
+from placement.scheduler.loop import Observer, Scheduler
+from placement.service.loop_options import build_engine, preview_options
 from placement.settings import Settings
+
+_Progress = Callable[[int, int], None]
 
 
 def schedule(
@@ -26,32 +31,35 @@ def schedule(
     profile: str | None = None,
     fresh: bool = False,
     independent: bool = False,
-    progress: Callable[[int, int], None] | None = None,
+    progress: _Progress | None = None,
 ) -> list[Binding]:
     """Decide every binding against the clusters, and return them with their results, in the order given.
 
     They go by priority and then in that order, each counting those before it unless `independent`. `profile` stands
     in for the default one; a binding's `schedulerName` still picks its own.
     """
-    planner, states = _world(objects, settings, profile)
-    results = {}
-    for done, key in enumerate(_in_order(states), 1):
-        results[key] = _decide(planner, states, key, fresh, independent)
-        if progress:
-            progress(done, len(states))
-    return [results[key] for key in states]
+    run = _Run(objects, settings, profile)
+    if independent:
+        return run.each_alone(fresh, progress)
+    run.settle(fresh, progress)
+    return [state.binding for state in run.states()]
 
 
 def explain(
     objects: Iterable[Object], key: Key, settings: Settings | None = None, *, profile: str | None = None
 ) -> Explanation:
-    """One binding's decision, cluster by cluster, at its turn in `schedule`."""
-    planner, states = _world(objects, settings, profile)
-    for other in _in_order(states):
-        if other == key:
-            return explanation(planner, states[key])
-        _decide(planner, states, other)
-    raise NotFoundError(f"no binding {key} is among the objects")
+    """One binding's decision, cluster by cluster, at its last turn in `schedule`."""
+    run = _Run(objects, settings, profile)
+    if key not in run.keys:
+        raise NotFoundError(f"no binding {key} is among the objects")
+    turns: list[Explanation] = []
+
+    def explain_its_turn(situation: Situation, state: BindingState) -> None:
+        if state.key == key:
+            turns.append(explanation(situation, state))
+
+    run.settle(observer=explain_its_turn)
+    return turns[-1]
 
 
 def is_placed(binding: Binding) -> bool:
@@ -60,38 +68,67 @@ def is_placed(binding: Binding) -> bool:
     return binding.spec.suspended or (scheduled is not None and scheduled.status == "True")
 
 
-def _world(
-    objects: Iterable[Object], settings: Settings | None, profile: str | None
-) -> tuple[Planner, dict[Key, BindingState]]:
-    settings = settings or Settings.model_construct()
-    clusters: dict[Key, Cluster] = {}
-    states: dict[Key, BindingState] = {}
+class _Run:
+    """The objects as a fleet and its bindings, none of them decided yet."""
+
+    def __init__(self, objects: Iterable[Object], settings: Settings | None, profile: str | None) -> None:
+        settings = settings or Settings.model_construct()
+        clusters, bindings = _sorted_out(objects)
+        self.keys = [binding.key for binding in bindings]
+        self._engine = build_engine(settings, profile)
+        self._options = preview_options(settings, as_karmada_alone=True)
+        self._backend = MemoryBackend(Fleet(clusters), Outlook(datetime.now(UTC)))
+        self._backend.judge_readiness()
+        for binding in bindings:
+            self._backend.put_binding(BindingState.as_given(_as_imported(binding)))
+
+    def states(self) -> list[BindingState]:
+        return list(filter(None, map(self._backend.state, self.keys)))
+
+    def settle(self, fresh: bool = False, progress: _Progress | None = None, observer: Observer | None = None) -> None:
+        backend = self._backend
+        for key in self.keys:
+            backend.queue.put(
+                Queued(key, Cause.CREATED, SCHEDULER, backend.outlook.now, fresh=fresh), backend.place(key)
+            )
+        loop = Scheduler(self._engine, backend, self._options, observer)
+        while loop.step():
+            if progress and self.keys:
+                progress(len(self.keys) - len(backend.queue), len(self.keys))
+
+    def each_alone(self, fresh: bool, progress: _Progress | None) -> list[Binding]:
+        """Each plan is taken back before the next, so there is nothing to queue or to retry."""
+        backend = self._backend
+        situation = Situation(self._engine, backend.fleet, self._options.planning, backend.outlook, backend)
+        results = []
+        for state in self.states():
+            with backend.fleet.trial():
+                results.append(plan_binding(situation, state, Cause.CREATED, SCHEDULER, fresh).new.binding)
+            if progress:
+                progress(len(results), len(self.keys))
+        return results
+
+
+def _sorted_out(objects: Iterable[Object]) -> tuple[list[Cluster], list[Binding]]:
+    clusters, bindings = [], []
+    seen: set[tuple[str, Key]] = set()
     for each in objects:
-        if each.key in (clusters if isinstance(each, Cluster) else states):
+        if (each.kind, each.key) in seen:
             raise InputError(f"{each.kind} {each.key} is given twice")
+        seen.add((each.kind, each.key))
         if isinstance(each, Cluster):
-            clusters[each.key] = each
+            clusters.append(each)
+        elif isinstance(each, Binding):
+            bindings.append(each)
         else:
-            states[each.key] = BindingState.as_given(each)
-    fleet = Fleet(clusters.values())
-    for state in states.values():
-        if state.targets:
-            fleet.book(state)
-    engine = Engine(settings.profiles, profile or settings.default_profile)
-    return Planner(engine, fleet, settings, datetime.now(UTC), residents=lambda _: states.values()), states
+            raise InputError(f"{each.kind} {each.key} has no part in scheduling")
+    return clusters, bindings
 
 
-def _in_order(states: dict[Key, BindingState]) -> list[Key]:
-    return sorted(states, key=lambda key: -states[key].binding.spec.priority)
-
-
-def _decide(
-    planner: Planner, states: dict[Key, BindingState], key: Key, fresh: bool = False, independent: bool = False
-) -> Binding:
-    plan = planner.plan(states[key], Cause.CREATED, SCHEDULER, fresh)
-    if independent:
-        planner.undo(plan)
-    else:
-        for each in (plan, *plan.victims):
-            states[each.new.key] = each.new
-    return plan.new.binding
+def _as_imported(binding: Binding) -> Binding:
+    """As `apply` takes them, given targets were chosen under the given placement, unless the status says otherwise."""
+    extensions = binding.status.extensions
+    if not binding.spec.clusters or extensions.scheduled_placement:
+        return binding
+    extensions = extensions.replace(scheduled_placement=binding.spec.placement_digest)
+    return binding.replace(status=binding.status.replace(extensions=extensions))

@@ -2,52 +2,62 @@
 
 import threading
 
-from placement.backends.sql.snapshot import News, Snapshot
+from placement.backends.sql.snapshot import Snapshot
+from placement.backends.sql.view import SqlView
+from placement.model import kinds
 from placement.model.binding import Binding
-from placement.model.errors import NotFoundError
-from placement.model.meta import Key
+from placement.model.errors import ConflictError, NotFoundError
+from placement.model.meta import UNREADABLE, Key
 from placement.model.reports import Explanation
 from placement.model.targets import BindingState
 from placement.planning.explanations import explanation
+from placement.planning.situation import Situation
 from placement.service.admission import admit_binding
-from placement.service.objects import binding_kind
+from placement.service.loop_options import build_engine, preview_options
 from placement.settings import Settings
 from placement.store import bindings, inventory
-from placement.store.db.database import Store
+from placement.store.db.database import Store, Transaction
 
 
 class Preview:
     """Safe to share between threads. It loads the fleet at first use, and then follows it."""
 
     def __init__(self, store: Store, settings: Settings) -> None:
-        self._store, self._snapshot, self._lock = store, Snapshot(store, settings), threading.Lock()
+        self._store = store
+        self._engine, self._options = build_engine(settings), preview_options(settings).planning
+        self._snapshot = Snapshot(settings.capacity_max_age_seconds)
+        self._lock = threading.Lock()
 
     def explain(self, key: Key) -> Explanation:
-        return self._explain(key, None)
+        """What would be decided for a stored binding now."""
+        with self._lock, self._store.read() as tx:
+            return self._explain(tx, _stored(tx, key))
 
     def decide(self, binding: Binding) -> Explanation:
         """What would be decided if this binding were applied."""
-        return self._explain(binding.key, binding)
+        with self._lock, self._store.read() as tx:
+            return self._explain(tx, _as_if_applied(tx, binding))
 
-    def _explain(self, key: Key, given: Binding | None) -> Explanation:
-        snapshot = self._snapshot
-        with self._lock:
-            with self._store.read() as tx:
-                snapshot.refresh(tx)
-                state = stored = bindings.states(tx, [key]).get(key)
-                if given:
-                    binding = admit_binding(stored.binding if stored else None, given, tx.now).binding
-                    targets = (stored or BindingState.as_given(binding)).targets
-                    usage = inventory.usage(tx, [binding.workload]).get(binding.workload, {})
-                    state = BindingState(binding, targets, usage)
-            if state is None:
-                raise NotFoundError(f"{binding_kind(key)} {key} not found")
-            revision, snapshot.revision = snapshot.revision, None  # A failure would leave the fleet half booked.
-            explained = explanation(snapshot.planner(nominates=False), state)
-            if stored:
-                snapshot.fleet.book(stored, state.targets)
-            else:
-                snapshot.fleet.unbook(key)
-            snapshot.fleet.groups.changed.clear()
-            snapshot.revision, snapshot.news = revision, News()
-            return explained
+    def _explain(self, tx: Transaction, state: BindingState) -> Explanation:
+        self._snapshot.refresh(tx)
+        self._snapshot.forget_changes()
+        view = SqlView(tx, self._snapshot)
+        return explanation(Situation(self._engine, view.fleet, self._options, view.outlook, view), state)
+
+
+def _stored(tx: Transaction, key: Key) -> BindingState:
+    state = bindings.states(tx, [key]).get(key)
+    if state is None:
+        raise NotFoundError(f"{kinds.of_binding(key).name} {key} not found")
+    unreadable = state.binding.condition(UNREADABLE)
+    if unreadable:
+        raise ConflictError(f"{kinds.of_binding(key).name} {key}: {unreadable.message}")
+    return state
+
+
+def _as_if_applied(tx: Transaction, given: Binding) -> BindingState:
+    stored = bindings.states(tx, [given.key]).get(given.key)
+    binding = admit_binding(stored.binding if stored else None, given, tx.now).binding
+    targets = (stored or BindingState.as_given(binding)).targets
+    usage = inventory.usage(tx, [binding.workload]).get(binding.workload, {})
+    return BindingState(binding, targets, usage)

@@ -1,20 +1,139 @@
-"""Runs the scheduling loop on the store."""
+"""Runs the scheduling loop on the store. Every scheduler keeps a snapshot, and the one that holds the lease leads."""
 
+import logging
+import threading
+import time
+from collections.abc import Callable
+
+from placement.backends.sql.backend import SqlBackend
+from placement.backends.sql.lease import Lease, LeaseLostError
 from placement.backends.sql.snapshot import Snapshot
-from placement.engine.decide import Engine
+from placement.backends.sql.view import SqlView
 from placement.engine.fleet.snapshot import Fleet
-from placement.scheduler.loop import Scheduler as StoredScheduler
+from placement.model.errors import UnavailableError
+from placement.model.work import SCHEDULER, Cause, Wake
+from placement.scheduler.loop import Scheduler
+from placement.scheduler.retries import Retries
+from placement.scheduler.rules import RuleBook
+from placement.service.loop_options import build_engine, daemon_options
 from placement.settings import Settings
-from placement.store.db.database import Transaction
+from placement.store import queue, wakeups
+from placement.store.db.database import Store, Transaction
 
 __all__ = ["StoredScheduler", "build_engine", "load_fleet"]
 
+logger = logging.getLogger(__name__)
 
-def build_engine(settings: Settings) -> Engine:
-    return Engine(settings.profiles, settings.default_profile)
+_LONGEST_IDLE_SECONDS = 0.5
+_POLL_SECONDS = 0.1
 
 
 def load_fleet(tx: Transaction, settings: Settings) -> Fleet:
-    snapshot = Snapshot(None, settings)  # type: ignore[arg-type]
+    """The stored clusters with their reservations."""
+    snapshot = Snapshot(settings.capacity_max_age_seconds)
     snapshot.refresh(tx)
     return snapshot.fleet
+
+
+class StoredScheduler:
+    """`holder` must differ between processes. `on_hang` is called, from another thread, if the loop is stuck."""
+
+    def __init__(
+        self, store: Store, settings: Settings, holder: str, on_hang: Callable[[], None] = lambda: None
+    ) -> None:
+        self._store = store
+        self._engine, self._options = build_engine(settings), daemon_options(settings)
+        self._idle_seconds = min(_LONGEST_IDLE_SECONDS, settings.lease_seconds / 4)
+        self._snapshot = Snapshot(settings.capacity_max_age_seconds)
+        self._lease = Lease(store, holder, settings.lease_seconds)
+        self._backend = SqlBackend(store, self._snapshot, self._lease, on_hang)
+        self._loop: Scheduler | None = None
+        """A new one for each time that the lease is taken, since another leader may have acted in between."""
+
+    def step(self) -> bool:
+        """Do one round of work, and say whether there may be more."""
+        if self._loop is None:
+            return self._stand_by()
+        try:
+            return self._loop.step()
+        except LeaseLostError:
+            self._loop, self._lease.held = None, False
+            logger.warning("Lost the scheduler's lease")
+            return False
+
+    def run(self, stop: threading.Event) -> None:
+        """Step until told to stop, waiting out any outage of the database."""
+        is_down = False
+        with self._backend.keeper.running():
+            while not stop.is_set():
+                try:
+                    more = self.step()
+                except UnavailableError as error:
+                    if not is_down:
+                        logger.warning("Waiting for the database", extra={"task": "schedule", "cause": str(error)})
+                    is_down = True
+                    stop.wait(_LONGEST_IDLE_SECONDS)
+                    continue
+                is_down = False
+                if self._loop is None:
+                    stop.wait(self._idle_seconds)
+                elif not more:
+                    self._store.wait(self._snapshot.revision or 0, self._idle_seconds)
+
+    def settle(self, progress: Callable[[int, int], None] | None = None) -> None:
+        """Return once nothing is pending, whether this scheduler did the work or the one that holds the lease."""
+        with self._backend.keeper.running():
+            self._work_off_the_queue(progress)
+            if self._loop is None:
+                self._queue_what_the_leader_may_not_have_noticed()
+                self._work_off_the_queue(progress)
+
+    def close(self) -> None:
+        """Give the lease up, so that another can take it at once."""
+        self._loop = None
+        self._lease.release()
+
+    def _stand_by(self) -> bool:
+        """Keep the snapshot warm, so that a takeover is quick."""
+        self._backend.working_on(None)
+        with self._store.read() as tx:
+            self._snapshot.refresh(tx)
+        self._snapshot.forget_changes()
+        if self._lease.try_to_take():
+            self._loop = Scheduler(self._engine, self._backend, self._options)
+        return self._loop is not None
+
+    def _work_off_the_queue(self, progress: Callable[[int, int], None] | None) -> None:
+        total = 0
+        while True:
+            more = self.step()
+            if progress:
+                with self._store.read() as tx:
+                    pending = queue.length(tx)
+                total = max(total, pending + self._backend.committed)
+                progress(total - pending, total)
+            if self._loop is None and self._leader_has_work():
+                time.sleep(_POLL_SECONDS)
+            elif not more:
+                return
+
+    def _leader_has_work(self) -> bool:
+        """The queue may be empty only because the leader has not followed the latest changes yet."""
+        with self._store.read() as tx:
+            if queue.length(tx):
+                return True
+            self._snapshot.refresh(tx)
+            self._snapshot.forget_changes()
+            return bool(SqlView(tx, self._snapshot).cluster_changes().names)
+
+    def _queue_what_the_leader_may_not_have_noticed(self) -> None:
+        """Freed room and due timers leave no trace to wait for. So queue what a scheduler that starts now would."""
+        retries = Retries(self._engine, RuleBook())
+        with self._store.read() as tx:
+            self._snapshot.refresh(tx)
+            view = SqlView(tx, self._snapshot)
+            retries.start(view)
+            wakes = [*retries.wakes(view), Wake(Cause.RETRIED, SCHEDULER, timer_due=True)]
+        with self._store.write() as tx:
+            for wake in wakes:
+                wakeups.wake(tx, wake)

@@ -1,27 +1,22 @@
-"""What if: plays changes through the scheduler's own planning, in memory."""
+"""What if: plays changes through the scheduling loop in memory, and reports what they would move."""
 
-from collections.abc import Callable, Collection, Iterable, Sequence
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from typing import Literal
 
-from placement.backends.memory import World
-from placement.backends.sql.snapshot import Snapshot
-from placement.engine.decide import Engine
-from placement.engine.fleet.snapshot import Fleet
-from placement.model.binding import OVERCOMMITTED, SCHEDULED, Binding
+from placement.model.binding import Binding
 from placement.model.cluster import Cluster
 from placement.model.errors import InputError
 from placement.model.meta import Key
 from placement.model.objects import Object
-from placement.model.reports import CapacityChange, Change, Simulation
+from placement.model.reports import Simulation
 from placement.model.selectors import LabelSelector
-from placement.planning.evictions import Watch
-from placement.planning.outcomes import EVICTION_BLOCKED, FINISHED, SHORTFALL
-from placement.planning.planner import Planner
-from placement.service.offline import is_placed
+from placement.service.differences import binding_change, capacity_changes, capacity_totals
+from placement.service.loop_options import build_engine, preview_options
+from placement.service.rehearsal import Rehearsal
 from placement.settings import Settings
-from placement.store import bindings, inventory, scheduling
+from placement.store import inventory
 from placement.store.db.database import Store
 
 Each = Literal["cluster", "region", "provider"]
@@ -38,19 +33,29 @@ class ClusterChoice:
 
     def among(self, clusters: Collection[Cluster]) -> set[str]:
         """A part that matches no cluster is an error: a mistyped name must not look like a harmless loss."""
-        parts = {"cluster": self.names, "region": self.regions, "provider": self.providers}
-        found = {
-            f"{'the name' if kind == 'cluster' else kind} {value!r}": {
-                cluster.name for cluster in clusters if _group(cluster, kind) == value
-            }
-            for kind, values in parts.items()
-            for value in values
-        }
+        matches: dict[str, set[str]] = {}
+        for name in self.names:
+            matches[f"the name {name!r}"] = {each.name for each in clusters if each.name == name}
+        for region in self.regions:
+            matches[f"region {region!r}"] = {each.name for each in clusters if each.region == region}
+        for provider in self.providers:
+            matches[f"provider {provider!r}"] = {each.name for each in clusters if each.provider == provider}
         if self.labels:
-            found["those labels"] = {each.name for each in clusters if self.labels.matches(each.metadata.labels)}
-        if missing := [part for part, names in found.items() if not names]:
-            raise InputError(f"no cluster matches {' or '.join(missing)}")
-        return set().union(*found.values())
+            matches["those labels"] = {each.name for each in clusters if self.labels.matches(each.metadata.labels)}
+
+        unmatched = [part for part, names in matches.items() if not names]
+        if unmatched:
+            raise InputError(f"no cluster matches {' or '.join(unmatched)}")
+        return set().union(*matches.values())
+
+
+@dataclass(frozen=True, slots=True)
+class _Scenario:
+    title: str
+    applied: Sequence[Object]
+    unsized: Collection[Key]
+    lost: set[str]
+    drained: set[str]
 
 
 def simulate(
@@ -70,111 +75,88 @@ def simulate(
 
     With no store, `objects` are the world as it is. A lost cluster is one that is deleted.
     """
-    applied = [*objects, *changes] if store else list(changes)
-    world = _stored_world(store, settings, profile, applied) if store else _given_world(objects, settings, profile)
-    clusters = {
-        **{c.name: c for c in world.fleet.clusters.values()},
-        **{c.name: c for c in applied if isinstance(c, Cluster)},
-    }
-    lost, drained = (chosen.among(clusters.values()) if chosen else set() for chosen in (lose, drain))
-    words = [f"apply {len(applied)} object{'s' * (len(applied) > 1)}"] if applied else []
-    words += [f"{verb} {', '.join(sorted(names))}" for verb, names in (("lose", lost), ("drain", drained)) if names]
-    scenarios: dict[str, set[str]] = {} if each else {"; ".join(words) or "no change": set()}
-    for name, cluster in sorted(clusters.items()) if each else ():
-        if group := _group(cluster, each or ""):
-            scenarios.setdefault("; ".join([*words, f"lose {each} {group}"]), set()).add(name)
-    if not scenarios:
-        raise InputError(f"no cluster has a {each}" if clusters else "there are no clusters")
+    if store:
+        applied = [*objects, *changes]
+        world = _stored_world(store, settings, profile, applied)
+    else:
+        applied = list(changes)
+        world = _given_world(objects, settings, profile)
+    world.settle()
 
-    before, results = _capacity(world.fleet), []
-    for title, also_lost in sorted(scenarios.items()):
-        with world.trial() as originals:
-            world.change(applied, unsized, lost | also_lost, drained)
-            found = (
-                _change(old.binding if old else None, world.states[key].binding, world.fleet)
-                for key, old in sorted(originals.items())
-            )
-            after = _capacity(world.fleet)
-            capacity = (_capacity_change(resource, before, after) for resource in sorted({*before, *after}))
-            results.append(Simulation(scenario=title, changes=tuple(filter(None, found)), capacity=tuple(capacity)))
+    clusters = {cluster.name: cluster for cluster in world.fleet.clusters.values()}
+    clusters |= {given.name: given for given in applied if isinstance(given, Cluster)}
+    lost = lose.among(clusters.values()) if lose else set()
+    drained = drain.among(clusters.values()) if drain else set()
+    common = _Scenario(_title(applied, lost, drained), applied, unsized, lost, drained)
+    scenarios = _with_each_loss(common, each, clusters) if each else [common]
+
+    results = []
+    for scenario in scenarios:
+        results.append(_play(world, scenario))
         if progress:
             progress(len(results), len(scenarios))
     return results
 
 
-def _given_world(objects: Iterable[Object], settings: Settings, profile: str | None) -> World:
-    now = datetime.now(UTC)
-    engine = Engine(settings.profiles, profile or settings.default_profile)
-    world = World(Planner(engine, Fleet(), settings, now, Watch(now)))
-    world.change(list(objects))
+def _given_world(objects: Iterable[Object], settings: Settings, profile: str | None) -> Rehearsal:
+    world = Rehearsal.empty(build_engine(settings, profile), preview_options(settings), datetime.now(UTC))
+    world.apply(objects)
+    world.backend.judge_readiness()
     return world
 
 
-def _stored_world(store: Store, settings: Settings, profile: str | None, applied: Sequence[Object]) -> World:
-    snapshot = Snapshot(store, settings, profile)
+def _stored_world(store: Store, settings: Settings, profile: str | None, applied: Sequence[Object]) -> Rehearsal:
+    engine, options = build_engine(settings, profile), preview_options(settings)
     with store.read() as tx:
-        snapshot.refresh(tx)
-        wakeups = scheduling.wakeups(tx)
-        states = bindings.states(tx, wakeups)
-        usage = inventory.usage(tx, {each.workload for each in applied if isinstance(each, Binding)})
-        pending = scheduling.head(tx, len(states))
-    world = World(snapshot.planner(nominates=False), usage)
-    for key, state in states.items():
-        world.record(state, wakeups[key].waits_for, wakeups[key].extends)
-    world.settle({item.key: item.cause for item in pending})
+        world = Rehearsal.of_store(engine, options, tx, settings.capacity_max_age_seconds)
+        world.usage = inventory.usage(tx, {given.workload for given in applied if isinstance(given, Binding)})
     return world
 
 
-def _group(cluster: Cluster, kind: str) -> str:
-    return {"cluster": cluster.name, "region": cluster.region, "provider": cluster.provider}[kind]
+def _title(applied: Sequence[Object], lost: set[str], drained: set[str]) -> str:
+    steps = []
+    if applied:
+        steps.append("apply 1 object" if len(applied) == 1 else f"apply {len(applied)} objects")
+    if lost:
+        steps.append(f"lose {', '.join(sorted(lost))}")
+    if drained:
+        steps.append(f"drain {', '.join(sorted(drained))}")
+    return "; ".join(steps)
 
 
-def _change(old: Binding | None, new: Binding, fleet: Fleet) -> Change | None:
-    def standing(binding: Binding) -> tuple[bool, str, str]:
-        for kind in (EVICTION_BLOCKED, SHORTFALL, OVERCOMMITTED):
-            if is_placed(binding) and (condition := binding.condition(kind)):
-                return False, kind, condition.message
-        scheduled = binding.condition(SCHEDULED)
-        return (is_placed(binding), scheduled.reason, scheduled.message) if scheduled else (True, "Suspended", "")
+def _with_each_loss(common: _Scenario, each: Each, clusters: Mapping[str, Cluster]) -> list[_Scenario]:
+    """One scenario for each cluster, region or provider, in order of name."""
+    members: dict[str, set[str]] = {}
+    for name, cluster in clusters.items():
+        group = {"cluster": name, "region": cluster.region, "provider": cluster.provider}[each]
+        if group:
+            members.setdefault(group, set()).add(name)
+    if not members:
+        raise InputError(f"no cluster has a {each}" if clusters else "there are no clusters")
 
-    before, after = old.spec.held if old else {}, new.spec.held
-    placed, reason, message = standing(new)
-    stranded = sorted(after.keys() - fleet.slots.keys())
-    if stranded and placed and not new.condition(FINISHED):
-        placed, reason, message = False, "Suspended", f"It stays on {', '.join(stranded)}."
-    if old and before == after and not stranded and standing(old)[:2] == (placed, reason) and old.spec == new.spec:
-        return None
-    if old and before == after and placed and standing(old)[0]:
-        return None
-    key = new.key
-    return Change(
-        namespace=key.namespace,
-        name=key.name,
-        before=before,
-        after=after,
-        placed=placed,
-        reason=reason,
-        message=message,
-    )
+    scenarios = []
+    for group in sorted(members):
+        title = "; ".join(filter(None, (common.title, f"lose {each} {group}")))
+        scenarios.append(_Scenario(title, common.applied, common.unsized, common.lost | members[group], common.drained))
+    return scenarios
 
 
-def _capacity(fleet: Fleet) -> dict[str, tuple[int, int]]:
-    """Allocatable and free, for each resource, over the clusters that are not being drained."""
-    totals: dict[str, tuple[int, int]] = {}
-    for slot, cluster in fleet.clusters.items():
-        for resource, units in fleet.capacity.allocatable(slot).items() if cluster.maintenance != "Draining" else ():
-            allocatable, free = totals.get(resource, (0, 0))
-            totals[resource] = allocatable + units, free + min(units, max(0, fleet.capacity.total.free(resource, slot)))
-    return totals
+def _play(world: Rehearsal, scenario: _Scenario) -> Simulation:
+    """The world is as it was when this returns."""
+    capacity_before = capacity_totals(world.fleet)
+    with world.trial() as originals:
+        world.apply(scenario.applied, scenario.unsized)
+        for name in sorted(scenario.drained):
+            world.drain(name)
+        for name in sorted(scenario.lost):
+            world.backend.delete_cluster(name)
+        world.backend.judge_readiness()
+        world.settle()
 
-
-def _capacity_change(
-    resource: str, before: dict[str, tuple[int, int]], after: dict[str, tuple[int, int]]
-) -> CapacityChange:
-    (had, was_free), (has, is_free) = before.get(resource, (0, 0)), after.get(resource, (0, 0))
-    return CapacityChange(
-        resource=resource, allocatable_before=had, allocatable_after=has, free_before=was_free, free_after=is_free
-    )
-
-
-Selection = ClusterChoice
+        changes = []
+        for key, before in sorted(originals.items()):
+            after = world.backend.state(key)
+            if after:
+                changes.append(binding_change(before.state.binding if before else None, after.binding, world.fleet))
+        capacity = capacity_changes(capacity_before, capacity_totals(world.fleet))
+    return Simulation(scenario=scenario.title or "no change", changes=tuple(filter(None, changes)), capacity=capacity)

@@ -8,8 +8,8 @@ from contextlib import closing
 from functools import partial
 
 from placement.collection.collector import Collector
-from placement.scheduler.loop import Scheduler
 from placement.service import retention
+from placement.service.scheduling import StoredScheduler
 from placement.settings import Settings
 from placement.store.db.database import Store
 
@@ -22,7 +22,7 @@ def sync(store: Store, settings: Settings, progress: Progress | None = None) -> 
     holder = holder_name()
     with closing(Collector(store, settings, holder)) as collector:
         collector.collect_all(partial(progress, "collect") if progress else None)
-    with closing(Scheduler(store, settings, holder)) as scheduler:
+    with closing(StoredScheduler(store, settings, holder)) as scheduler:
         scheduler.settle(partial(progress, "schedule") if progress else None)
     retention.prune(store, settings)
 

@@ -103,7 +103,7 @@ def test_a_port_that_is_taken_is_bad_usage(run_cli, sqlite_url):
 
 
 def test_a_part_that_fails_ends_the_daemon(in_process, monkeypatch, caplog):
-    monkeypatch.setattr(wiring.Scheduler, "run", lambda *_: 1 / 0)
+    monkeypatch.setattr(wiring.StoredScheduler, "run", lambda *_: 1 / 0)
     before = signal.getsignal(signal.SIGTERM)
     with pytest.raises(PlacementError, match="the scheduler failed"):
         wiring.serve(in_process)

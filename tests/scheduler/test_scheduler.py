@@ -2,11 +2,12 @@ import pytest
 from sqlalchemy import text
 
 from placement import metrics
+from placement.backends.sql import committing
+from placement.backends.sql.backend import SqlBackend
 from placement.model.meta import Key
-from placement.scheduler import loop as scheduler
-from placement.scheduler.loop import Scheduler
 from placement.service import maintenance, objects
 from placement.service.preview import Preview
+from placement.service.scheduling import StoredScheduler
 from tests.builders import DUPLICATED, DYNAMIC, EQUAL, binding, cluster, spread
 
 PROD = {"env": "prod"}
@@ -21,14 +22,14 @@ def meanwhile(monkeypatch):
     """Runs an action once, between the planning of a batch and its commit."""
 
     def arrange(action):
-        plan, pending = Scheduler._plan, [action]
+        commit, pending = SqlBackend.commit, [action]
 
-        def planning(self, *arguments):
-            plan(self, *arguments)
+        def committing_late(self, batch):
             while pending:
                 pending.pop()()
+            return commit(self, batch)
 
-        monkeypatch.setattr(Scheduler, "_plan", planning)
+        monkeypatch.setattr(SqlBackend, "commit", committing_late)
 
     return arrange
 
@@ -153,7 +154,7 @@ def test_nothing_lands_on_a_cluster_that_was_cordoned_meanwhile(live, meanwhile)
 
 def test_a_scheduler_that_was_replaced_commits_nothing(live, meanwhile):
     live.apply(cluster("a", 1))
-    rival = Scheduler(live.store, live.settings, "rival")
+    rival = StoredScheduler(live.store, live.settings, "rival")
     assert not rival.step()
 
     def take_over():
@@ -177,14 +178,14 @@ def test_a_binding_that_cannot_be_read_stalls_no_other(live):
 
 
 def test_a_batch_that_cannot_be_written_is_retried_one_by_one(live, monkeypatch):
-    commit = scheduler.commit
+    commit = committing.commit
 
     def failing(tx, snapshot, batch):
-        if any(item.key.name == "poison" for item, _ in batch):
+        if any(planned.queued.key.name == "poison" for planned in batch):
             raise OverflowError
         return commit(tx, snapshot, batch)
 
-    monkeypatch.setattr(scheduler, "commit", failing)
+    monkeypatch.setattr(committing, "commit", failing)
     live.apply(cluster("a", 2), *(binding(name, 1, 1) for name in ("first", "poison", "last")))
     assert [live.held(name) for name in ("first", "poison", "last")] == [{"a": 1}, {}, {"a": 1}]
 

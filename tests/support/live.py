@@ -10,8 +10,8 @@ from placement.collector.nodes import Topology, node_summary, resource_summary
 from placement.collector.probe import Probe
 from placement.model.inventory import Node, Usage, Workload
 from placement.model.meta import Key
-from placement.scheduler.loop import Scheduler
 from placement.service import objects
+from placement.service.scheduling import StoredScheduler
 from placement.settings import Settings
 from placement.store import clusters, members
 from tests.builders import cluster
@@ -29,7 +29,7 @@ class Live:
         self.clock.advance(downtime)
         self.restarts += 1
         self.settings = Settings(**{"lease_seconds": 60, "ready_threshold_seconds": 0, **settings})
-        self.scheduler = Scheduler(self.store, self.settings, f"scheduler-{self.restarts}")
+        self.scheduler = StoredScheduler(self.store, self.settings, f"scheduler-{self.restarts}")
 
     def settle(self):
         self.scheduler.settle()

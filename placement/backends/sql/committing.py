@@ -1,57 +1,108 @@
-"""Commits a batch of plans: targets, conditions, reservations and history together."""
+"""Commits a batch of plans: targets, conditions, reservations and history together.
 
-from collections.abc import Sequence
-from typing import NamedTuple
+Plans are made with no lock held, so each is checked again here, under the write lock, against what has been written
+since its view. One that no longer stands is not stored, and its binding stays in the queue.
+"""
+
+from collections.abc import Mapping, Sequence
 
 from placement.backends.sql.snapshot import Snapshot
-from placement.model.work import Cause
-from placement.planning.plans import SCHEDULER, Plan
-from placement.store import bindings, history, queue, scheduling
+from placement.model.meta import Key
+from placement.model.targets import Target
+from placement.model.work import SCHEDULER, Cause
+from placement.planning.plans import Plan
+from placement.scheduler.backend import Planned
+from placement.store import bindings, history, queue, scheduling, targets, wakeups
 from placement.store.db.database import Transaction
-from placement.store.scheduling import Item, Wakeups
-
-
-class Planned(NamedTuple):
-    item: Item
-    plan: Plan
 
 
 def commit(tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> list[Planned]:
-    """Write the plans that still stand, and return them. The others stay queued, to be planned again."""
-    standing = _standing(tx, snapshot, batch)
-    plans = [each for _, plan in standing for each in (*plan.victims, plan)]
-    bindings.put(tx, [(plan.old, plan.new) for plan in plans if plan.new is not plan.old])
-    history.add(tx, [entry for plan in plans if (entry := plan.history(tx.now))])
-    scheduling.finish(tx, {item.id: Wakeups(plan.waits_for, plan.extends, plan.review_at) for item, plan in standing})
-    queue.add(tx, [victim.new.key for _, plan in standing for victim in plan.victims], Cause.PREEMPTED, SCHEDULER)
+    """Write the plans that still stand, and return them."""
+    meanwhile = _Meanwhile(tx, snapshot, batch)
+    standing = _standing(batch, meanwhile)
+    plans = [plan for planned in standing for plan in planned.plan.with_victims]
+    bindings.put(tx, [(plan.old, plan.new) for plan in plans if plan.changes_binding])
+    history.add(tx, list(filter(None, (plan.history(tx.now) for plan in plans))))
+
+    done = {meanwhile.versions[planned.queued.key].id: planned.plan.wakeups for planned in standing}
+    if done:
+        queue.remove(tx, done.keys())
+        wakeups.put(tx, done)
+    victims = [victim.new.key for planned in standing for victim in planned.plan.victims]
+    queue.add(tx, victims, Cause.PREEMPTED, SCHEDULER)
     return standing
 
 
-def _standing(tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> list[Planned]:
-    # The plans were made with no lock held. One is stale if its binding or a victim was written or queued again
-    # meanwhile, or if a cluster where it grows was edited. Later plans may have counted on what a stale one gave up.
-    versions = scheduling.versions(tx, [each.old.key for _, plan in batch for each in (plan, *plan.victims)])
-    edited = _edited_clusters(tx, snapshot, batch)
+class _Meanwhile:
+    """What has become of a batch's bindings and clusters since it was planned."""
 
-    def unchanged(plan: Plan) -> bool:
-        version = versions.get(plan.old.key)
-        return version is not None and str(version.revision) == plan.old.binding.metadata.resource_version
+    def __init__(self, tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> None:
+        plans = [plan for planned in batch for plan in planned.plan.with_victims]
+        self.versions = scheduling.versions(tx, [plan.old.key for plan in plans])
+        self._edited_clusters: set[str] = set()
+        self._remeasured: set[Key] = set()
+        if tx.revision != snapshot.revision:
+            self._edited_clusters, rewritten = _changed_clusters(tx, snapshot, plans)
+            self._remeasured = self._with_other_reservations(tx, plans, rewritten)
 
+    def has_overtaken(self, planned: Planned) -> bool:
+        plan = planned.plan
+        if not all(self._is_as_it_was(each) for each in plan.with_victims):
+            return True
+        queued_again = self.versions[plan.old.key].requests != planned.queued.requests
+        uses_an_edited_cluster = plan.changes_binding and not self._edited_clusters.isdisjoint(plan.new.targets)
+        return queued_again or uses_an_edited_cluster
+
+    def _is_as_it_was(self, plan: Plan) -> bool:
+        version = self.versions.get(plan.old.key)
+        if version is None or plan.old.key in self._remeasured:
+            return False
+        return str(version.revision) == plan.old.binding.metadata.resource_version
+
+    def _with_other_reservations(self, tx: Transaction, plans: Sequence[Plan], rewritten: set[str]) -> set[Key]:
+        """The collector changes a reservation under its cluster's revision. A plan must not put the old one back."""
+        at_risk = {
+            self.versions[plan.old.key].id: plan
+            for plan in plans
+            if plan.changes_binding and plan.old.key in self.versions and not rewritten.isdisjoint(plan.old.targets)
+        }
+        if not at_risk:
+            return set()
+        stored = targets.of_bindings(tx, {binding_id: plan.old.binding for binding_id, plan in at_risk.items()})
+        return {
+            plan.old.key
+            for binding_id, plan in at_risk.items()
+            if _as_measured(stored.get(binding_id, {})) != _as_measured(plan.old.targets)
+        }
+
+
+def _standing(batch: Sequence[Planned], meanwhile: _Meanwhile) -> list[Planned]:
+    """Each plan was made on top of those before it, so one that is overtaken can take later ones with it."""
     standing = []
-    for item, plan in batch:
-        current = unchanged(plan) and all(map(unchanged, plan.victims)) and versions[item.key].requests == item.requests
-        if current and (not edited or plan.new is plan.old or edited.isdisjoint(plan.new.targets)):
-            standing.append(Planned(item, plan))
-        elif plan.freed or plan.victims or plan.old.binding.spec.workload_affinity_groups:
-            break
+    room_was_wasted = False
+    for planned in batch:
+        if meanwhile.has_overtaken(planned):
+            if planned.plan.makes_way:
+                break
+            room_was_wasted = room_was_wasted or planned.plan.takes_room
+        elif not (room_was_wasted and planned.plan.wakeups.waits_for == "capacity"):
+            standing.append(planned)
     return standing
 
 
-def _edited_clusters(tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> set[str]:
-    if tx.revision == snapshot.revision:
-        return set()
-    used = {name for _, plan in batch for name in plan.new.targets}
-    stored = scheduling.generations(tx, used)
-    return {
-        name for name in used if stored.get(name) != ((seen := snapshot.fleet.get(name)) and seen.metadata.generation)
-    }
+def _changed_clusters(tx: Transaction, snapshot: Snapshot, plans: Sequence[Plan]) -> tuple[set[str], set[str]]:
+    """Of the clusters that the plans touch: those that a user has edited or deleted, and those written at all."""
+    touched = {name for plan in plans for name in (*plan.old.targets, *plan.new.targets)}
+    stored = scheduling.generations(tx, touched)
+    edited = set()
+    for name in touched:
+        seen = snapshot.fleet.get(name)
+        generation_now = stored[name].generation if name in stored else None
+        if generation_now != (seen.metadata.generation if seen else None):
+            edited.add(name)
+    rewritten = {name for name, version in stored.items() if version.revision > (snapshot.revision or 0)}
+    return edited, rewritten
+
+
+def _as_measured(rows: Mapping[str, Target]) -> dict[str, tuple[object, ...]]:
+    return {name: (row.reserved, row.assumed, row.finished, row.not_observed) for name, row in rows.items()}

@@ -1,152 +1,126 @@
-"""Keeps a fleet in step with the store by following the revision log."""
+"""Keeps a fleet in step with the store, by following the revision log."""
 
-from collections.abc import Collection, Iterator
-from dataclasses import dataclass, field
+from collections.abc import Collection, Iterable, Iterator
 from datetime import UTC, datetime
 
 from placement.backends.sql import health
-from placement.engine.arrays import where
-from placement.engine.concerns import reachable, representative
-from placement.engine.decide import Engine
 from placement.engine.fleet.snapshot import Fleet
-from placement.model.binding import Binding
+from placement.model import kinds
 from placement.model.errors import ExpiredError
 from placement.model.meta import Key
-from placement.model.targets import BindingState
-from placement.planning.evictions import Watch
-from placement.planning.planner import Planner
-from placement.settings import Settings
+from placement.model.targets import Reservation
+from placement.planning.outlook import Outlook
 from placement.store import bindings, clusters, inventory, log, scheduling, targets
-from placement.store.db.database import Store, Transaction
-
-MAX_RESIDENTS = 2000
-"""Preemption looks at this many bindings, lowest priority first."""
+from placement.store.db.database import Transaction
 
 _EVENTS_A_QUERY = 20_000
-
-
-@dataclass(slots=True)
-class News:
-    """What has changed since it was last taken. With `everything`, it is not known what did."""
-
-    everything: bool = False
-    clusters: set[str] = field(default_factory=set)
-    freed: set[int] = field(default_factory=set)
-    """The slots that may have more room."""
+_BINDING_KINDS = (kinds.RESOURCE_BINDING.name, kinds.CLUSTER_RESOURCE_BINDING.name)
 
 
 class Snapshot:
-    """Not safe to share between threads."""
+    """The fleet and the outlook as of one revision. Not safe to share between threads."""
 
-    def __init__(self, store: Store, settings: Settings, profile: str | None = None) -> None:
-        self._store, self._settings = store, settings
-        self.engine = Engine(settings.profiles, profile or settings.default_profile)
+    def __init__(self, capacity_max_age_seconds: float) -> None:
+        self._capacity_max_age_seconds = capacity_max_age_seconds
         self.fleet = Fleet()
-        self.watch = Watch(datetime.min.replace(tzinfo=UTC))
-        self.news = News()
+        self.outlook = Outlook(datetime.min.replace(tzinfo=UTC))
         self.revision: int | None = None
-        """The revision that the fleet is as of; None before it is loaded, and after it is spoilt."""
-        self._own: range = range(0)
+        """None before it is loaded, and after a refresh has failed half-way."""
+        self.touched_clusters: set[str] | None = None
+        """Those that were written since the caller last emptied this. None where it is not known which were."""
+        self.deleted_bindings: set[Key] = set()
+        """Likewise."""
+        self._already_booked = range(0)
 
     def refresh(self, tx: Transaction) -> None:
-        since, self.revision = self.revision, None  # Should this fail half-way, the next one loads everything.
+        since, self.revision = self.revision, None
         try:
-            if since is None or since > tx.revision:
+            if since is None or since > tx.revision:  # The latter is a database that was restored.
                 self._load(tx)
             elif since < tx.revision:
-                self._follow(tx, since)
+                self._catch_up(tx, since)
         except ExpiredError:
             self._load(tx)
-        self.revision, self._own = tx.revision, range(0)
-        self.watch, outdated = health.observe(tx, self._settings)
-        self.news.freed |= self.fleet.capacity.set_outdated({self.fleet.slots[name] for name in outdated})
+        self.revision, self._already_booked = tx.revision, range(0)
+        self.outlook, outdated = health.observe(tx, self._capacity_max_age_seconds)
+        self.fleet.set_outdated(outdated)
+
+    def forget_changes(self) -> None:
+        """For a reader that follows no changes, so that they do not pile up."""
+        self.touched_clusters, self.deleted_bindings = None, set()
+        self.fleet.take_openings()
 
     def wrote(self, revisions: range) -> None:
         """These revisions hold plans that are booked already, so they need not be read back."""
         if revisions and revisions.start - 1 == self.revision:
             self.revision = revisions[-1]
         else:
-            self._own = revisions
-
-    def planner(self, nominates: bool = True) -> Planner:
-        watch = self.watch
-        return Planner(self.engine, self.fleet, self._settings, watch.now, watch, self._residents, nominates)
-
-    def _residents(self, binding: Binding) -> list[BindingState]:
-        slots = where(reachable(self.engine, self.fleet, representative(binding))).tolist()
-        names = [self.fleet.names[slot] for slot in slots if slot in self.fleet.clusters]
-        with self._store.read() as tx:
-            keys = scheduling.residents(tx, names, binding.spec.priority, MAX_RESIDENTS)
-            return list(bindings.states(tx, keys).values())
+            self._already_booked = revisions
 
     def _load(self, tx: Transaction) -> None:
-        self.fleet = Fleet()  # Lets go of the old one first.
+        self.fleet = Fleet()  # This lets go of the old one before the new one is built.
         self.fleet = fleet = Fleet(clusters.load(tx), inventory.load(tx))
         for key, name, reservation in targets.reservations(tx):
             if name in fleet.slots:
                 fleet.capacity.enter(fleet.slots[name], key, reservation)
         self._regroup(tx, None)
-        self.news = News(everything=True)
+        self.touched_clusters = None
 
-    def _follow(self, tx: Transaction, since: int) -> None:
+    def _catch_up(self, tx: Transaction, since: int) -> None:
         names: set[str] = set()
-        keys: set[Key] = set()
-        rewritten: set[Key] = set()
+        written: set[Key] = set()
+        rewritten: set[Key] = set()  # A binding that is only added has no reservation yet.
         for event in self._events(tx, since):
-            if event.kind == "Cluster":
+            if event.kind == kinds.CLUSTER.name:
                 names.add(event.key.name)
-            else:
-                keys.add(event.key)
-                if event.event != "ADDED":  # A new binding has no reservation yet.
+            elif event.kind in _BINDING_KINDS:
+                written.add(event.key)
+                if event.event != "ADDED":
                     rewritten.add(event.key)
+                if event.event == "DELETED":
+                    self.deleted_bindings.add(event.key)
         if names:
-            self._reload_clusters(tx, names)
+            self._reload_clusters(tx, names, since)
         if rewritten:
-            self._rebook(
-                tx, {(slot, key) for key in rewritten for slot in self.fleet.capacity.reserving(key)}, keys=rewritten
-            )
-        if keys:
-            self._regroup(tx, keys)
+            booked = {(slot, key) for key in rewritten for slot in self.fleet.capacity.reserving(key)}
+            self._rebook(booked, targets.reservations(tx, keys=rewritten))
+        if written:
+            self._regroup(tx, written)
 
     def _events(self, tx: Transaction, since: int) -> Iterator[log.Event]:
         while events := log.since(tx, since, limit=_EVENTS_A_QUERY, documents=False):
-            yield from (event for event in events if event.revision not in self._own)
+            yield from (event for event in events if event.revision not in self._already_booked)
             since = events[-1].revision
 
-    def _reload_clusters(self, tx: Transaction, names: set[str]) -> None:
-        fleet, inventories = self.fleet, inventory.load(tx, names)
+    def _reload_clusters(self, tx: Transaction, names: set[str], since: int) -> None:
+        """Their reservations too: the collector changes those in the write that stores a cluster's figures."""
+        fleet = self.fleet
+        inventories = inventory.load(tx, names)
         found = {cluster.name: cluster for cluster in clusters.load(tx, names)}
-        for name in names - found.keys():
-            if name in fleet.slots:
-                fleet.remove(name)
+        for name in sorted((names - found.keys()) & fleet.slots.keys()):
+            fleet.remove(name)
         for name, cluster in found.items():
-            if fleet.put(cluster, inventories.get(name)):
-                self.news.freed.add(fleet.slots[name])
+            fleet.put(cluster, inventories.get(name))
+
         slots = [fleet.slots[name] for name in found]
-        self._rebook(tx, {(slot, key) for slot in slots for key in fleet.capacity.holders(slot)}, names=found.keys())
-        self.news.clusters |= names
+        booked = {(slot, key) for slot in slots for key in fleet.capacity.holders(slot)}
+        self._rebook(booked, targets.reservations(tx, clusters=found.keys()))
+        if self.touched_clusters is not None:
+            self.touched_clusters |= names
 
-    def _rebook(
-        self,
-        tx: Transaction,
-        booked: set[tuple[int, Key]],
-        *,
-        names: Collection[str] | None = None,
-        keys: Collection[Key] | None = None,
-    ) -> None:
-        """Replace these entries of the ledger with the stored reservations of these clusters or bindings."""
-        slots, capacity = self.fleet.slots, self.fleet.capacity
-        stored = [row for row in targets.reservations(tx, clusters=names, keys=keys) if row[1] in slots]
-        for slot, key in booked - {(slots[name], key) for key, name, _ in stored}:
-            capacity.release(slot, key)
-            self.news.freed.add(slot)
-        for key, name, reservation in stored:
-            if capacity.reserve(slots[name], key, reservation):
-                self.news.freed.add(slots[name])
+    def _rebook(self, booked: set[tuple[int, Key]], stored: Iterable[tuple[Key, str, Reservation]]) -> None:
+        """Replace these entries of the ledger with the stored reservations."""
+        slots = self.fleet.slots
+        current = {(slots[name], key): reservation for key, name, reservation in stored if name in slots}
+        for slot, key in sorted(booked - current.keys()):
+            self.fleet.reserve(slot, key, None)
+        for (slot, key), reservation in current.items():
+            self.fleet.reserve(slot, key, reservation)
 
-    def _regroup(self, tx: Transaction, keys: set[Key] | None) -> None:
-        members = {binding.key: binding.spec for binding in scheduling.group_members(tx, keys)}
-        for key in (keys or set()) - members.keys():
-            self.fleet.groups.put(key, None, ())
-        for key, spec in members.items():
-            self.fleet.groups.put(key, spec.workload_affinity_groups, spec.clusters)
+    def _regroup(self, tx: Transaction, keys: Collection[Key] | None) -> None:
+        """Read the affinity groups of these bindings again, or of all."""
+        members = bindings.by_key(tx, scheduling.group_members(tx, keys))
+        for key in set(keys or ()) - members.keys():
+            self.fleet.regroup(key, None)
+        for key, binding in members.items():
+            self.fleet.regroup(key, binding.spec)

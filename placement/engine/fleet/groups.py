@@ -1,61 +1,74 @@
 """Where the members of each workload affinity and anti-affinity group run."""
 
 from collections import Counter
-from collections.abc import Iterable, Set
-from typing import Literal, NamedTuple
+from collections.abc import Set
+from typing import NamedTuple
 
-from placement.model.binding import TargetCluster, WorkloadAffinityGroups
+from placement.model.binding import BindingSpec
 from placement.model.meta import Key
+from placement.model.work import Group
+
+__all__ = ["Group", "Groups", "Membership", "groups_of", "membership"]
 
 
-class Group(NamedTuple):
-    relation: Literal["affinity", "anti-affinity"]
-    namespace: str
-    name: str
+class Membership(NamedTuple):
+    """The groups that one binding counts in, and the clusters that it is on."""
+
+    groups: tuple[Group, ...] = ()
+    clusters: tuple[str, ...] = ()
+
+
+_NO_MEMBERSHIP = Membership()
+
+
+def groups_of(key: Key, spec: BindingSpec) -> tuple[Group, ...]:
+    named = spec.workload_affinity_groups
+    if named is None:
+        return ()
+    together = Group("affinity", key.namespace, named.affinity_group)
+    apart = Group("anti-affinity", key.namespace, named.anti_affinity_group)
+    return tuple(group for group in (together, apart) if group.name)
+
+
+def membership(key: Key, spec: BindingSpec | None) -> Membership:
+    """A binding counts in its groups only while it has targets."""
+    groups = groups_of(key, spec) if spec else ()
+    if not (spec and groups and spec.clusters):
+        return _NO_MEMBERSHIP
+    return Membership(groups, tuple(target.name for target in spec.clusters))
 
 
 class Groups:
     """Counts, for each group, its members that have targets and how many of them are on each cluster."""
 
     def __init__(self) -> None:
-        self._members: dict[Key, tuple[list[Group], list[str]]] = {}
-        self._keys: dict[Group, set[Key]] = {}
+        self._memberships: dict[Key, Membership] = {}
+        self._members: dict[Group, set[Key]] = {}
         self._counts: dict[Group, Counter[str]] = {}
-        self.changed: set[Group] = set()
-        """The groups whose members have moved since a caller last cleared this."""
 
-    def put(self, key: Key, groups: WorkloadAffinityGroups | None, targets: Iterable[TargetCluster]) -> None:
-        if groups is None and key not in self._members:
-            return
-        clusters = [target.name for target in targets]
-        joined = []
-        if groups and clusters:
-            both = (
-                Group("affinity", key.namespace, groups.affinity_group),
-                Group("anti-affinity", key.namespace, groups.anti_affinity_group),
-            )
-            joined = [group for group in both if group.name]
-        left, former = self._members.pop(key, ([], []))
-        if (left, former) != (joined, clusters):
-            self.changed.update(left, joined)
-        for group in left:
-            self._keys[group].remove(key)
-            self._counts[group].subtract(former)
-            if not self._keys[group]:
-                del self._keys[group], self._counts[group]
-        for group in joined:
-            self._keys.setdefault(group, set()).add(key)
-            self._counts.setdefault(group, Counter()).update(clusters)
-        if joined:
-            self._members[key] = (joined, clusters)
+    def put(self, key: Key, new: Membership) -> Membership:
+        """Set a binding's membership, and return the one that it replaces."""
+        old = self._memberships.pop(key, _NO_MEMBERSHIP)
+        for group in old.groups:
+            self._members[group].remove(key)
+            self._counts[group].subtract(old.clusters)
+            if not self._members[group]:
+                del self._members[group], self._counts[group]
+        for group in new.groups:
+            self._members.setdefault(group, set()).add(key)
+            self._counts.setdefault(group, Counter()).update(new.clusters)
+        if new.groups:
+            self._memberships[key] = new
+        return old
 
     def others(self, group: Group, key: Key, deserted: Set[str] = frozenset()) -> tuple[int, Counter[str]]:
         """How many members other than this binding have targets, and how many of them each cluster has.
 
         Members that are only on `deserted` clusters do not count.
         """
-        keys = self._keys.get(group, set())
-        ignored = {each for each in keys if deserted >= set(self._members[each][1])} if deserted else set()
-        ignored |= keys & {key}
-        without = Counter(name for each in ignored for name in self._members[each][1])
-        return len(keys) - len(ignored), self._counts.get(group, Counter()) - without
+        members = self._members.get(group, set())
+        ignored = members & {key}
+        if deserted:
+            ignored |= {member for member in members if deserted >= set(self._memberships[member].clusters)}
+        ignored_counts = Counter(name for member in ignored for name in self._memberships[member].clusters)
+        return len(members) - len(ignored), self._counts.get(group, Counter()) - ignored_counts

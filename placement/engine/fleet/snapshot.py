@@ -1,8 +1,7 @@
 """The snapshot that decisions read. Each cluster has a slot, which is its place in every column and mask."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Callable, Hashable, Iterable, Mapping
 from hashlib import blake2b
 from typing import TypeVar
 
@@ -10,44 +9,23 @@ import numpy as np
 
 from placement.engine.arrays import Cache, Ints, Mask, widened, zeros
 from placement.engine.capacity.ledger import Capacity
-from placement.engine.fleet.groups import Groups
-from placement.model.cluster import COMPLETE_API_ENABLEMENTS, Cluster
+from placement.engine.fleet.features import Feature, features
+from placement.engine.fleet.groups import Groups, membership
+from placement.engine.fleet.trials import Journal, Openings, Trial
+from placement.model.binding import BindingSpec
+from placement.model.cluster import Cluster
 from placement.model.demand import Demand
 from placement.model.inventory import Inventory
 from placement.model.meta import Key
-from placement.model.quantity import Amounts
-from placement.model.taints import Taint
+from placement.model.quantity import Amounts, excess
 from placement.model.targets import BindingState, Reservation
 
 T = TypeVar("T")
 
-Feature = tuple[str, Hashable]
-"""A fact about a cluster that eligibility may depend on: a topic and a value, such as `("region", "eu-west-1")`."""
-
 
 def stable_hash(text: str) -> int:
+    """A hash that is the same in every process."""
     return int.from_bytes(blake2b(text.encode(), digest_size=8).digest(), signed=True)
-
-
-def features(cluster: Cluster) -> frozenset[Feature]:
-    found: list[Feature] = [(f"label {key}", value) for key, value in cluster.metadata.labels.items()]
-    found += [("zone", zone) for zone in cluster.zones if zone]
-    found += [("taint", taint.replace(time_added=None)) for taint in cluster.spec.taints]
-    found += [("api", enablement) for enablement in cluster.status.api_enablements]
-    if cluster.readiness_taint:
-        found.append(("taint", Taint(key=cluster.readiness_taint, effect="NoSchedule")))
-    discovery = cluster.condition(COMPLETE_API_ENABLEMENTS)
-    optional: dict[str, Hashable] = {
-        "provider": cluster.provider,
-        "region": cluster.region,
-        "maintenance": cluster.maintenance,
-        "ready": cluster.ready,
-        "unlocated": cluster.joined and cluster.status.resource_summary is None,
-        "deleting": cluster.metadata.deletion_timestamp is not None,
-        "unreadable": cluster.unreadable,
-        "discovered": discovery is not None and discovery.status == "True",
-    }
-    return frozenset((*found, *((topic, value) for topic, value in optional.items() if value)))
 
 
 class Fleet:
@@ -70,66 +48,71 @@ class Fleet:
         self.plugin_answers = Cache()
         """Outlives changes to clusters; whoever uses it checks `revisions`."""
         self._spare: list[int] = []
-        self._supposed: dict[tuple[int, Hashable], Reservation | None] = {}
+        self._journal = Journal()
         self._features: dict[int, frozenset[Feature]] = {}
         self._index: dict[str, dict[Hashable, set[int]]] = defaultdict(dict)
         self._cache = Cache()
         self._widen(len(clusters))
         for cluster in clusters:
-            self.put(cluster, (inventories or {}).get(cluster.name))
-
-    def put(self, cluster: Cluster, inventory: Inventory | None = None) -> bool:
-        """Add or update a cluster, and say whether it may have more room than before."""
-        slot = self.slots.get(cluster.name)
-        if slot is None:
-            if not self._spare:
-                self._widen(self.size + max(8, self.size // 4))
-            slot = self.slots[cluster.name] = self._spare.pop()
-            self.names[slot], self.hashes[slot] = cluster.name, stable_hash(cluster.name)
-            self._cache.clear()
-        self.clusters[slot] = cluster
-        self._describe(slot, features(cluster))
-        self.inventories[slot] = inventory or cluster.status.extensions.inventory or Inventory()
-        return self.capacity.measure(slot, cluster, self.inventories[slot])
-
-    def remove(self, name: str) -> None:
-        slot = self.slots.pop(name)
-        self.capacity.forget(slot)
-        self._describe(slot, frozenset())
-        del self.clusters[slot], self.inventories[slot]
-        self._spare.append(slot)
-        self._cache.clear()
+            self.put(cluster, inventories.get(cluster.name) if inventories else None)
 
     def get(self, name: str) -> Cluster | None:
         return self.clusters[self.slots[name]] if name in self.slots else None
 
-    def book(self, state: BindingState, before: Iterable[str] = ()) -> set[int]:
-        """Record a binding's targets in place of those on `before`. Returns the slots where that frees room."""
-        key, demand, freed = state.key, Demand.of(state.binding), set()
+    def put(self, cluster: Cluster, inventory: Inventory | None = None) -> None:
+        """Add or update a cluster. With no inventory, the one in its status counts."""
+        slot = self.slots.get(cluster.name)
+        if slot is None:
+            self._journal.on_undo(self._drop, cluster.name)
+        else:
+            self._journal.on_undo(self._set, self.clusters[slot], self.inventories[slot])
+        has_more_room = self._set(cluster, inventory or cluster.status.extensions.inventory or Inventory())
+        if has_more_room:
+            self._journal.openings.roomier.add(self.slots[cluster.name])
+
+    def remove(self, name: str) -> None:
+        """Forget a cluster, and the reservations on it."""
+        slot = self.slots[name]
+        for key in reversed(self.capacity.holders(slot)):
+            self._enter(slot, key, None)
+        self._journal.on_undo(self._set, self.clusters[slot], self.inventories[slot])
+        self._drop(name)
+
+    def set_outdated(self, names: Iterable[str]) -> None:
+        """Name the clusters that were measured too long ago. Their room counts again once they are not named."""
+        slots = {self.slots[name] for name in names if name in self.slots}
+        self._journal.openings.roomier.update(self.capacity.set_outdated(slots))
+
+    def book(self, state: BindingState, before: Iterable[str] = ()) -> None:
+        """Record a binding's targets, in place of those that it had on the clusters `before`."""
+        key, demand, slots = state.key, Demand.of(state.binding), self.slots
         for name in before:
-            if name not in state.targets and name in self.slots and self.capacity.release(self.slots[name], key):
-                freed.add(self.slots[name])
+            if name not in state.targets and name in slots:
+                self.reserve(slots[name], key, None)
         for name, target in state.targets.items():
-            if name in self.slots and self.capacity.reserve(self.slots[name], key, target.reservation(demand)):
-                freed.add(self.slots[name])
-        self.groups.put(key, state.binding.spec.workload_affinity_groups, state.binding.spec.clusters)
-        return freed
+            if name in slots:
+                self.reserve(slots[name], key, target.reservation(demand, state.usage.get(name)))
+        self.regroup(key, state.binding.spec)
 
-    def unbook(self, key: Key) -> set[int]:
-        """Forget a deleted binding. Returns the slots where that frees room."""
-        self.groups.put(key, None, ())
-        return {slot for slot in self.capacity.reserving(key) if self.capacity.release(slot, key)}
+    def unbook(self, key: Key) -> None:
+        """Forget a deleted binding."""
+        for slot in self.capacity.reserving(key):
+            self.reserve(slot, key, None)
+        self.regroup(key, None)
 
-    @contextmanager
-    def trial(self) -> Iterator[None]:
-        """Whatever is supposed within is taken back at the end."""
-        outer, self._supposed = self._supposed, {}
-        try:
-            yield
-        finally:
-            for (slot, key), original in reversed(self._supposed.items()):
-                self.capacity.enter(slot, key, original)
-            self._supposed = outer
+    def reserve(self, slot: int, key: Key, new: Reservation | None) -> None:
+        """Set one binding's reservation on one cluster."""
+        old = self._enter(slot, key, new)
+        if old is not None and _gives_back_room(old, new):
+            self._journal.openings.roomier.add(slot)
+
+    def regroup(self, key: Key, spec: BindingSpec | None) -> None:
+        """Record a binding's affinity groups and where it runs. None is for one that has none, or is gone."""
+        new = membership(key, spec)
+        old = self.groups.put(key, new)
+        if old != new:
+            self._journal.on_undo(self.groups.put, key, old)
+            self._journal.openings.groups.update(old.groups, new.groups)
 
     def suppose(
         self,
@@ -141,10 +124,20 @@ class Fleet:
         nodes: Mapping[str, int],
     ) -> None:
         """In a trial: a binding reserves only `kept` here, and its pods that use `gone` have left `nodes`."""
-        negative = {resource: -units for resource, units in gone.items()}
-        entries = {key: kept, ("gone", key): Reservation(demand, negative, 0, nodes) if gone else None}
-        for name, entry in entries.items():
-            self._supposed.setdefault((slot, name), self.capacity.enter(slot, name, entry))
+        self._enter(slot, key, kept)
+        self._enter(slot, ("gone", key), _departure(demand, gone, nodes) if gone else None)
+
+    def suppose_ended(self, cluster: str, label: str, demand: Demand, gone: Amounts) -> None:
+        """For a preview: from now on, pods that use `gone` have left the cluster, though its figures show them."""
+        self._enter(self.slots[cluster], Key("(ended)", label), _departure(demand, gone, {}))
+
+    def trial(self) -> Trial:
+        """The one way to try something. What changes within the `with` is taken back, unless the trial is kept."""
+        return Trial(self._journal)
+
+    def take_openings(self) -> Openings:
+        """The one way to learn what has changed for waiting bindings, since the last call or the trial's start."""
+        return self._journal.take_openings()
 
     def remember(self, key: Hashable, compute: Callable[[], T]) -> T:
         """Cache an answer that depends only on the key and on features. Callers must not change it."""
@@ -164,7 +157,7 @@ class Fleet:
         index, mask = self.values(topic), self.nobody()
         for value in index if values is None else values:
             if value in index:
-                mask[self.remember((topic, value), lambda: np.fromiter(index[value], np.int64))] = True  # noqa: B023
+                mask[self._slots_with(topic, value)] = True
         return mask
 
     def named(self, names: Iterable[str]) -> Mask:
@@ -178,7 +171,42 @@ class Fleet:
     def everybody(self) -> Mask:
         return np.ones(self.size, np.bool_)
 
+    def _slots_with(self, topic: str, value: Hashable) -> Ints:
+        return self.remember((topic, value), lambda: np.fromiter(self._index[topic][value], np.int64))
+
+    def _enter(self, slot: int, key: Hashable, new: Reservation | None) -> Reservation | None:
+        old = self.capacity.enter(slot, key, new)
+        if old is not new:
+            self._journal.on_undo(self.capacity.enter, slot, key, old)
+        return old
+
+    def _set(self, cluster: Cluster, inventory: Inventory) -> bool:
+        """Says whether the cluster may have more room than before."""
+        slot = self.slots.get(cluster.name)
+        if slot is None:
+            slot = self._new_slot(cluster.name)
+        self.clusters[slot], self.inventories[slot] = cluster, inventory
+        self._describe(slot, features(cluster))
+        return self.capacity.measure(slot, cluster, inventory)
+
+    def _new_slot(self, name: str) -> int:
+        if not self._spare:
+            self._widen(self.size + max(8, self.size // 4))
+        slot = self.slots[name] = self._spare.pop()
+        self.names[slot], self.hashes[slot] = name, stable_hash(name)
+        self._cache.clear()
+        return slot
+
+    def _drop(self, name: str) -> None:
+        slot = self.slots.pop(name)
+        self.capacity.forget(slot)
+        self._describe(slot, frozenset())
+        del self.clusters[slot], self.inventories[slot]
+        self._spare.append(slot)
+        self._cache.clear()
+
     def _describe(self, slot: int, new: frozenset[Feature]) -> None:
+        """Index the slot under these features. Remembered answers hold for as long as no feature changes."""
         self.revision += 1
         self.revisions[slot] = self.revision
         old = self._features.get(slot, frozenset())
@@ -199,3 +227,13 @@ class Fleet:
         self.hashes, self.revisions = widened(self.hashes, size), widened(self.revisions, size)
         self.capacity.widen(size)
         self.size = size
+
+
+def _gives_back_room(old: Reservation, new: Reservation | None) -> bool:
+    """Another demand may suit other nodes, and so free those that the old one was packed on."""
+    return new is None or new.demand != old.demand or bool(excess(old.amounts, new.amounts))
+
+
+def _departure(demand: Demand, gone: Amounts, nodes: Mapping[str, int]) -> Reservation:
+    """Pods that leave are entered as a reservation of negative amounts."""
+    return Reservation(demand, {resource: -units for resource, units in gone.items()}, 0, nodes)

@@ -1,0 +1,1 @@
+"""The scheduling loop's backend in memory, for previews."""

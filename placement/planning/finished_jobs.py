@@ -1,0 +1,36 @@
+"""Keeps the parts of a Job that have ended from being placed, and so run, a second time."""
+
+from collections.abc import Mapping
+
+from placement.engine.framework.cycle import Decision, Request
+from placement.model.targets import BindingState, Target
+from placement.planning.situation import Situation
+
+
+def is_finished(targets: Mapping[str, Target]) -> bool:
+    """Whether the Job has ended on every active target."""
+    active = [target for target in targets.values() if target.state == "Active"]
+    return bool(active) and all(target.finished for target in active)
+
+
+def keeping_finished_parts(situation: Situation, request: Request, decision: Decision) -> Decision:
+    """The decision itself if it leaves every finished target as it is, and otherwise one that places only the rest."""
+    state = request.state
+    done = {name: count for name, count in state.binding.spec.held.items() if state.targets[name].finished}
+    if done.items() <= decision.targets.items():
+        return decision
+    rest = Request(_without(state, done), leave=request.leave, avoid=request.avoid.union(done))
+    decision = situation.engine.decide(situation.fleet, rest)
+    decision.targets |= done
+    return decision
+
+
+def _without(state: BindingState, done: Mapping[str, int]) -> BindingState:
+    """The binding as if it had never had these targets and their replicas."""
+    spec = state.binding.spec
+    rest = spec.with_targets({name: count for name, count in spec.held.items() if name not in done})
+    if spec.divided:
+        left = max(0, spec.replica_count - sum(done.values()))
+        components = tuple(component.replace(replicas=left) for component in spec.components)
+        rest = rest.replace(replicas=left, components=components)
+    return BindingState(state.binding.replace(spec=rest), state.targets, state.usage)

@@ -1,0 +1,68 @@
+"""Everything that planning is given besides the binding itself."""
+
+from collections.abc import Callable, Collection, Sequence
+from dataclasses import dataclass
+from datetime import datetime
+from typing import Protocol
+
+from placement.engine.decide import Engine
+from placement.engine.fleet.snapshot import Fleet
+from placement.model.binding import Binding
+from placement.model.targets import BindingState
+from placement.planning.outlook import Outlook
+
+MAX_RESIDENTS = 2000
+"""Preemption looks at this many bindings, lowest priority first."""
+
+
+@dataclass(frozen=True, slots=True)
+class PlanningOptions:
+    """The fields in seconds are the settings of the same names."""
+
+    failover_toleration_seconds: float
+    grace_period_seconds: int
+    backoff_seconds: float
+    max_backoff_seconds: float
+    nomination_timeout_seconds: float
+    awaits_victims: bool = True
+    """A preemptor waits for its victims' pods to end. A preview turns this off, to show what follows once they have."""
+    as_karmada_alone: bool = False
+    """Under a profile that stands for Karmada's scheduler, nothing is evicted or drained: that scheduler never does."""
+
+
+class Neighbours(Protocol):
+    """The other bindings, which only preemption needs to look up."""
+
+    def residents(self, clusters: Collection[str], below_priority: int) -> Sequence[BindingState]:
+        """Up to MAX_RESIDENTS bindings with a target on one of these clusters, by priority and then by key."""
+
+    def preemptors(self) -> Sequence[Binding]:
+        """The bindings that await room from their victims."""
+
+
+def _no_heartbeat() -> None:
+    """For a caller that does not need to know that long work is making progress."""
+
+
+@dataclass(frozen=True, slots=True)
+class Situation:
+    """The fleet and the moment against which bindings are planned."""
+
+    engine: Engine
+    fleet: Fleet
+    options: PlanningOptions
+    outlook: Outlook
+    neighbours: Neighbours
+    heartbeat: Callable[[], None] = _no_heartbeat
+    """Called now and then during a long search, to show that it has not hung."""
+
+    @property
+    def now(self) -> datetime:
+        return self.outlook.now
+
+    def has_timers_for(self, binding: Binding) -> bool:
+        """Whether evictions, draining and fail-back apply to the binding."""
+        if not self.options.as_karmada_alone:
+            return True
+        profile = self.engine.profile(binding.spec.scheduler_name)
+        return profile is None or not profile.options.schedules_alone

@@ -1,0 +1,33 @@
+"""Turns the settings into what the engine, planning and the loop are given. None of those reads settings itself."""
+
+from placement.engine.decide import Engine
+from placement.planning.situation import PlanningOptions
+from placement.scheduler.loop import LoopOptions
+from placement.settings import Settings
+
+
+def build_engine(settings: Settings, profile: str | None = None) -> Engine:
+    """`profile` stands in for the default one."""
+    return Engine(settings.profiles, profile or settings.default_profile)
+
+
+def daemon_options(settings: Settings) -> LoopOptions:
+    return LoopOptions(_planning(settings), settings.batch_size, settings.moves_per_minute)
+
+
+def preview_options(settings: Settings, *, as_karmada_alone: bool = False) -> LoopOptions:
+    """A preview shows where things end: it waits neither for the rate limit nor for victims' pods."""
+    planning = _planning(settings, awaits_victims=False, as_karmada_alone=as_karmada_alone)
+    return LoopOptions(planning, settings.batch_size, moves_per_minute=None)
+
+
+def _planning(settings: Settings, *, awaits_victims: bool = True, as_karmada_alone: bool = False) -> PlanningOptions:
+    return PlanningOptions(
+        failover_toleration_seconds=settings.failover_toleration_seconds,
+        grace_period_seconds=settings.grace_period_seconds,
+        backoff_seconds=settings.backoff_seconds,
+        max_backoff_seconds=settings.max_backoff_seconds,
+        nomination_timeout_seconds=settings.nomination_timeout_seconds,
+        awaits_victims=awaits_victims,
+        as_karmada_alone=as_karmada_alone,
+    )

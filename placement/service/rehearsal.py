@@ -1,0 +1,108 @@
+"""A fleet and its bindings in memory, which take changes as the store does and settle as the daemon does."""
+
+from collections.abc import Collection, Iterable, Iterator, Mapping
+from contextlib import contextmanager
+from datetime import datetime
+from typing import Self
+
+from placement.backends.memory.backend import MemoryBackend
+from placement.backends.memory.records import Record
+from placement.backends.sql.snapshot import Snapshot
+from placement.backends.sql.view import SqlView
+from placement.engine.decide import Engine
+from placement.engine.fleet.snapshot import Fleet
+from placement.model.binding import Binding
+from placement.model.cluster import Cluster
+from placement.model.errors import InputError
+from placement.model.inventory import Usage, Workload
+from placement.model.meta import Key
+from placement.model.objects import Object
+from placement.model.targets import BindingState
+from placement.planning.outlook import Outlook
+from placement.scheduler.loop import LoopOptions, Scheduler
+from placement.service.admission import admit_binding, admit_cluster
+from placement.store import bindings, queue, wakeups
+from placement.store.db.database import Transaction
+
+
+class Rehearsal:
+    """Nothing that is done to it reaches the store."""
+
+    def __init__(self, engine: Engine, options: LoopOptions, backend: MemoryBackend) -> None:
+        self.backend = backend
+        self.usage: Mapping[Workload, Mapping[str, Usage]] = {}
+        """The pods of workloads that have no binding yet, for when one is applied."""
+        self._loop = Scheduler(engine, backend, options)
+
+    @classmethod
+    def empty(cls, engine: Engine, options: LoopOptions, now: datetime) -> Self:
+        return cls(engine, options, MemoryBackend(Fleet(), Outlook(now)))
+
+    @classmethod
+    def of_store(cls, engine: Engine, options: LoopOptions, tx: Transaction, capacity_max_age_seconds: float) -> Self:
+        """A copy of all that is stored, with the work that is pending and the changes that are not yet followed."""
+        snapshot = Snapshot(capacity_max_age_seconds)
+        snapshot.refresh(tx)
+        backend = MemoryBackend(snapshot.fleet, snapshot.outlook)
+        backend.restore_unfollowed(SqlView(tx, snapshot).cluster_changes())
+        stored_wakeups = wakeups.of_all(tx)
+        for key, state in bindings.states(tx, stored_wakeups).items():
+            backend.restore(state, stored_wakeups[key], int(state.binding.metadata.resource_version))
+        places = queue.places(tx)
+        for queued in queue.head(tx, len(places)):
+            retry, position = places[queued.key]
+            backend.queue.put(queued, backend.place(queued.key, retry)._replace(position=position))
+        return cls(engine, options, backend)
+
+    @property
+    def fleet(self) -> Fleet:
+        return self.backend.fleet
+
+    def apply(self, objects: Iterable[Object], unsized: Collection[Key] = ()) -> None:
+        """As `placement apply` does. The bindings in `unsized` gave no replica count, and keep the one they have."""
+        for each in objects:
+            if isinstance(each, Cluster):
+                self._apply_cluster(each)
+            elif isinstance(each, Binding):
+                self._apply_binding(each, each.key in unsized)
+            else:
+                raise InputError(f"{each.kind} {each.key} has no part in scheduling")
+
+    def drain(self, name: str) -> None:
+        cluster = self.fleet.clusters[self.fleet.slots[name]]
+        if not cluster.unreadable:
+            extensions = cluster.spec.extensions.replace(maintenance="Draining")
+            self._apply_cluster(cluster.replace(spec=cluster.spec.replace(extensions=extensions)))
+
+    def settle(self) -> None:
+        """Run the loop until nothing is pending. Raises UnfinishedError if that will never be."""
+        self.backend.forget_repeats()
+        while self._loop.step():
+            pass
+
+    @contextmanager
+    def trial(self) -> Iterator[Mapping[Key, Record | None]]:
+        """Once it has settled: take every change back at the end. It gives what each touched binding was before."""
+        loop, self._loop = self._loop, self._loop.fork()
+        try:
+            with self.backend.trial() as originals:
+                yield originals
+        finally:
+            self._loop = loop
+
+    def _apply_cluster(self, given: Cluster) -> None:
+        old = self.fleet.get(given.name)
+        cluster = admit_cluster(old, given, self.backend.outlook.now).cluster
+        collected = self.fleet.inventories[self.fleet.slots[given.name]] if cluster.joined else None
+        self.backend.put_cluster(cluster, collected)
+
+    def _apply_binding(self, given: Binding, unsized: bool) -> None:
+        old = self.backend.state(given.key)
+        admitted = admit_binding(old.binding if old else None, given, self.backend.outlook.now, unsized=unsized)
+        if admitted.cause is None:
+            return
+        same_workload = old is not None and old.binding.workload == given.workload
+        usage = old.usage if old and same_workload else self.usage.get(given.workload, {})
+        targets = (old or BindingState.as_given(admitted.binding)).targets
+        self.backend.put_binding(BindingState(admitted.binding, targets, usage))
+        self.backend.enqueue(given.key, admitted.cause)
