@@ -1,4 +1,4 @@
-# The least that the collector needs in a member cluster. It only reads.
+# The least that the collector needs in a member cluster. It only reads. Without `watch`, it lists at intervals.
 #   kubectl apply -f config/member-rbac.yaml
 # To use another identity, such as a cloud IAM role, change the subject of the ClusterRoleBinding.
 apiVersion: v1
@@ -29,21 +29,28 @@ rules:
   # Capacity. Whoever may list pods can read their inline environment values; the collector stores none.
   - apiGroups: [""]
     resources: [nodes, pods, resourcequotas]
-    verbs: [list]
+    verbs: [list, watch]
+  # What the member adds to a new pod, and which sizes it admits.
+  - apiGroups: [""]
+    resources: [limitranges]
+    verbs: [list, watch]
+  - apiGroups: [node.k8s.io]
+    resources: [runtimeclasses]
+    verbs: [list, watch]
   # Tracing pods to their workloads, and seeing that a Job has ended.
   - apiGroups: [apps]
     resources: [replicasets, deployments, statefulsets, daemonsets]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [batch]
     resources: [jobs, cronjobs]
-    verbs: [list]
+    verbs: [list, watch]
   # Storage, for workloads with volume claims.
   - apiGroups: [""]
     resources: [persistentvolumes, persistentvolumeclaims]
-    verbs: [list]
+    verbs: [list, watch]
   - apiGroups: [storage.k8s.io]
     resources: [storageclasses, csidrivers, csistoragecapacities]
-    verbs: [list]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

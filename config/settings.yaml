@@ -40,8 +40,11 @@ probe_interval_seconds: 10
 probe_timeout_seconds: 8
 # Ready changes only after probes have shown the new state for this long.
 ready_threshold_seconds: 30
-# A listing reads nodes, pods, quotas and storage.
+# A listing reads nodes, pods, quotas and storage. A member that cannot be watched is listed this often, and a watch
+# that has nothing to report proves this often that it is alive.
 listing_interval_seconds: 60
+# A member that is watched is listed afresh at least this often.
+relist_interval_seconds: 3600
 listing_timeout_seconds: 120
 # How many clusters one process collects at once.
 collector_concurrency: 64

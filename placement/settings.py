@@ -102,6 +102,7 @@ class Settings(BaseSettings):
     probe_timeout_seconds: Period = 8
     ready_threshold_seconds: Seconds = 30
     listing_interval_seconds: Period = 60
+    relist_interval_seconds: Period = 3600
     listing_timeout_seconds: Period = 120
     collector_concurrency: Size = 64
 

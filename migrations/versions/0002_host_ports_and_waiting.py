@@ -21,7 +21,8 @@ def upgrade() -> None:
     op.add_column("bindings", sa.Column("overcommitted", sa.Boolean(), nullable=False, server_default="0"))
     op.add_column("bindings", sa.Column("lacks", TEXT))
     op.add_column("queue", sa.Column("retry", sa.Boolean(), nullable=False, server_default="0"))
-    op.add_column("nodes", sa.Column("revision", sa.BigInteger(), nullable=False, server_default="0"))
+    for table in ("nodes", "inventories"):
+        op.add_column(table, sa.Column("revision", sa.BigInteger(), nullable=False, server_default="0"))
     for table in ("revision_log", "clusters", "bindings"):
         op.add_column(table, sa.Column("checksum", sa.BigInteger()))
     op.create_index("ix_nodes_cluster_revision", "nodes", ["cluster", "revision"])

@@ -1,135 +1,219 @@
-"""Keeps joined clusters collected: finds those that are due, and claims them under a lease.
+"""Keeps joined clusters collected: holds a share of them, begins the reads that are due, and stores what they found."""
 
-A cluster's lease is held only while a read of it is under way, so any number of collectors share the fleet.
-"""
-
+import logging
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Mapping
 from contextlib import suppress
-from datetime import datetime, timedelta
+from datetime import datetime
 
+from placement.collection.held import HeldMember
 from placement.collection.reads import Reads
+from placement.collection.sharing import Lease, Roster
+from placement.collection.watched import WatchedMember
+from placement.collection.writing import LostError
 from placement.model.errors import UnavailableError
 from placement.settings import Settings
 from placement.store import members
 from placement.store.db.database import Store
-from placement.store.members import Member
 
-_BACKLOG = 4
-"""Probes claimed ahead, as a multiple of the concurrency. The rest are left for other collectors."""
+logger = logging.getLogger(__name__)
+
 _POLL_SECONDS = 0.05
 _CLOSE_SECONDS = 5
+_NOT_STORED = "the figures could not be stored; see the collector's log"
 
 
 class Collector:
-    """`holder` must differ between processes. Call `tick` or `collect_all` from one thread at a time."""
+    """`holder` must differ between processes. Use one either for `tick` or for `collect_all`."""
 
     def __init__(self, store: Store, settings: Settings, holder: str) -> None:
-        self._store, self._settings, self._holder = store, settings, holder
+        self._store = store
+        self._settings = settings
         self._stop = threading.Event()
-        self._reads = Reads(store, settings, holder, self._stop)
-        self._renewed_at: datetime | None = None
+        self._lease = Lease(store, holder, settings.lease_seconds)
+        self._reads = Reads(settings, self._stop)
+        self._held: dict[str, HeldMember] = {}
+        self._turn = threading.Lock()
+        """Keeps `close`, which may come from another thread, out of a step that is under way."""
 
     @property
     def busy(self) -> set[str]:
-        """The clusters that are being read."""
-        return self._reads.clusters
+        """The clusters that are being probed or listed."""
+        return {name for name, held in self._held.items() if held.is_busy}
 
     def tick(self) -> None:
-        """Start the reads that are due, and renew the leases of those under way. It waits for no member."""
-        known, now = self._survey()
-        period = timedelta(seconds=self._settings.probe_interval_seconds)
-
-        def turn(member: Member) -> datetime:
-            # Members that fail give way, so that however many there are, those that answer keep their pace.
-            return (member.probed_at or now - period) + (period if member.probe_ok is False else timedelta())
-
-        self._claim(sorted(known, key=turn), now, at_once=False)
+        """Store what has come in, keep the lease and a fair share, and begin what is due. It waits for no member."""
+        with self._turn:
+            if self._stop.is_set():
+                return
+            self._lease.takes_a_share = True
+            roster = self._survey()
+            if self._lease.is_due(roster.now):
+                self._store_quiet_members(roster.now)
+            self._store_outcomes(roster.now)
+            self._keep_share(roster)
+            self._begin_probes(roster.now)
 
     def collect_all(self, progress: Callable[[int, int], None] | None = None) -> None:
-        """Probe and list every joined cluster once. A read that another collector begins meanwhile counts."""
-        known, began = self._survey()
-        unclaimed, now, total = {member.cluster for member in known}, began, len(known)
-        self._reads.failure = None
-        while True:
-            waiting = [each for each in known if each.cluster in unclaimed and not _collected_after(each, began)]
-            unclaimed = {member.cluster for member in waiting} - self._claim(waiting, now, at_once=True)
-            left = unclaimed | self.busy
-            if self._reads.failure:
-                raise self._reads.failure
-            if progress and total:
-                progress(total - len(left), total)
-            if not left or self._stop.wait(_POLL_SECONDS):
+        """Probe and list every joined cluster once. A collector that holds one is asked to, and waited for."""
+        roster = self._survey()
+        began, waiting = roster.now, set(roster.members)
+        total = len(waiting)
+        asked: set[str] = set()
+        while waiting:
+            with self._turn:
+                began = min(began, roster.now)  # The clock may have been set back.
+                waiting &= roster.members.keys()
+                waiting -= self._finish_own(roster.now)
+                waiting -= {name for name in asked - self._held.keys() if _was_listed(roster.members.get(name), began)}
+                asked |= self._read_or_ask(roster, waiting - self._held.keys(), asked)
+            if progress:
+                progress(total - len(waiting), total)
+            if waiting and self._stop.wait(_POLL_SECONDS):
                 return
-            known, now = self._survey()
+            roster = self._survey()
 
     def close(self) -> None:
-        """Reads under way are dropped, their credential plugins are ended, and the leases are given up."""
+        """Reads and watches under way are dropped, their credential plugins are ended, and the lease is given up."""
         self._stop.set()
-        self._reads.keep_connections(())
-        # A commit may be stuck on the database. The leases then run out by themselves.
-        if self._renewed_at and self._reads.turn.acquire(timeout=_CLOSE_SECONDS):
-            try:
-                with suppress(UnavailableError), self._store.write() as tx:
-                    members.release(tx, self._holder)
-            finally:
-                self._reads.turn.release()
+        self._reads.close()
+        # A commit may be stuck on the database. The lease then runs out by itself.
+        has_turn = self._turn.acquire(timeout=_CLOSE_SECONDS)
+        try:
+            self._let_go(list(self._held))
+            if has_turn:
+                self._reads.close()
+                with suppress(UnavailableError):
+                    self._lease.give_up()
+        finally:
+            if has_turn:
+                self._turn.release()
 
-    def _survey(self) -> tuple[list[Member], datetime]:
+    def _survey(self) -> Roster:
+        """Read the members, and let go of those that are no longer ours."""
         self._reads.advance()
         with self._store.read() as tx:
-            known, now = members.load(tx), tx.now
-        self._reads.keep_connections(known)
-        return known, now
+            roster = Roster.read(tx)
+        for name, held in list(self._held.items()):
+            row = roster.members.get(name)
+            if row and row.holder == self._lease.holder:
+                held.writer.row = row
+            else:
+                self._let_go([name])
+        return roster
 
-    def _claim(self, known: Sequence[Member], now: datetime, *, at_once: bool) -> set[str]:
-        def wanted(member: Member, now: datetime) -> bool:
-            return (at_once or self._is_due(member, now)) and self._is_free(member, now)
-
-        room = max(_BACKLOG * self._settings.collector_concurrency - self._reads.backlog, 0)
-        chosen = [member.cluster for member in known if wanted(member, now)][:room]
-        renew = self.busy and _has_passed(self._settings.lease_seconds / 3, self._renewed_at, now)
-        if not (chosen or renew):
-            return set()
-
-        with self._reads.turn:
+    def _store_outcomes(self, now: datetime) -> Exception | None:
+        """One member's trouble holds up no other. Returns the last error that was not an outage."""
+        failure = None
+        for name, held in list(self._held.items()):
             if self._stop.is_set():
-                return set()
-            with self._store.write() as tx:
-                busy = self.busy
-                locked = {member.cluster: member for member in members.lock(tx, {*chosen, *busy})}
-                claimed = {name: locked[name] for name in chosen if name in locked and wanted(locked[name], tx.now)}
-                ours = {name for name in busy if name in locked and locked[name].holder == self._holder}
-                members.hold(tx, claimed.keys() | ours, self._holder, self._settings.lease_seconds)
-            self._renewed_at = tx.now
-            for member in claimed.values():
-                then_list = (
-                    not self._reads.under_way(member, "listing") if at_once else self._needs_listing(member, tx.now)
-                )
-                self._reads.start(member, tx.now, then_list=then_list)
-        return set(claimed)
+                break
+            try:
+                held.store(now)
+            except LostError:
+                self._let_go([name])
+            except UnavailableError:
+                raise
+            except Exception as error:
+                failure = error
+                logger.exception("A collection was not stored", extra={"cluster": name})
+                with suppress(Exception):  # The same fault may well stop this too, and it has been logged.
+                    held.start_over(now)
+                    held.mark_stale(_NOT_STORED)
+        return failure
 
-    def _is_free(self, member: Member, now: datetime) -> bool:
-        if member.held_by_another(self._holder, now) or self._reads.under_way(member, "probe"):
-            return False
-        # A listing that has lost its lease must end first. Taking the lease back would let it commit old figures.
-        return member.holder == self._holder or not self._reads.under_way(member, "listing")
+    def _store_quiet_members(self, now: datetime) -> None:
+        """Renew the lease, and in the same write note the times of all probes and watches that found nothing new."""
+        probed = {name for name, held in self._held.items() if held.probed_at not in (None, held.row.probed_at)}
+        unchanged = {
+            name: held.watched
+            for name, held in self._held.items()
+            if held.watched and held.watched.is_due_as_unchanged(now)
+        }
+        try:
+            self._write_times(probed, unchanged)
+        except UnavailableError:
+            raise
+        except Exception:
+            if not unchanged:
+                raise
+            # It is not known whose fault it was. Each is stored on its own next, and that finds and logs the cause.
+            for watched in unchanged.values():
+                watched.watch.fold.unstored()
 
-    def _is_due(self, member: Member, now: datetime) -> bool:
-        return _has_passed(self._settings.probe_interval_seconds, member.probed_at, now) or (
-            bool(member.probe_ok) and self._needs_listing(member, now)
-        )
+    def _write_times(self, probed: set[str], unchanged: Mapping[str, WatchedMember]) -> None:
+        with self._lease.write() as tx:
+            rows = self._lease.ours(tx, probed | unchanged.keys())
+            for name in rows.keys() & probed:
+                rows[name] = rows[name]._replace(probed_at=self._held[name].probed_at)
+            for name in rows.keys() & unchanged.keys():
+                rows[name] = unchanged[name].record_unchanged(tx, rows[name])
+            members.put(tx, *rows.values())
+        for name, row in rows.items():
+            self._held[name].writer.row = row
+            if name in unchanged:
+                unchanged[name].committed()
 
-    def _needs_listing(self, member: Member, now: datetime) -> bool:
-        due = _has_passed(self._settings.listing_interval_seconds, member.listed_at, now)
-        return due and not self._reads.under_way(member, "listing")
+    def _keep_share(self, roster: Roster) -> None:
+        """Hand over the members beyond our share, for a daemon that has come, or take free ones up to it."""
+        holder = self._lease.holder
+        room = roster.share_of(holder) - len(self._held)
+        if room < 0:
+            surplus = sorted(self._held)[room:]
+            self._lease.release(surplus)
+            self._let_go(surplus)
+            return
+        free = [name for name in roster.members if name not in self._held and roster.is_open_to(holder, name)]
+        # First those that name us already, after a commit that seemed to fail. No one else would take them.
+        free.sort(key=lambda name: roster.members[name].holder != holder)
+        taken = self._take(free[:room], once=False)
+        for place, held in enumerate(taken):
+            held.bring_forward(place / len(taken))
+
+    def _begin_probes(self, now: datetime) -> None:
+        due = sorted((held for held in self._held.values() if held.is_due(now)), key=lambda held: held.turn(now))
+        for held in due[: self._reads.room_for_probes]:
+            held.probe(now)
+
+    def _finish_own(self, now: datetime) -> set[str]:
+        """For `collect_all`: store what has come in, and release the members that are done. Returns their names."""
+        if self._held and self._lease.is_due(now):
+            self._store_quiet_members(now)
+        failure = self._store_outcomes(now)
+        if failure:
+            raise failure
+        done = self._held.keys() - self.busy
+        self._lease.release(done)
+        self._let_go(done)
+        return done
+
+    def _read_or_ask(self, roster: Roster, names: set[str], asked: set[str]) -> set[str]:
+        """For `collect_all`: begin on those that are free, and ask the holders of the others. Returns those."""
+        free = sorted(name for name in names if roster.is_open_to(self._lease.holder, name))
+        for held in self._take(free[: self._reads.room_for_probes], once=True):
+            held.probe(roster.now)
+
+        # A listing that was under way when we asked takes the request with it, and began too early to count.
+        elsewhere = names.difference(free)
+        to_ask = {name for name in elsewhere if name not in asked or roster.members[name].listed_at}
+        if to_ask or (elsewhere and self._lease.is_due(roster.now)):
+            with self._lease.write() as tx:  # Renewing also cuts short a dead holder's lease that lies ahead.
+                members.ask_for_listing(tx, to_ask)
+        return to_ask
+
+    def _take(self, names: Collection[str], *, once: bool) -> list[HeldMember]:
+        taken = [
+            HeldMember(row, self._settings, self._lease, self._reads, once=once) for row in self._lease.claim(names)
+        ]
+        self._held.update((held.row.cluster, held) for held in taken)
+        return taken
+
+    def _let_go(self, names: Collection[str]) -> None:
+        for name in names:
+            held = self._held.pop(name, None)
+            if held:
+                held.close()
 
 
-def _has_passed(seconds: float, since: datetime | None, now: datetime) -> bool:
-    """Also when the clock has been set back, which must not stop collection until it has caught up."""
-    return since is None or not 0 <= (now - since).total_seconds() < seconds
-
-
-def _collected_after(member: Member, moment: datetime) -> bool:
-    latest = member.listed_at if member.probe_ok else member.probed_at
-    return latest is not None and latest > moment
+def _was_listed(member: members.Member | None, since: datetime) -> bool:
+    return member is not None and member.listed_at is not None and member.listed_at >= since

@@ -1,166 +1,130 @@
-"""The probes and listings that one collector has under way, each from its claim to its commit."""
+"""Runs a collector's probes, listings and watches. None of this touches the store."""
 
-import logging
+import random
+import resource
 import threading
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from contextlib import suppress
 from dataclasses import dataclass
 from datetime import datetime
 from functools import partial
-from typing import Literal
+from typing import Generic, TypeVar
 
-from placement.collection import recording
+from placement.collector.full_listing import FullListing
+from placement.collector.kinds import ALL_KINDS
 from placement.collector.lanes import Lane
-from placement.collector.listing import Listing
+from placement.collector.probe import Probe, identify
 from placement.collector.reader import Reader
+from placement.collector.watching import MemberWatch
 from placement.kube.deadline import Progress
 from placement.kube.faults import ReadError
+from placement.kube.source import Source, Timing
+from placement.kube.streams import Streams
 from placement.metrics import COLLECTION_FAILURES, COLLECTION_SECONDS
-from placement.model.errors import UnavailableError
 from placement.settings import Settings
-from placement.store import members
-from placement.store.db.database import Store, Transaction
 from placement.store.members import Member
 
-logger = logging.getLogger(__name__)
+T = TypeVar("T")
 
-Step = Literal["probe", "listing"]
+_BACKLOG = 4
+"""Probes begun ahead, as a multiple of the concurrency."""
+_LEAST_PATIENCE_SECONDS = 3
+_MOST_OPEN_FILES = 2**20
 
 
-@dataclass(frozen=True, slots=True, eq=False)
-class _Read:
-    step: Step
-    member: Member
-    reader: Reader
+@dataclass(slots=True)
+class Read(Generic[T]):
+    """A probe or a listing. Its own thread sets `outcome`, and the next tick stores that."""
+
     began: datetime
-
-
-class _DroppedError(Exception):
-    """We are stopping, or the cluster was deleted, joined again or taken over while it was being read."""
+    outcome: T | None = None
 
 
 class Reads:
     """Probes and listings have a lane each, so that a large cluster's listing holds up no probe."""
 
-    def __init__(self, store: Store, settings: Settings, holder: str, stop: threading.Event) -> None:
-        self._store, self._settings, self._holder, self._stop = store, settings, holder, stop
-        self._lanes = {step: Lane(step, settings.collector_concurrency, stop) for step in ("probe", "listing")}
-        self._readers: dict[tuple[str, str], Reader] = {}
-        self._reads: dict[tuple[str, Step], _Read] = {}
-        self.turn = threading.RLock()
-        """Held over each write to a lease and the change to the reads that goes with it, so that the two agree."""
-        self.failure: Exception | None = None
-        """The last result that could not be stored."""
+    def __init__(self, settings: Settings, stop: threading.Event) -> None:
+        self._settings = settings
+        self._probes = Lane("probe", settings.collector_concurrency, stop)
+        self._listings = Lane("listing", settings.collector_concurrency, stop)
+        self._streams: Streams | None = None
+        self._open_files = 0
+        self._watches: set[MemberWatch] = set()
 
     @property
-    def clusters(self) -> set[str]:
-        return {cluster for cluster, _ in self._reads.copy()}
+    def room_for_probes(self) -> int:
+        return max(_BACKLOG * self._settings.collector_concurrency - self._probes.backlog, 0)
 
     @property
-    def backlog(self) -> int:
-        return self._lanes["probe"].backlog
-
-    def under_way(self, member: Member, step: Step) -> bool:
-        return (member.cluster, step) in self._reads
-
-    def start(self, member: Member, now: datetime, *, then_list: bool) -> None:
-        """Probe a member whose lease we hold. A listing follows only a probe that found the right cluster ready."""
-        source = member.kubeconfig, member.context
-        reader = self._readers[source] = self._readers.get(source) or Reader(*source)
-        self._submit(_Read("probe", member, reader, now), then_list)
+    def longest_term(self) -> float:
+        """The end of a term is what shows that a quiet member is current, so it comes as often as a listing would."""
+        return min(self._settings.listing_interval_seconds, self._settings.capacity_max_age_seconds / 3)
 
     def advance(self) -> None:
-        for lane in self._lanes.values():
-            lane.advance()
+        self._probes.advance()
+        self._listings.advance()
 
-    def keep_connections(self, wanted: Iterable[Member]) -> None:
-        """Close those of all other members, unless a read still uses them."""
-        if not self._stop.is_set():
-            wanted = (*wanted, *(read.member for read in self._reads.copy().values()))
-        for source in self._readers.copy().keys() - {(member.kubeconfig, member.context) for member in wanted}:
-            if reader := self._readers.pop(source, None):
-                reader.close()
+    def probe(self, reader: Reader, member: Member, now: datetime) -> Read[Probe]:
+        read = Read[Probe](now)
 
-    def _submit(self, read: _Read, then_list: bool = False) -> None:
-        self._reads[read.member.cluster, read.step] = read
-        self._lanes[read.step].submit(partial(self._run, read, then_list))
+        def run(progress: Progress) -> None:
+            with COLLECTION_SECONDS.labels("probe").time():
+                probe = reader.probe(member.uid or "", self._settings.probe_timeout_seconds, progress)
+            if not probe.ok:
+                COLLECTION_FAILURES.labels(member.cluster, "probe").inc()
+            read.outcome = probe
 
-    def _run(self, read: _Read, then_list: bool, progress: Progress) -> None:
-        fields = {"cluster": read.member.cluster, "step": read.step}
-        try:
-            if read.step == "probe":
-                self._probe(read, then_list, progress)
-            else:
-                self._list(read, progress)
-        except _DroppedError:
-            logger.debug("A collection was dropped", extra=fields)
-        except UnavailableError as error:
-            self.failure = error
-            logger.warning("A collection was not stored", extra=fields | {"cause": str(error)})
-        except Exception as error:
-            self.failure = error
-            logger.exception("A collection was not stored", extra=fields)
-        finally:
-            self._end(read)
+        self._probes.submit(run)
+        return read
 
-    def _probe(self, read: _Read, then_list: bool, progress: Progress) -> None:
-        with COLLECTION_SECONDS.labels("probe").time():
-            probe = read.reader.probe(read.member.uid or "", self._settings.probe_timeout_seconds, progress)
-        if not probe.ok:
-            COLLECTION_FAILURES.labels(read.member.cluster, "probe").inc()
-        with self.turn:
-            with self._leased(read) as (tx, member):
-                member = recording.record_probe(tx, self._settings, member, probe, listing_due=then_list)
-                then_list = then_list and bool(member.probe_ok)
-                keep = then_list or self.under_way(member, "listing")
-                members.put(tx, _with_lease(member._replace(probed_at=read.began), keep))
-            if then_list:
-                self._submit(_Read("listing", member, read.reader, read.began))
-            self._end(read)
-
-    def _list(self, read: _Read, progress: Progress) -> None:
+    def list(self, reader: Reader, member: Member, now: datetime) -> Read[FullListing | ReadError]:
+        read = Read[FullListing | ReadError](now)
         seconds = self._settings.listing_timeout_seconds, self._settings.probe_timeout_seconds
-        try:
-            with COLLECTION_SECONDS.labels("listing").time():
-                listing = read.reader.list(read.member.uid or "", *seconds, progress)
-        except ReadError as error:
-            self._commit_listing(read, str(error))
-            return
-        try:
-            self._commit_listing(read, listing)
-        except (_DroppedError, UnavailableError):
-            raise
-        except Exception:
-            # Left at that, it would be due again at once, and its old figures would pass for current.
-            self._commit_listing(read, "the listing could not be stored; see the collector's log")
-            raise
 
-    def _commit_listing(self, read: _Read, outcome: Listing | str) -> None:
-        with self.turn:
-            with self._leased(read) as (tx, member):
-                if isinstance(outcome, Listing):
-                    member = recording.record_listing(tx, self._settings, member, outcome)
-                else:
-                    COLLECTION_FAILURES.labels(member.cluster, "listing").inc()
-                    recording.record_failed_listing(tx, member, outcome)
-                members.put(tx, _with_lease(member._replace(listed_at=read.began), self.under_way(member, "probe")))
-            self._end(read)
+        def run(progress: Progress) -> None:
+            try:
+                with COLLECTION_SECONDS.labels("listing").time():
+                    read.outcome = reader.list(member.uid or "", *seconds, progress)
+            except ReadError as error:
+                COLLECTION_FAILURES.labels(member.cluster, "listing").inc()
+                read.outcome = error
 
-    @contextmanager
-    def _leased(self, read: _Read) -> Iterator[tuple[Transaction, Member]]:
-        if self._stop.is_set():
-            raise _DroppedError
-        with self._store.write() as tx:
-            member = members.get(tx, read.member.cluster)
-            if member is None or member.holder != self._holder:
-                raise _DroppedError
-            yield tx, member
+        self._listings.submit(run)
+        return read
 
-    def _end(self, read: _Read) -> None:
-        with self.turn:
-            if self._reads.get((read.member.cluster, read.step)) is read:
-                del self._reads[read.member.cluster, read.step]
+    def watch(self, reader: Reader, member: Member, listing: FullListing) -> MemberWatch | None:
+        """None if this process may not open that many more connections. Half of its files are kept for other uses."""
+        if self._streams is None:
+            self._open_files = _raise_limit_of_open_files()
+            self._streams = Streams()
+        if (len(self._watches) + 1) * len(ALL_KINDS) > self._open_files / 2:
+            return None
+        timing = Timing(
+            term=max(round(self.longest_term * random.uniform(0.8, 1)), 1),  # So that members do not keep step.
+            patience=max(self._settings.probe_timeout_seconds, _LEAST_PATIENCE_SECONDS),
+            list_interval=self._settings.listing_interval_seconds,
+            list_timeout=self._settings.listing_timeout_seconds,
+        )
+        check = partial(identify, reader.connection, known_uid=member.uid or "")
+        watch = MemberWatch(Source(self._streams, reader.connection, timing, self._listings.submit, check), listing)
+        self._watches.add(watch)
+        return watch
+
+    def end(self, watch: MemberWatch) -> None:
+        watch.pause()
+        self._watches.discard(watch)
+
+    def close(self) -> None:
+        if self._streams:
+            self._streams.close()
 
 
-def _with_lease(member: Member, keep: bool) -> Member:
-    return member if keep else member._replace(holder=None, held_until=None)
+def _raise_limit_of_open_files() -> int:
+    """The usual soft limit of 1,024 would do for a few dozen members. Returns the limit that then holds."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    wanted = _MOST_OPEN_FILES if hard == resource.RLIM_INFINITY else min(hard, _MOST_OPEN_FILES)
+    if soft == resource.RLIM_INFINITY or soft >= wanted:
+        return wanted
+    with suppress(OSError, ValueError):  # macOS has a ceiling of its own.
+        resource.setrlimit(resource.RLIMIT_NOFILE, (wanted, hard))
+        return wanted
+    return soft

@@ -1,37 +1,86 @@
-"""Brings the reservations on one cluster up to date with the pods that a listing saw."""
+"""Brings the reservations on one cluster up to date with the pods that have been seen there."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from datetime import datetime
+from typing import NamedTuple
 
+from placement.collector.kinds import QUOTA_KIND, STORAGE_KINDS, AnyKind
+from placement.collector.listing import Listing
 from placement.model.inventory import Usage, Workload
 from placement.model.quantity import Amounts, excess, times
 from placement.model.targets import Target
 from placement.model.work import Cause
 from placement.settings import Settings
-from placement.store import members, queue, targets
+from placement.store import members, queue, targets, workloads
 from placement.store.db.database import Transaction
-from placement.store.members import Member
+from placement.store.targets import Placed
 
 ACTOR = "collector"
 
 _NO_PODS = Usage()
 
 
+class Span(NamedTuple):
+    """The time for which a member has been under observation since it was last measured."""
+
+    since: datetime | None
+    until: datetime
+
+
+def placed_on(tx: Transaction, cluster: str, scope: Collection[Workload] | None) -> list[Placed]:
+    """The targets on a cluster: all of them, or those of the workloads in `scope`."""
+    if scope is None:
+        return targets.on_cluster(tx, cluster)
+    if not scope:
+        return []
+    return [placed for placed in targets.on_cluster(tx, cluster) if placed.workload in scope]
+
+
+def kinds_to_confirm(tx: Transaction, cluster: str, listing: Listing) -> set[AnyKind]:
+    """The kinds whose figures have to take over from a reservation that this listing would shrink."""
+    limited_namespaces = {quota.namespace for quota in listing.quotas or ()}
+    if not (limited_namespaces or listing.storage):
+        return set()
+    kinds: set[AnyKind] = set()
+    for _, workload, demand, old in placed_on(tx, cluster, listing.usage.keys()):
+        new = old.reserving(demand.request, listing.usage[workload])
+        if not excess(old.reserved, new.reserved):
+            continue
+        if workload.namespace in limited_namespaces:
+            kinds.add(QUOTA_KIND)
+        if demand.claims:
+            kinds.update(STORAGE_KINDS)
+    return kinds
+
+
 def observe_pods(
     tx: Transaction,
     settings: Settings,
-    member: Member,
-    usage: Mapping[Workload, Usage],
+    cluster: str,
+    placed: Sequence[Placed],
+    span: Span,
     before: Mapping[Workload, Usage],
+    ended_jobs: Collection[Workload] = (),
 ) -> bool:
-    """`before` has the last usage of each workload whose usage changed. Says whether any reservation did."""
-    writes, concerned, progressed, changed = [], set(), set(), False
-    for key, workload, demand, old in targets.on_cluster(tx, member.cluster):
+    """Hold these targets against the stored usage, and say whether any reservation changed.
+
+    `before` has the last usage of each workload whose usage has just changed.
+    """
+    usage = workloads.on_cluster(tx, cluster, {each.workload for each in placed})
+    writes, concerned, progressed = [], set(), set()
+    reservations_changed = False
+    for key, workload, demand, old in placed:
         pods = usage.get(workload, _NO_PODS)
-        new = _observed(old, demand.request, pods, settings, member.measured_at, tx.now)
+        finished = old.finished or pods.finished or workload in ended_jobs
+        new = old._replace(finished=finished).reserving(demand.request, pods)
+        if excess(new.reserved, old.reserved):
+            new = new._replace(grown_at=tx.now)
+        new = _after_waiting(new, demand.request, settings, span)
+
         if new != old:
-            writes.append((key, member.cluster, new))
-            changed |= (new.reserved, new.assumed) != (old.reserved, old.assumed)
+            writes.append((key, cluster, new))
+        if (new.reserved, new.assumed) != (old.reserved, old.assumed):
+            reservations_changed = True
         if (new.not_observed, new.finished) != (old.not_observed, old.finished):
             concerned.add(key)
         if workload in before:
@@ -40,21 +89,19 @@ def observe_pods(
                 concerned.add(key)
     targets.put(tx, writes)
     queue.add(tx, concerned | members.draining(tx, progressed), Cause.OBSERVED, ACTOR)
-    return changed
+    return reservations_changed
 
 
-def _observed(
-    old: Target, request: Amounts, pods: Usage, settings: Settings, last_listing: datetime | None, now: datetime
-) -> Target:
-    new = old._replace(finished=old.finished or pods.finished).reserving(request, pods)
-    if excess(new.reserved, old.reserved):
-        new = new._replace(grown_at=now)
-    if not excess(new.reserved, times(request, new.nominated)):  # A nomination has a timeout of its own.
-        return new._replace(waited=0)
+def _after_waiting(target: Target, request: Amounts, settings: Settings, span: Span) -> Target:
+    """Count the span against its reservation, which ends once its pods have been looked for in vain for too long."""
+    for_a_nomination = times(request, target.nominated)  # That has a timeout of its own.
+    if not excess(target.reserved, for_a_nomination):
+        return target._replace(waited=0)
 
-    since = max(filter(None, (last_listing, new.grown_at)), default=now)
+    since = max(filter(None, (span.since, target.grown_at)), default=span.until)
     # A longer gap is an outage, in which the pods could have come and gone unseen.
-    watched = min(max((now - since).total_seconds(), 0), 2 * settings.listing_interval_seconds)
-    if new.waited + watched < settings.reservation_timeout_seconds:
-        return new._replace(waited=new.waited + watched)
-    return new.released(request)._replace(not_observed=True)
+    observed = min(max((span.until - since).total_seconds(), 0), 2 * settings.listing_interval_seconds)
+    waited = target.waited + observed
+    if waited < settings.reservation_timeout_seconds:
+        return target._replace(waited=waited)
+    return target.released(request)._replace(not_observed=True)

@@ -1,81 +1,76 @@
-"""Traces pods up their owner references, so that every ancestor has the usage of the pods below it."""
+"""Reads the objects that own pods, for who owns them in turn and whether a Job has ended."""
 
-from collections import defaultdict
-from collections.abc import Iterator, Mapping
-from dataclasses import replace
+from functools import lru_cache
+from typing import NamedTuple
 
-from placement.collector.pods import PodFold, Tally, holds, owner_of
-from placement.kube.connection import JSON, METADATA_ONLY, Connection
-from placement.kube.deadline import Deadline
-from placement.kube.faults import ReadError
-from placement.kube.shapes import OWNER
+from placement.collector.nodes import CONDITIONS, holds
+from placement.kube.lists import Kind
+from placement.kube.shapes import each, metadata, only, shape
 from placement.model.base import Document
-from placement.model.inventory import Usage, Workload
+from placement.model.inventory import Workload
 
-_Kind = tuple[str, str]
-_JOB, _REPLICA_SET = ("batch", "Job"), ("apps", "ReplicaSet")
-_PATHS = {
-    _REPLICA_SET: "/apis/apps/v1/replicasets",
-    _JOB: "/apis/batch/v1/jobs",
-    ("apps", "Deployment"): "/apis/apps/v1/deployments",
-    ("apps", "StatefulSet"): "/apis/apps/v1/statefulsets",
-    ("apps", "DaemonSet"): "/apis/apps/v1/daemonsets",
-    ("batch", "CronJob"): "/apis/batch/v1/cronjobs",
+GroupKind = tuple[str, str]
+
+JOB: GroupKind = ("batch", "Job")
+REPLICA_SET: GroupKind = ("apps", "ReplicaSet")
+OWNER_REFERENCES = each("apiVersion", "kind", "name", "controller")
+
+_MAX_REFERENCE_LENGTH = 600
+
+
+class Owner(NamedTuple):
+    """What is kept of an object that may own pods."""
+
+    parent: Workload | None
+    finished: bool = False
+
+
+def owner_of(object_metadata: Document) -> Workload | None:
+    """The object's controller or, where no reference is marked as that, its first owner."""
+    references = object_metadata.get("ownerReferences")
+    if not references:
+        return None
+    owner = next((reference for reference in references if reference.get("controller")), references[0])
+    return _referenced(object_metadata["namespace"], owner["name"], owner["apiVersion"], owner["kind"])
+
+
+@lru_cache(maxsize=4096)  # The pods of one owner come together in a list, and then share one object.
+def _referenced(namespace: str, name: str, api_version: str, kind: str) -> Workload | None:
+    group = api_version.rpartition("/")[0]
+    # An API server takes any text in a reference, and PostgreSQL could not index all of it.
+    text = name + group + kind
+    if len(text) > _MAX_REFERENCE_LENGTH or not text.isprintable():
+        return None
+    return Workload(_shared(namespace), name, _shared(group), _shared(kind))
+
+
+@lru_cache(maxsize=4096)
+def _shared(word: str) -> str:
+    return word
+
+
+def _read_replica_set(document: Document) -> Owner:
+    """One with no parent is kept too: while a ReplicaSet is unknown, its name is taken to point to a Deployment."""
+    return Owner(owner_of(document["metadata"]))
+
+
+def _read_owner(document: Document) -> Owner | None:
+    """None for the many that have nothing to tell."""
+    status = document.get("status") or {}
+    owner = Owner(owner_of(document["metadata"]), finished=holds(status, "Complete") or holds(status, "Failed"))
+    if owner.parent or owner.finished:
+        return owner
+    return None
+
+
+_METADATA = metadata(ownerReferences=OWNER_REFERENCES)
+_NO_STATUS = shape(metadata=_METADATA)
+
+OWNER_KINDS: dict[GroupKind, Kind[Owner]] = {
+    REPLICA_SET: Kind("/apis/apps/v1/replicasets", _read_replica_set, _NO_STATUS, metadata_only=True),
+    JOB: Kind("/apis/batch/v1/jobs", _read_owner, shape(metadata=_METADATA, status=only(conditions=CONDITIONS))),
+    ("apps", "Deployment"): Kind("/apis/apps/v1/deployments", _read_owner, _NO_STATUS, metadata_only=True),
+    ("apps", "StatefulSet"): Kind("/apis/apps/v1/statefulsets", _read_owner, _NO_STATUS, metadata_only=True),
+    ("apps", "DaemonSet"): Kind("/apis/apps/v1/daemonsets", _read_owner, _NO_STATUS, metadata_only=True),
+    ("batch", "CronJob"): Kind("/apis/batch/v1/cronjobs", _read_owner, _NO_STATUS, metadata_only=True),
 }
-
-
-def trace(connection: Connection, pods: PodFold, deadline: Deadline) -> tuple[dict[Workload, Usage], list[str]]:
-    """Each workload's usage, and what could not be listed. A chain ends at a kind that we may not list."""
-    parents: dict[Workload, Workload] = {}
-    finished: list[Workload] = []
-    refusals = []
-    listed: set[_Kind] = set()
-    wanted = {_JOB} | {(owner.group, owner.kind) for owner in pods.owners}
-    while kinds := sorted((wanted & _PATHS.keys()) - listed):
-        for kind in kinds:
-            try:
-                _list(connection, kind, deadline, parents, finished)
-            except ReadError as error:
-                # After a passing fault the last good listing is better than one in which workloads seem gone.
-                if error.status not in (403, 404):
-                    raise
-                refusals.append(str(error))
-                if kind == _REPLICA_SET:
-                    parents |= pods.deployments
-        listed.update(kinds)
-        wanted = {(parent.group, parent.kind) for parent in parents.values()}
-
-    totals: dict[Workload, Tally] = defaultdict(Tally)
-    for owner, tally in pods.owners.items():
-        for ancestor in _chain(owner, parents):
-            totals[ancestor].include(tally)
-    usage = {workload: tally.usage() for workload, tally in totals.items()}
-    for job in finished:
-        usage[job] = replace(usage.get(job) or Usage(), finished=True)
-    return usage, refusals
-
-
-def _list(
-    connection: Connection, kind: _Kind, deadline: Deadline, parents: dict[Workload, Workload], finished: list[Workload]
-) -> None:
-    def note(item: Document) -> None:
-        metadata, status = item["metadata"], item.get("status") or {}
-        workload = Workload(metadata["namespace"], metadata["name"], *kind)
-        if parent := owner_of(metadata):
-            parents[workload] = parent
-        if kind == _JOB and (holds(status, "Complete") or holds(status, "Failed")):
-            finished.append(workload)
-
-    connection.visit(_PATHS[kind], deadline, note, shape=OWNER, accept=JSON if kind == _JOB else METADATA_ONLY)
-
-
-def _chain(start: Workload, parents: Mapping[Workload, Workload]) -> Iterator[Workload]:
-    """It and its ancestors, but for a ReplicaSet that has an owner: nobody places those. References may loop."""
-    seen = set()
-    link: Workload | None = start
-    while link and link not in seen:
-        seen.add(link)
-        parent = parents.get(link)
-        if not (parent and (link.group, link.kind) == _REPLICA_SET):
-            yield link
-        link = parent

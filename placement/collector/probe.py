@@ -1,18 +1,30 @@
 """The frequent, cheap look at a member: whether it is ready, which cluster it is, its version and its APIs."""
 
 from dataclasses import dataclass
+from http import HTTPStatus
 
 from placement.collector.discovery import Apis, Discovery
 from placement.kube.connection import Connection
 from placement.kube.deadline import Deadline
-from placement.kube.faults import CredentialsError, ReadError, UnreachableError, expecting
+from placement.kube.faults import (
+    CredentialsError,
+    ReadError,
+    SilenceError,
+    ThrottledError,
+    UnreachableError,
+    expecting,
+)
 from placement.model.cluster import BAD_CREDENTIALS
 
 CLUSTER_READY = "ClusterReady"
 NOT_REACHABLE = "ClusterNotReachable"
 NOT_READY = "ClusterNotReady"
+THROTTLED = "Throttled"
+"""Never a reason of the Ready condition: such a probe leaves that as it is."""
 
 _IDENTITY = "/api/v1/namespaces/kube-system"
+_READY_MESSAGE = "the API server is ready"
+_LONGEST_WORD = 253
 
 
 @dataclass(frozen=True, slots=True)
@@ -25,35 +37,55 @@ class Probe:
     version: str = ""
     apis: Apis | None = None
     discovery_failure: str = ""
+    too_busy: bool = False
+    """The server shed or queued our requests, so it is not known which cluster it is."""
 
     @property
     def ok(self) -> bool:
         return self.reason == CLUSTER_READY
 
+    @property
+    def tells_health(self) -> bool:
+        return self.reason != THROTTLED
+
     @classmethod
     def failed(cls, error: ReadError) -> "Probe":
-        reason = NOT_REACHABLE if isinstance(error, UnreachableError) else NOT_READY
-        reason = BAD_CREDENTIALS if isinstance(error, CredentialsError) else reason
-        return cls(reason, str(error), discovery_failure=str(error))
+        match error:
+            case CredentialsError():
+                reason = BAD_CREDENTIALS
+            case ThrottledError():
+                reason = THROTTLED
+            case UnreachableError():
+                reason = NOT_REACHABLE
+            case _:
+                reason = NOT_READY
+        return cls(reason, str(error), discovery_failure=str(error), too_busy=reason == THROTTLED)
 
 
 def probe(connection: Connection, discovery: Discovery, known_uid: str, deadline: Deadline) -> Probe:
     """An API server that is not ready is asked nothing more: while it starts, its discovery lacks the custom kinds."""
     try:
         _check_ready(connection, deadline)
-        uid = identify(connection, deadline, known_uid)
     except ReadError as error:
         return Probe.failed(error)
 
-    version, apis, failure = _version(connection, deadline.share(0.5)), None, ""
+    try:
+        uid = identify(connection, deadline, known_uid)
+    except (ThrottledError, SilenceError) as error:
+        # A busy server exempts only its health paths. It sheds other requests, or queues them past our deadline.
+        return Probe(CLUSTER_READY, _READY_MESSAGE, discovery_failure=str(error), too_busy=True)
+    except ReadError as error:
+        return Probe.failed(error)
+
+    version = _version(connection, deadline.share(0.5))
     try:
         apis = discovery.read(deadline)
     except ReadError as error:
         # Anyone may read /readyz. Where kube-system is closed to us, only discovery shows that we are let in.
         if isinstance(error, CredentialsError) and not uid:
             return Probe.failed(error)
-        failure = str(error)
-    return Probe(CLUSTER_READY, "the API server is ready", uid, version, apis, failure)
+        return Probe(CLUSTER_READY, _READY_MESSAGE, uid, version, discovery_failure=str(error))
+    return Probe(CLUSTER_READY, _READY_MESSAGE, uid, version, apis)
 
 
 def identify(connection: Connection, deadline: Deadline, known_uid: str = "") -> str:
@@ -61,7 +93,7 @@ def identify(connection: Connection, deadline: Deadline, known_uid: str = "") ->
     try:
         namespace = connection.document(_IDENTITY, deadline)
     except ReadError as error:
-        if error.status in (403, 404) and not known_uid:
+        if error.is_lasting and not known_uid:
             return ""
         raise
     with expecting(_IDENTITY):
@@ -77,7 +109,7 @@ def _check_ready(connection: Connection, deadline: Deadline) -> None:
     try:
         connection.get("/readyz", deadline, accept="*/*")
     except ReadError as error:
-        if error.status != 404:
+        if error.status != HTTPStatus.NOT_FOUND:
             raise
         connection.get("/healthz", deadline, accept="*/*")
 
@@ -91,6 +123,7 @@ def _version(connection: Connection, deadline: Deadline) -> str:
 
 
 def _word(value: str) -> str:
-    if not (value.isprintable() and 0 < len(value) <= 253):
+    """Raises ValueError for text that is not fit to store and show."""
+    if not (value.isprintable() and 0 < len(value) <= _LONGEST_WORD):
         raise ValueError
     return value

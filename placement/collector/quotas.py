@@ -1,18 +1,10 @@
 """Reads the ResourceQuotas that limit pods and claims."""
 
 from placement.collector.nodes import read_amount
-from placement.kube.connection import Connection
-from placement.kube.deadline import Deadline
 from placement.model.base import Document
 from placement.model.inventory import Quota
 from placement.model.quota_keys import counted_by_kubernetes
 from placement.model.selectors import Requirement
-
-
-def list_quotas(connection: Connection, deadline: Deadline) -> tuple[Quota, ...]:
-    quotas: list[Quota] = []
-    connection.visit("/api/v1/resourcequotas", deadline, lambda item: quotas.append(read_quota(item)))
-    return tuple(sorted((quota for quota in quotas if quota.hard), key=lambda quota: (quota.namespace, quota.name)))
 
 
 def read_quota(document: Document) -> Quota:

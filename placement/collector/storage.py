@@ -1,17 +1,18 @@
-"""Reads storage classes with their published capacity, the volumes that are free, and the claims that are bound."""
+"""Reads storage classes with their published capacity, the volumes that are free, and the claims."""
 
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
+from typing import NamedTuple
 
 import orjson
 
 from placement.collector.nodes import read_amount
-from placement.kube.connection import Connection
-from placement.kube.deadline import Deadline
-from placement.kube.faults import ReadError, expecting
+from placement.kube.lists import Kind
+from placement.kube.shapes import metadata, only, shape
 from placement.model.base import Document
-from placement.model.inventory import BoundClaim, Storage, StorageCapacity, StorageClass, Volume
+from placement.model.inventory import BoundClaim, Storage, StorageCapacity, StorageClass, UnboundClaim, Volume
 from placement.model.selectors import LabelSelector, NodeSelector
 
 _GROUP = "/apis/storage.k8s.io/v1"
@@ -20,108 +21,161 @@ _LEGACY_CLASS = "volume.beta.kubernetes.io/storage-class"
 _NOWHERE = NodeSelector(node_selector_terms=())
 
 
-def list_storage(connection: Connection, deadline: Deadline) -> Storage:
-    free: list[Volume] = []
-    affinities: dict[str, NodeSelector | None] = {}
-    bound: dict[tuple[str, str], str] = {}
+class SeenVolume(NamedTuple):
+    """Any PersistentVolume. `free` is None unless it can still be claimed."""
 
-    def note_volume(item: Document) -> None:
-        affinity = _node_selector((item["spec"].get("nodeAffinity") or {}).get("required"))
-        affinities[item["metadata"]["name"]] = affinity
-        if _phase(item) == "Available" and not item["metadata"].get("deletionTimestamp"):
-            free.append(_volume(item, affinity))
+    node_affinity: NodeSelector | None
+    free: Volume | None
 
-    def note_claim(item: Document) -> None:
-        if _phase(item) == "Bound":
-            bound[item["metadata"]["namespace"], item["metadata"]["name"]] = item["spec"].get("volumeName", "")
 
-    # Claims come first, so that the volume of each one that is bound is in the list that follows.
-    connection.visit("/api/v1/persistentvolumeclaims", deadline, note_claim)
-    connection.visit("/api/v1/persistentvolumes", deadline, note_volume)
+class SeenClass(NamedTuple):
+    """A class on its own. Whether it is the default, and its capacity, depend on other objects."""
+
+    bare: StorageClass
+    provisioner: str
+    waits_for_a_pod: bool
+    marked_default: bool
+    created: str
+
+
+class SeenCapacity(NamedTuple):
+    """`capacity` is None for an entry with no topology or no size: to Kubernetes, no node can use it."""
+
+    class_name: str
+    capacity: StorageCapacity | None
+
+
+def storage_of(
+    claims: Mapping[str, str],
+    volumes: Mapping[str, SeenVolume],
+    classes: Mapping[str, SeenClass],
+    capacities: Mapping[str, SeenCapacity],
+    drivers: Mapping[str, bool],
+) -> Storage:
+    """Each argument holds what is kept of one of the kinds below, by the objects' keys."""
+    bound, unbound = [], []
+    for key in sorted(claims, key=lambda key: key.split("/")):
+        namespace, _, name = key.partition("/")
+        volume = volumes.get(claims[key])
+        if claims[key]:
+            bound.append(BoundClaim(namespace, name, volume.node_affinity if volume else None))
+        else:
+            unbound.append(UnboundClaim(namespace, name))
+    free = [volume.free for volume in volumes.values() if volume.free]
     return Storage(
-        classes=_classes(connection, deadline),
+        classes=_classes(classes, capacities, drivers),
         volumes=tuple(sorted(free, key=lambda volume: volume.name)),
-        bound_claims=tuple(BoundClaim(*claim, affinities.get(volume)) for claim, volume in sorted(bound.items())),
+        bound_claims=tuple(bound),
+        unbound_claims=tuple(unbound),
     )
 
 
-def _classes(connection: Connection, deadline: Deadline) -> tuple[StorageClass, ...]:
-    classes: list[Document] = []
-    published: dict[str, list[StorageCapacity]] = defaultdict(list)
-    publishes: dict[str, bool] = {}
-
-    def note_capacity(item: Document) -> None:
-        published[item["storageClassName"]] += _capacity(item)
-
-    def note_driver(item: Document) -> None:
-        publishes[item["metadata"]["name"]] = bool(item["spec"].get("storageCapacity"))
-
-    connection.visit(f"{_GROUP}/storageclasses", deadline, classes.append)
-    # Before Kubernetes 1.24 there is no such list. Without the drivers, what is published still counts.
-    for path, note, harmless in (
-        ("csistoragecapacities", note_capacity, (404,)),
-        ("csidrivers", note_driver, (403, 404)),
-    ):
-        try:
-            connection.visit(f"{_GROUP}/{path}", deadline, note)
-        except ReadError as error:
-            if error.status not in harmless:
-                raise
-
-    with expecting(f"{_GROUP}/storageclasses"):
-        classes.sort(key=lambda item: item["metadata"]["name"])
-        defaults = [item for item in classes if "true" in map(_annotations(item).get, _DEFAULT)]
-        newest = max(defaults, key=lambda item: item["metadata"].get("creationTimestamp", ""), default=None)
-        return tuple(
-            StorageClass(
-                name=item["metadata"]["name"],
-                default=item is newest,
-                provisions=item["provisioner"] != "kubernetes.io/no-provisioner",
-                allowed_topologies=_allowed_topologies(item),
-                capacities=_limits(item, published, publishes),
-            )
-            for item in classes
+def _classes(
+    classes: Mapping[str, SeenClass], capacities: Mapping[str, SeenCapacity], drivers: Mapping[str, bool]
+) -> tuple[StorageClass, ...]:
+    published: dict[str, list[StorageCapacity | None]] = defaultdict(list)
+    for key in sorted(capacities):
+        published[capacities[key].class_name].append(capacities[key].capacity)
+    in_order = [classes[name] for name in sorted(classes)]
+    marked = [seen for seen in in_order if seen.marked_default]
+    default = max(marked, key=lambda seen: seen.created, default=None)  # Of several, Kubernetes takes the newest.
+    return tuple(
+        replace(
+            seen.bare,
+            default=seen is default,
+            capacities=_limits(seen, published.get(seen.bare.name, ()), drivers.get(seen.provisioner)),
         )
+        for seen in in_order
+    )
 
 
 def _limits(
-    item: Document, published: Mapping[str, Sequence[StorageCapacity]], publishes: Mapping[str, bool]
+    seen: SeenClass, published: Sequence[StorageCapacity | None], driver_publishes: bool | None
 ) -> tuple[StorageCapacity, ...] | None:
-    name, promised = item["metadata"]["name"], publishes.get(item["provisioner"])
-    if name in published and promised is not False:
-        return tuple(published[name])
+    """None for no limit. Where the driver is not known, what is published still counts."""
+    if published and driver_publishes is not False:
+        return tuple(capacity for capacity in published if capacity)
     # Drivers publish only for classes that wait for a pod. There, silence means that no room is left.
-    return () if promised and item.get("volumeBindingMode") == "WaitForFirstConsumer" else None
+    if driver_publishes and seen.waits_for_a_pod:
+        return ()
+    return None
 
 
-def _capacity(item: Document) -> list[StorageCapacity]:
-    """None for an entry with no topology or no size: Kubernetes takes either to mean that no node can use it."""
-    largest, topology = item.get("maximumVolumeSize"), item.get("nodeTopology")
-    size = item.get("capacity") or largest
-    if topology is None or not size:
-        return []
-    limit = read_amount("storage", largest) if largest else None
-    return [StorageCapacity(read_amount("storage", size), limit, LabelSelector.model_validate(topology))]
+def _read_claim(document: Document) -> str:
+    """The name of its volume. Empty unless it is bound."""
+    if _phase(document) != "Bound":
+        return ""
+    return str(document["spec"].get("volumeName") or "")
 
 
-def _volume(item: Document, affinity: NodeSelector | None) -> Volume:
-    spec = item["spec"]
+def _read_volume(document: Document) -> SeenVolume:
+    spec = document["spec"]
+    affinity = _node_selector((spec.get("nodeAffinity") or {}).get("required"))
+    if _phase(document) != "Available" or document["metadata"].get("deletionTimestamp"):
+        return SeenVolume(affinity, None)
     claim = spec.get("claimRef")
-    return Volume(
-        name=item["metadata"]["name"],
+    free = Volume(
+        name=document["metadata"]["name"],
         size=read_amount("storage", spec["capacity"]["storage"]),
-        storage_class_name=_annotations(item).get(_LEGACY_CLASS) or spec.get("storageClassName") or "",
+        storage_class_name=_annotations(document).get(_LEGACY_CLASS) or spec.get("storageClassName") or "",
         access_modes=tuple(spec.get("accessModes") or ()),
         volume_mode=spec.get("volumeMode") or "Filesystem",
         node_affinity=affinity,
         reserved_for=f"{claim.get('namespace', '')}/{claim.get('name', '')}" if claim else "",
     )
+    return SeenVolume(affinity, free)
 
 
-def _allowed_topologies(item: Document) -> NodeSelector | None:
+def _read_class(document: Document) -> SeenClass:
+    bare = StorageClass(
+        name=document["metadata"]["name"],
+        provisions=document["provisioner"] != "kubernetes.io/no-provisioner",
+        allowed_topologies=_allowed_topologies(document),
+    )
+    return SeenClass(
+        bare,
+        provisioner=document["provisioner"],
+        waits_for_a_pod=document.get("volumeBindingMode") == "WaitForFirstConsumer",
+        marked_default=any(_annotations(document).get(key) == "true" for key in _DEFAULT),
+        created=document["metadata"].get("creationTimestamp") or "",
+    )
+
+
+def _read_capacity(document: Document) -> SeenCapacity:
+    class_name, topology = document["storageClassName"], document.get("nodeTopology")
+    largest = document.get("maximumVolumeSize")
+    size = document.get("capacity") or largest
+    if topology is None or not size:
+        return SeenCapacity(class_name, None)
+    limit = read_amount("storage", largest) if largest else None
+    capacity = StorageCapacity(read_amount("storage", size), limit, LabelSelector.model_validate(topology))
+    return SeenCapacity(class_name, capacity)
+
+
+def _read_driver(document: Document) -> bool:
+    """Whether it publishes its capacity."""
+    return bool(document["spec"].get("storageCapacity"))
+
+
+_PHASE = only("phase")
+
+CLAIM_KIND = Kind(
+    "/api/v1/persistentvolumeclaims", _read_claim, shape(metadata=metadata(), spec=only("volumeName"), status=_PHASE)
+)
+VOLUME_KIND = Kind(
+    "/api/v1/persistentvolumes",
+    _read_volume,
+    shape("spec", metadata=metadata("annotations", "deletionTimestamp"), status=_PHASE),
+)
+CLASS_KIND = Kind(f"{_GROUP}/storageclasses", _read_class)
+CAPACITY_KIND = Kind(f"{_GROUP}/csistoragecapacities", _read_capacity)
+DRIVER_KIND = Kind(f"{_GROUP}/csidrivers", _read_driver)
+
+
+def _allowed_topologies(document: Document) -> NodeSelector | None:
     terms = [
         {"matchExpressions": [{**test, "operator": "In"} for test in term.get("matchLabelExpressions") or ()]}
-        for term in item.get("allowedTopologies") or ()
+        for term in document.get("allowedTopologies") or ()
     ]
     return _node_selector({"nodeSelectorTerms": terms}) if terms else None
 
@@ -138,9 +192,9 @@ def _shared_selector(text: bytes) -> NodeSelector:
         return _NOWHERE  # Such as Gt with a word, which an API server stores and kube-scheduler matches to no node.
 
 
-def _phase(item: Document) -> str | None:
-    return (item.get("status") or {}).get("phase")
+def _phase(document: Document) -> str | None:
+    return (document.get("status") or {}).get("phase")
 
 
-def _annotations(item: Document) -> Mapping[str, str]:
-    return item["metadata"].get("annotations") or {}
+def _annotations(document: Document) -> Mapping[str, str]:
+    return document["metadata"].get("annotations") or {}

@@ -1,4 +1,4 @@
-"""The time that one read of a member may take in all, over every request and the credential plugin."""
+"""The time that one read of a server may take in all, over every request and the credential plugin."""
 
 import threading
 import time
@@ -25,7 +25,9 @@ class Progress:
     def stalled_for(self) -> float:
         """Seconds for which the read has been waiting on its present request."""
         since = self._waiting_since
-        return 0 if since is None else time.monotonic() - since
+        if since is None:
+            return 0
+        return time.monotonic() - since
 
 
 class Deadline:
@@ -37,7 +39,8 @@ class Deadline:
 
     def remaining(self) -> float:
         """Always above zero: raises TimeoutError once the time is up or the read was called off."""
-        if (seconds := self._left()) <= 0:
+        seconds = self._left()
+        if seconds <= 0:
             raise TimeoutError
         return seconds
 
@@ -45,5 +48,14 @@ class Deadline:
         """A part of what is left, for a step that must not use up the time of those after it."""
         return Deadline(self._left() * fraction, self.progress)
 
+    def wait_out(self, seconds: float) -> bool:
+        """Pause, and say whether there is time to go on. A pause that would outlast the deadline is not begun."""
+        if seconds >= self._left():
+            return False
+        called_off = self.progress.stop.wait(seconds)
+        return not called_off
+
     def _left(self) -> float:
-        return 0 if self.progress.stop.is_set() else self._end - time.monotonic()
+        if self.progress.stop.is_set():
+            return 0
+        return self._end - time.monotonic()

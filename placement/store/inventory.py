@@ -1,118 +1,186 @@
-"""What the collector found inside joined clusters: nodes, quotas, storage, and each workload's pods."""
+"""What the collector found inside joined clusters: nodes, admission rules and storage.
 
+Rows carry the revision that wrote them. A large member changes every few seconds, in a few nodes out of thousands, and
+a reader that has its last inventory then fetches only those.
+"""
+
+import logging
+from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from dataclasses import replace
 from functools import cache, lru_cache
+from operator import attrgetter
 from typing import Any
 
+import msgspec
 import orjson
 from pydantic import TypeAdapter
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, func, select
 
-from placement.model.inventory import Inventory, Node, Quota, Storage, Usage, Workload
+from placement.model.inventory import Inventory, Node
+from placement.model.ports import HostPort
+from placement.model.quantity import Amounts
 from placement.model.taints import Taint
-from placement.store import tables
 from placement.store.db.transaction import Transaction
+from placement.store.tables import inventories, nodes
+from placement.store.workloads import amounts_from, to_json, usage
 
-_NODE = ("name", "ready", "cordoned", "labels", "taints", "allocatable", "requested")
-_WORKLOAD = ("namespace", "name", "api_group", "kind")
-_USAGE = ("requested", "nodes", "replicas", "ready", "pending", "unbound", "finished", "pending_since")
-_NO_USAGE = Usage()
+__all__ = ["load", "put_nodes", "put_parts", "usage"]
+
+logger = logging.getLogger(__name__)
+
+_NODE = ("name", "ready", "cordoned", "labels", "taints", "allocatable", "requested", "host_ports")
+_LABELS = msgspec.json.Decoder(dict[str, str])
+_UNREADABLE = (TypeError, ValueError)
+
+_Row = Sequence[Any]
 
 
-def load(tx: Transaction, clusters: Collection[str] | None = None) -> dict[str, Inventory]:
-    """The inventory of each joined cluster that has been listed, or of those named, with nodes in name order."""
-    table = tables.nodes
-    documents = select(tables.inventories)
-    rows = select(table.c.cluster, *table.c[_NODE]).order_by(table.c.cluster, table.c.name)
-    if clusters is not None:
-        documents = documents.where(tx.among(tables.inventories.c.cluster, clusters))
-        rows = rows.where(tx.among(table.c.cluster, clusters))
+def load(
+    tx: Transaction,
+    clusters: Collection[str] | None = None,
+    known: Mapping[str, Inventory] | None = None,
+    since: int = 0,
+) -> dict[str, Inventory]:
+    """The inventory of each joined cluster that has been listed, or of those named, with nodes in name order.
 
-    shape = cache(orjson.loads)  # The nodes of a pool share one dictionary of what they offer.
-    nodes: dict[str, list[Node]] = defaultdict(list)
-    for cluster, name, ready, cordoned, labels, taints, allocatable, requested in tx.execute(rows).all():
-        used = orjson.loads(requested)
-        nodes[cluster].append(
-            Node(name, shape(allocatable), used, orjson.loads(labels), _taints(taints), ready, cordoned)
-        )
-
-    found = {cluster: _adapter().validate_json(document) for cluster, document in tx.execute(documents).all()}
-    for cluster, listed in nodes.items():
-        found[cluster] = replace(found.get(cluster) or Inventory(), nodes=tuple(listed))
+    `known` has what this gave for some of them at revision `since`. Whatever has not been written since then is taken
+    from there, as the same objects. A cluster with a row that cannot be read is left out.
+    """
+    if clusters is None or not known:
+        return _load_whole(tx, clusters)
+    found = {}
+    for cluster in known.keys() & clusters:
+        updated = _update(tx, cluster, known[cluster], since)
+        if updated:
+            found[cluster] = updated
+    rest = [cluster for cluster in clusters if cluster not in found]
+    if rest:
+        found |= _load_whole(tx, rest)
     return found
 
 
-def usage(tx: Transaction, workloads: Iterable[Workload]) -> dict[Workload, dict[str, Usage]]:
-    """Each workload's pods, by cluster. A workload that runs nowhere is left out."""
-    table, wanted = tables.workloads, set(workloads)
-    names = {(workload.name, workload.namespace) for workload in wanted}
-    query = select(table.c.cluster, *table.c[_WORKLOAD], *table.c[_USAGE])
-    found: dict[Workload, dict[str, Usage]] = {}
-    for row in tx.execute(query.where(tx.among_rows([table.c.name, table.c.namespace], names))).all():
-        if (workload := Workload(*row[1:5])) in wanted:
-            found.setdefault(workload, {})[row[0]] = _usage(*row[5:])
-    return found
+def put_nodes(tx: Transaction, cluster: str, found: Iterable[Node], scope: Collection[str] | None = None) -> bool:
+    """Make these its nodes or, with `scope`, its nodes of those names. Says whether any row had to be written.
 
-
-def put_nodes(tx: Transaction, cluster: str, nodes: Sequence[Node]) -> bool:
-    """Write the rows that differ, and say whether any did."""
-    table = tables.nodes
-    query = select(*table.c[_NODE]).where(table.c.cluster == cluster)
+    If so, the caller must store the cluster under the next revision.
+    """
+    query = select(*nodes.c[_NODE]).where(nodes.c.cluster == cluster)
+    if scope is not None:
+        if not scope:
+            return False
+        query = query.where(tx.among(nodes.c.name, scope))
     stored = {row[0]: tuple(row) for row in tx.execute(query).all()}
-    changed = [row for row in map(_node_row, nodes) if stored.pop(row[0], None) != row]
-    tx.delete_many(table, [(cluster, name) for name in stored])
-    tx.upsert_many(table, [dict(zip(_NODE, row, strict=True), cluster=cluster) for row in changed])
-    return bool(changed or stored)
+    rows = {node.name: _node_row(node) for node in found}
+    changed = [row for name, row in rows.items() if stored.get(name) != row]
+    gone = stored.keys() - rows.keys()
+    common = {"cluster": cluster, "revision": tx.revision + 1}
+    tx.delete_many(nodes, [(cluster, name) for name in gone])
+    tx.upsert_many(nodes, [dict(zip(_NODE, row, strict=True), **common) for row in changed])
+    return bool(changed or gone)
 
 
-def put_quotas_and_storage(
-    tx: Transaction, cluster: str, quotas: tuple[Quota, ...] | None, storage: Storage | None
-) -> bool:
-    """None keeps what is stored. Says whether anything changed."""
-    table = tables.inventories
-    stored = tx.execute(select(table.c.document).where(table.c.cluster == cluster)).scalar()
-    if stored and (quotas is None or storage is None):
-        last = _adapter().validate_json(stored)
-        quotas, storage = last.quotas if quotas is None else quotas, storage or last.storage
-    inventory = Inventory(quotas=quotas or (), storage=storage)
-    document = _adapter().dump_json(inventory, by_alias=True, exclude_defaults=True).decode()
-    if changed := document != stored:
-        tx.upsert_many(table, [{"cluster": cluster, "document": document}])
-    return changed
+def put_parts(tx: Transaction, cluster: str, parts: Mapping[str, Any]) -> bool:
+    """Set fields of its Inventory other than `nodes`. A part that is None keeps what is stored.
+
+    Says whether anything changed. If so, the caller must store the cluster under the next revision.
+    """
+    stored = tx.execute(select(inventories.c.document).where(inventories.c.cluster == cluster)).scalar()
+    given = {name: part for name, part in parts.items() if part is not None}
+    base = Inventory()
+    if stored and len(given) < len(parts):
+        try:
+            base = _adapter().validate_json(stored)
+        except _UNREADABLE:
+            _report_unreadable(cluster)
+    document = _adapter().dump_json(replace(base, **given), by_alias=True, exclude_defaults=True).decode()
+    if document == stored:
+        return False
+    tx.upsert_many(inventories, [{"cluster": cluster, "document": document, "revision": tx.revision + 1}])
+    return True
 
 
-def put_usage(tx: Transaction, cluster: str, found: Mapping[Workload, Usage]) -> dict[Workload, Usage]:
-    """Write the rows that differ. Returns what each of those workloads had before."""
-    table = tables.workloads
-    query = select(*table.c[_WORKLOAD], *table.c[_USAGE]).where(table.c.cluster == cluster)
-    stored = {Workload(*row[:4]): row[4:] for row in tx.execute(query).all()}
-    changed, before = [], {}
-    for workload, now in found.items():
-        old = stored.pop(workload, None)
-        since = ((old and old[-1]) or tx.now) if now.pending else None
-        counts = (now.replicas, now.ready, now.pending, now.unbound)
-        row = (_json(now.requested), _json(now.nodes), *counts, now.finished, since)
-        if row != old:
-            changed.append(dict(zip(_WORKLOAD + _USAGE, workload + row, strict=True), cluster=cluster))
-            before[workload] = _usage(*old) if old else _NO_USAGE
-    tx.delete_many(table, [(cluster, *workload) for workload in stored])
-    tx.upsert_many(table, changed)
-    return before | {workload: _usage(*old) for workload, old in stored.items()}
+def _load_whole(tx: Transaction, clusters: Collection[str] | None) -> dict[str, Inventory]:
+    documents = select(inventories.c.cluster, inventories.c.document)
+    node_rows = select(nodes.c.cluster, *nodes.c[_NODE]).order_by(nodes.c.cluster, nodes.c.name)
+    if clusters is not None:
+        documents = documents.where(tx.among(inventories.c.cluster, clusters))
+        node_rows = node_rows.where(tx.among(nodes.c.cluster, clusters))
+    texts = {row.cluster: row.document for row in tx.execute(documents)}
+    rows: dict[str, list[_Row]] = defaultdict(list)
+    for row in tx.execute(node_rows).all():
+        rows[row[0]].append(row[1:])
+
+    found = {}
+    for cluster in sorted(texts.keys() | rows.keys()):
+        try:
+            rest = _adapter().validate_json(texts.get(cluster, "{}"))
+            found[cluster] = replace(rest, nodes=tuple(map(_node, rows[cluster])))
+        except _UNREADABLE:
+            _report_unreadable(cluster)
+    return found
+
+
+def _update(tx: Transaction, cluster: str, known: Inventory, since: int) -> Inventory | None:
+    """None if it has to be loaded whole."""
+    its_nodes = nodes.c.cluster == cluster
+    written = select(inventories.c.revision).where(inventories.c.cluster == cluster)
+    revision = tx.execute(written).scalar()
+    if revision is None:
+        return None
+    try:
+        rest = known
+        if revision > since:
+            rest = _adapter().validate_json(tx.execute(written.with_only_columns(inventories.c.document)).scalar_one())
+        changed = [_node(row) for row in tx.execute(select(*nodes.c[_NODE]).where(its_nodes, nodes.c.revision > since))]
+    except _UNREADABLE:
+        return None
+
+    count = tx.execute(select(func.count()).select_from(nodes).where(its_nodes)).scalar_one()
+    current = _with_replaced(known.nodes, changed) if count == len(known.nodes) else None
+    if current is None:
+        current = _as_now_named(tx, its_nodes, (*known.nodes, *changed))
+    return None if current is None else replace(rest, nodes=current)
+
+
+def _with_replaced(known: tuple[Node, ...], changed: Sequence[Node]) -> tuple[Node, ...] | None:
+    """None if one of them is new."""
+    if not changed:
+        return known
+    current = list(known)
+    for node in changed:
+        place = bisect_left(known, node.name, key=attrgetter("name"))
+        if place == len(known) or known[place].name != node.name:
+            return None
+        current[place] = node
+    return tuple(current)
+
+
+def _as_now_named(tx: Transaction, its_nodes: ColumnElement[bool], at_hand: Iterable[Node]) -> tuple[Node, ...] | None:
+    """For when nodes have come or gone. Of two with one name the later counts. None if some node is not at hand."""
+    by_name = {node.name: node for node in at_hand}
+    names = tx.execute(select(nodes.c.name).where(its_nodes).order_by(nodes.c.name)).scalars().all()
+    if not by_name.keys() >= set(names):
+        return None
+    return tuple(by_name[name] for name in names)
+
+
+def _node(row: _Row) -> Node:
+    name, ready, cordoned, labels, taints, allocatable, requested, ports = row
+    offered, used = _offer(allocatable), amounts_from(requested)
+    return Node(name, offered, used, _LABELS.decode(labels), _taints(taints), ready, cordoned, _host_ports(ports))
 
 
 def _node_row(node: Node) -> tuple[Any, ...]:
-    documents = (node.labels, [taint.document() for taint in node.taints], node.allocatable, node.requested)
-    return (node.name, node.ready, node.cordoned, *map(_json, documents))
+    taints = [taint.document() for taint in node.taints]
+    ports = [port.document() for port in node.host_ports]
+    documents = (node.labels, taints, node.allocatable, node.requested, ports)
+    return (node.name, node.ready, node.cordoned, *map(to_json, documents))
 
 
-def _usage(requested: str, nodes: str, *rest: Any) -> Usage:
-    return Usage(orjson.loads(requested), orjson.loads(nodes), *rest)
-
-
-def _json(value: object) -> str:
-    return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()
+def _report_unreadable(cluster: str) -> None:
+    logger.warning("A cluster's stored inventory cannot be read; `sync` writes it anew", extra={"cluster": cluster})
 
 
 @cache
@@ -120,6 +188,16 @@ def _adapter() -> TypeAdapter[Inventory]:
     return TypeAdapter(Inventory)
 
 
+@lru_cache(maxsize=4096)  # The nodes of a pool share one dictionary of what they offer.
+def _offer(text: str) -> Amounts:
+    return amounts_from(text)
+
+
 @lru_cache(maxsize=4096)
 def _taints(text: str) -> tuple[Taint, ...]:
     return tuple(Taint.model_validate(taint) for taint in orjson.loads(text))
+
+
+@lru_cache(maxsize=4096)
+def _host_ports(text: str) -> tuple[HostPort, ...]:
+    return tuple(HostPort.model_validate(port) for port in orjson.loads(text))

@@ -1,7 +1,7 @@
-"""The collector's own state for each joined cluster, and its lease. Writing it takes no revision."""
+"""The collector's own state for each joined cluster, and which collector holds it. Writing it takes no revision."""
 
-from collections.abc import Collection, Iterable
-from datetime import datetime, timedelta
+from collections.abc import Collection
+from datetime import datetime
 from typing import Any, NamedTuple
 
 from sqlalchemy import Select, select
@@ -12,7 +12,11 @@ from placement.store.tables import bindings, members, targets
 
 
 class Member(NamedTuple):
-    """A row of `members`. `probed_at` and `listed_at` are when those reads began, `measured_at` when one was stored."""
+    """A row of `members`. `probed_at` and `listed_at` are when those reads began.
+
+    `measured_at` is the time as of which the stored figures are known to be right. `holder` counts only while that
+    collector's lease lasts; see `store/collectors.py`.
+    """
 
     cluster: str
     kubeconfig: str
@@ -24,17 +28,15 @@ class Member(NamedTuple):
     listed_at: datetime | None = None
     measured_at: datetime | None = None
     holder: str | None = None
-    held_until: datetime | None = None
-
-    def held_by_another(self, holder: str, now: datetime) -> bool:
-        return self.holder not in (None, holder) and self.held_until is not None and self.held_until > now
 
 
 _ALL = select(*members.c[Member._fields]).order_by(members.c.cluster)
 
 
-def load(tx: Transaction) -> list[Member]:
-    return _found(tx, _ALL)
+def load(tx: Transaction, clusters: Collection[str] | None = None) -> list[Member]:
+    if clusters is None:
+        return _found(tx, _ALL)
+    return _found(tx, _ALL.where(tx.among(members.c.cluster, clusters)))
 
 
 def get(tx: Transaction, cluster: str) -> Member | None:
@@ -45,23 +47,17 @@ def with_uid(tx: Transaction, uid: str) -> Member | None:
     return next(iter(_found(tx, _ALL.where(members.c.uid == uid))), None)
 
 
-def lock(tx: Transaction, clusters: Collection[str]) -> list[Member]:
-    """Those of the rows that no other transaction has locked."""
-    return _found(tx, _ALL.where(tx.among(members.c.cluster, clusters)).with_for_update(skip_locked=True))
+def put(tx: Transaction, *rows: Member) -> None:
+    tx.upsert_many(members, [row._asdict() for row in rows])
 
 
-def put(tx: Transaction, member: Member) -> None:
-    tx.upsert_many(members, [member._asdict()])
+def set_holder(tx: Transaction, clusters: Collection[str], holder: str | None) -> None:
+    tx.update_many(members, [{"cluster": name, "holder": holder} for name in clusters])
 
 
-def hold(tx: Transaction, clusters: Iterable[str], holder: str, seconds: float) -> None:
-    """Take or renew the lease of rows that `lock` returned."""
-    until = tx.now + timedelta(seconds=seconds)
-    tx.update_many(members, [{"cluster": name, "holder": holder, "held_until": until} for name in clusters])
-
-
-def release(tx: Transaction, holder: str) -> None:
-    tx.execute(members.update().where(members.c.holder == holder).values(holder=None, held_until=None))
+def ask_for_listing(tx: Transaction, clusters: Collection[str]) -> None:
+    """Whoever holds these lists them at once, as it does a cluster that has just been joined."""
+    tx.update_many(members, [{"cluster": name, "listed_at": None} for name in clusters])
 
 
 def draining(tx: Transaction, keys: Collection[Key]) -> set[Key]:

@@ -140,7 +140,7 @@ members = Table(
     Column("listed_at", UtcTime),  # The last attempt to list nodes and pods.
     Column("measured_at", UtcTime),  # The last listing that succeeded.
     Column("holder", Text),
-    Column("held_until", UtcTime),
+    Column("held_until", UtcTime),  # Not read: a member is held for as long as its holder's row of `leases` lasts.
 )
 
 cluster_labels = Table(
@@ -199,7 +199,7 @@ nodes = Table(
 )
 
 # A joined cluster's quotas and storage, as the JSON of an Inventory with no nodes.
-inventories = Table("inventories", metadata, _cluster(), Column("document", Text, nullable=False))
+inventories = Table("inventories", metadata, _cluster(), Column("document", Text, nullable=False), _last_written())
 
 workloads = Table(
     "workloads",

@@ -1,95 +1,29 @@
-"""Collecting joined clusters into the store, on a virtual clock."""
+"""Probing and listing members that may not be watched, on a virtual clock."""
 
 import threading
+from contextlib import closing
 
 import pytest
 from sqlalchemy import event, select
 
-from placement.collection.collector import Collector
 from placement.model.inventory import Workload
 from placement.model.meta import Key
 from placement.model.targets import Target
 from placement.service import objects
-from placement.service.join import join
-from placement.settings import Settings
-from placement.store import clusters, inventory, members, tables, targets
-from tests.builders import binding
+from placement.store import inventory, members, tables
+from tests.collection.world import PODS, World
 from tests.support import objects as kube
 from tests.support.kube import write_kubeconfig
 from tests.support.programs import eventually
 from tests.support.scripted import hang
 
-PODS = "/api/v1/pods"
-WEB = Key("default", "web")
-
-
-class World:
-    """A store, a collector, and the member `east` with one node."""
-
-    def __init__(self, store, clock, folder, scripted):
-        self.store, self.clock, self.folder = store, clock, folder
-        self.settings = Settings(reservation_timeout_seconds=300, probe_timeout_seconds=60)
-        self.collectors = []
-        self.collector = self.another("first")
-        self.east = scripted()
-        self.east.objects = [kube.node("n1", 8)]
-        self.join(east=self.east)
-
-    def another(self, holder, **settings):
-        self.collectors.append(Collector(self.store, self.settings.model_copy(update=settings), holder))
-        return self.collectors[-1]
-
-    def join(self, **contexts):
-        path = write_kubeconfig(self.folder / min(contexts), {name: each.context for name, each in contexts.items()})
-        join(self.store, self.settings, path, actor="ann")
-
-    def tick(self, after=0):
-        self.clock.advance(after)
-        self.collector.tick()
-        eventually(lambda: not self.collector.busy, every=0.005)
-
-    def cluster(self, name="east"):
-        with self.store.read() as tx:
-            return clusters.get(tx, name)
-
-    def condition(self, kind, name="east"):
-        found = self.cluster(name).condition(kind)
-        return found and (found.status, found.reason)
-
-    def read(self, function, *args):
-        with self.store.read() as tx:
-            return function(tx, *args)
-
-    @property
-    def revision(self):
-        return self.read(lambda tx: tx.revision)
-
-    def place(self, replicas=2, api=None, **others):
-        """As the scheduler leaves a new binding of 1-CPU replicas on east."""
-        objects.apply(self.store, self.settings, [binding("web", replicas, 1, api=api)], "ann")
-        with self.store.write() as tx:
-            target = Target(replicas, grown_at=tx.now).reserving({"cpu": 1000, "pods": 1}, None)
-            targets.put(tx, [(WEB, name, each) for name, each in {"east": target, **others}.items()])
-        self.queued()
-
-    @property
-    def target(self):
-        return self.read(targets.on_cluster, "east")[0].target
-
-    def queued(self):
-        """The causes that wait in the queue, which this empties."""
-        with self.store.write() as tx:
-            causes = tx.execute(select(tables.queue.c.cause)).scalars().all()
-            tx.execute(tables.queue.delete())
-        return causes
-
 
 @pytest.fixture
 def world(store, clock, tmp_path, scripted):
-    made = World(store, clock, tmp_path, scripted)
-    yield made
-    for collector in made.collectors:
-        collector.close()
+    east = scripted()
+    east.objects, east.watch_answers = [kube.node("n1", 8)], {"*": 403}
+    with closing(World(store, clock, tmp_path, east)) as made:
+        yield made
 
 
 def test_the_first_collection_fills_the_status_and_the_inventory(world):
@@ -131,7 +65,7 @@ def test_probes_and_listings_keep_their_own_intervals(world):
 
 def test_only_what_changed_is_written(world):
     world.east.objects += [kube.node("n2"), kube.node("n3"), *kube.deployed("web", ["n1"]), kube.pod("waiting")]
-    world.tick()
+    world.until(lambda: world.condition("Watched"))
     revision, statements = world.revision, []
     engine = world.read(lambda tx: tx.dialect.engine)
     event.listen(engine, "before_cursor_execute", lambda _, __, statement, *___: statements.append(statement))
@@ -139,7 +73,7 @@ def test_only_what_changed_is_written(world):
     assert world.revision == revision
     assert world.read(members.get, "east").measured_at == world.clock()
     writes = [each for each in statements if each.startswith(("INSERT", "UPDATE", "DELETE"))]
-    assert all("members" in each or "revisions" in each for each in writes)
+    assert all("members" in each or "leases" in each or "revisions" in each for each in writes)
 
     world.east.objects = [kube.node("n1"), kube.node("n2", unschedulable=True)]
     world.tick(after=60)
@@ -149,7 +83,7 @@ def test_only_what_changed_is_written(world):
 
 
 def test_the_same_figures_are_news_after_they_had_grown_too_old(world):
-    world.tick()
+    world.until(lambda: world.condition("Watched"))
     revision = world.revision
     world.tick(after=301)
     assert world.revision == revision + 1
@@ -263,12 +197,10 @@ def test_hung_members_do_not_starve_one_that_answers(world, scripted, path):
 
 def test_probes_go_on_while_a_listing_hangs(world):
     world.east.answers[PODS] = hang
-    world.collector.tick()
-    eventually(lambda: world.east.asked(PODS))
+    world.until(lambda: world.east.asked(PODS))
     world.east.apis["example.com/v1"] = ["Widget"]
     world.clock.advance(60)
-    world.collector.tick()
-    eventually(lambda: len(world.cluster().status.api_enablements) == 3)
+    world.until(lambda: len(world.cluster().status.api_enablements) == 3)
     assert len(world.east.asked(PODS)) == 1
 
 
@@ -286,33 +218,34 @@ def test_a_lease_is_renewed_while_its_read_is_under_way(world):
 
 def test_a_listing_that_outlived_its_lease_is_dropped(world):
     world.east.answers[PODS] = hang
-    world.collector.tick()
-    eventually(lambda: world.east.asked(PODS))
+    world.until(lambda: world.east.asked(PODS))
     world.east.objects, world.east.answers = [kube.node("newer")], {}
     world.clock.advance(11)
     world.another("second").collect_all()
     world.clock.advance(11)
-    world.collector.tick()
+    world.east.answers["/readyz"] = 500  # No new listing may stand in for the old one.
     world.east.released.set()
-    eventually(lambda: not world.collector.busy)
-    assert [node.name for node in world.read(inventory.load)["east"].nodes] == ["newer"]
+    eventually(lambda: len(world.east.asked("/api/v1/persistentvolumes")) == 2)
+    world.tick()
+    assert list(world.nodes()) == ["newer"]
 
 
 def test_collect_all_waits_for_a_cluster_that_another_collector_holds(world):
     world.east.answers[PODS] = hang
-    world.collector.tick()
-    eventually(lambda: world.east.asked(PODS))
+    world.until(lambda: world.east.asked(PODS))
     world.east.objects = [kube.node("newer")]
-    world.another("second").collect_all(lambda *_: world.east.released.set())
+    world.clock.advance(1)
+    world.east.released.set()
+    world.another("second").collect_all(lambda *_: world.collector.tick())
     assert [node.name for node in world.read(inventory.load)["east"].nodes] == ["newer"]
 
 
 def test_a_cluster_deleted_while_it_is_read_stays_deleted(world):
     world.east.answers[PODS] = hang
-    world.collector.tick()
-    eventually(lambda: world.east.asked(PODS))
+    world.until(lambda: world.east.asked(PODS))
     objects.delete(world.store, [("Cluster", Key("", "east"))], "ann")
     world.east.released.set()
+    eventually(lambda: world.east.asked("/api/v1/persistentvolumes"))
     world.tick()
     assert (world.cluster(), world.read(inventory.load)) == (None, {})
 

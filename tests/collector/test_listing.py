@@ -2,7 +2,7 @@
 
 import pytest
 
-from placement.collector.nodes import Topology
+from placement.collector.nodes import Topology, read_node
 from placement.collector.quotas import read_quota
 from placement.kube.faults import ReadError
 from placement.model.cluster import ClusterStatusExtensions
@@ -18,7 +18,7 @@ PODS = "/api/v1/pods"
 
 @pytest.fixture
 def listed(reader):
-    return lambda member, seconds=30: reader(*member.context).list("", seconds, 30)
+    return lambda member, seconds=30: reader(*member.context).list("", seconds, 30).fold.listing()
 
 
 def by_name(listing):
@@ -34,7 +34,7 @@ def test_a_reply_that_the_server_compresses_is_read(member, listed):
 
 
 def test_pods_are_folded_into_the_nodes_that_hold_or_await_them(member, listed, monkeypatch):
-    monkeypatch.setattr("placement.kube.connection.PAGE_SIZE", 2)
+    monkeypatch.setattr("placement.kube.lists.PAGE_SIZE", 2)
     leaving = pod("leaving", 1, "a")
     member.create_all(
         node("a", 8, taints=[{"key": "gpu", "effect": "NoSchedule"}], offers={"example.com/gpu": "2"}),
@@ -246,7 +246,7 @@ def test_topology_does_not_vanish_with_a_node_pool():
         topology = Topology()
         for region, zone in places:
             labels = {"topology.kubernetes.io/region": region, "topology.kubernetes.io/zone": zone}
-            topology.add(node("n", labels=labels, providerID=f"aws:///{zone}/i-1"))
+            topology.count(read_node(node("n", labels=labels, providerID=f"aws:///{zone}/i-1")))
         return topology.over(known)
 
     first = seen(ClusterStatusExtensions(), ("eu", "eu-b"), ("eu", "eu-a"), ("us", "us-a"))

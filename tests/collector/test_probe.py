@@ -119,7 +119,7 @@ def test_a_closed_port_is_unreachable(reader):
 
 @pytest.mark.parametrize(
     ("status", "reason"),
-    [(302, "ClusterNotReady"), (401, "BadCredentials"), (429, "ClusterNotReady"), (503, "ClusterNotReady")],
+    [(302, "ClusterNotReady"), (401, "BadCredentials"), (429, "Throttled"), (503, "ClusterNotReady")],
 )
 def test_an_error_is_not_retried_followed_or_quoted(scripted, reader, status, reason):
     member = scripted()
