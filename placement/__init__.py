@@ -34,19 +34,24 @@ __all__ = [
     "schedule",
 ]
 
-_HOMES = (
-    "model.errors",
-    "model.meta",
-    "model.objects",
-    "model.reports",
-    "manifests",
-    "settings",
-    "service.offline",
-)
+_MODULE_OF = {
+    "Binding": "model.binding",
+    "Cluster": "model.cluster",
+    "ClusterResourceBinding": "model.binding",
+    "Explanation": "model.reports",
+    "InputError": "model.errors",
+    "Key": "model.meta",
+    "PlacementError": "model.errors",
+    "ResourceBinding": "model.binding",
+    "Settings": "settings",
+    "explain": "service.offline",
+    "load": "manifests",
+    "parse_object": "model.objects",
+    "schedule": "service.offline",
+}
 
 
 def __getattr__(name: str) -> Any:
-    for home in _HOMES if name in __all__ else ():
-        if hasattr(module := import_module(f"placement.{home}"), name):
-            return getattr(module, name)
-    raise AttributeError(f"module 'placement' has no attribute {name!r}")
+    if name not in _MODULE_OF:
+        raise AttributeError(f"module 'placement' has no attribute {name!r}")
+    return getattr(import_module(f"placement.{_MODULE_OF[name]}"), name)

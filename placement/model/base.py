@@ -27,6 +27,8 @@ MAX_INT32 = 2**31 - 1
 EARLIEST_TIME = datetime(1, 12, 31, tzinfo=UTC)
 LATEST_TIME = datetime(9999, 1, 2, tzinfo=UTC)
 
+MAX_WORD = 317  # As long as the longest label key.
+MAX_TEXT = 32768
 MAX_FREE_FORM_DEPTH = 100
 HALF_A_CHARACTER = "holds half of a surrogate pair, which is no Unicode character"
 
@@ -144,6 +146,11 @@ def _in_utc(moment: datetime) -> datetime:
     return moment.astimezone(UTC)
 
 
+def storable(text: str) -> str:
+    """For text that is quoted and not checked, such as a plugin's error: without what a database cannot hold."""
+    return text.replace("\0", "").encode(errors="backslashreplace").decode()
+
+
 def _encodable(text: str) -> str:
     try:
         text.encode()
@@ -199,8 +206,8 @@ Labels = dict[LabelKey, LabelValue]
 
 # PostgreSQL cannot hold a NUL in text, nor index a long value.
 NO_NUL = r"^[^\x00]*$"
-Text = Annotated[str, StringConstraints(pattern=NO_NUL, max_length=32768)]
-Word = Annotated[str, StringConstraints(pattern=NO_NUL, max_length=317)]
+Text = Annotated[str, StringConstraints(pattern=NO_NUL, max_length=MAX_TEXT)]
+Word = Annotated[str, StringConstraints(pattern=NO_NUL, max_length=MAX_WORD)]
 RequiredWord = Annotated[Word, StringConstraints(min_length=1)]
 
 # These two are only ever kept inside a document, so they may hold whatever JSON can.

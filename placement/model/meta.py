@@ -8,6 +8,8 @@ from typing import Literal, NamedTuple
 from pydantic import Field
 
 from placement.model.base import (
+    MAX_TEXT,
+    MAX_WORD,
     AnyText,
     Flag,
     FreeForm,
@@ -20,6 +22,7 @@ from placement.model.base import (
     Text,
     Time,
     Word,
+    storable,
 )
 
 UNREADABLE = "Unreadable"
@@ -95,23 +98,28 @@ def with_condition(
     generation: int = 0,
 ) -> tuple[Condition, ...]:
     """Set one condition. Its transition time moves only when its status does."""
-    old = find_condition(conditions, kind)
-    status = str(holds)
-    since = (old and old.status == status and old.last_transition_time) or now.replace(microsecond=0)
+    old, status = find_condition(conditions, kind), str(holds)
+    since = now.replace(microsecond=0)
+    if old and old.status == status and old.last_transition_time:
+        since = old.last_transition_time
     new = _condition(kind, status, since, reason, message, generation)
-    return tuple(new if each is old else each for each in conditions) if old else (*conditions, new)
+    if old is None:
+        return (*conditions, new)
+    return tuple(new if each is old else each for each in conditions)
 
 
-@lru_cache(maxsize=256)
+@lru_cache(maxsize=256)  # The bindings of one batch mostly get the same condition.
 def _condition(kind: str, status: str, since: datetime, reason: str, message: str, generation: int) -> Condition:
-    fields = {
+    fields: dict[str, object] = {
         "type": kind,
         "status": status,
         "lastTransitionTime": since,
-        "reason": reason,
-        "message": message.replace("\0", "")[:32768],
+        "reason": storable(reason)[:MAX_WORD],
+        "message": storable(message)[:MAX_TEXT],
     }
-    return Condition.model_validate(fields | {"observedGeneration": generation} if generation else fields)
+    if generation:
+        fields["observedGeneration"] = generation
+    return Condition.model_validate(fields)
 
 
 def without_condition(conditions: tuple[Condition, ...], kind: str) -> tuple[Condition, ...]:

@@ -4,7 +4,7 @@ import dataclasses
 import difflib
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar, get_args, get_type_hints
+from typing import Any, TypeVar, cast, get_args, get_type_hints
 
 import orjson
 from pydantic import BaseModel, ValidationError
@@ -24,8 +24,10 @@ Object = Cluster | Binding
 KINDS = {name: kind.model for name, kind in kinds.KINDS.items()}
 API_VERSIONS = {name: kind.api_version for name, kind in kinds.KINDS.items()}
 
+AnObject = TypeVar("AnObject", bound=Object)
 M = TypeVar("M", bound=BaseModel)
 Path = tuple[str | int, ...]
+"""Where a field is in a document: the keys and indexes that lead to it."""
 
 _PLAIN_WORDS = {
     "missing": "required field is missing",
@@ -38,7 +40,8 @@ _PLAIN_WORDS = {
     "model_type": "must be a mapping",
     "dataclass_type": "must be a mapping",
 }
-_OWN_STEP = re.compile(r"\[key\]|(function-\w+|literal)\[.*\]").fullmatch
+# Pydantic adds steps of its own to a path, such as "[key]" and the branches of a union.
+_IS_PYDANTICS_STEP = re.compile(r"\[key\]|(function-\w+|literal)\[.*\]").fullmatch
 _UNKNOWN_FIELD = ("extra_forbidden", "unexpected_keyword_argument")
 
 
@@ -51,7 +54,9 @@ class InvalidObjectError(InputError):
 
 
 def format_path(path: Path) -> str:
-    return "".join(f"[{part}]" if isinstance(part, int) else f".{part}" for part in path).lstrip(".")
+    """As `spec.clusters[0].name`."""
+    steps = [f"[{part}]" if isinstance(part, int) else f".{part}" for part in path]
+    return "".join(steps).lstrip(".")
 
 
 def parse_object(document: Any, namespace: str = "default") -> Object:
@@ -65,6 +70,11 @@ def parse_object(document: Any, namespace: str = "default") -> Object:
     if kind.namespaced and isinstance(metadata, dict) and not metadata.get("namespace"):
         document = {**document, "metadata": {**metadata, "namespace": namespace}}
     return validate(kind.model, document)
+
+
+def with_resource_version(given: AnObject, version: str) -> AnObject:
+    changes: dict[str, Any] = {"metadata": given.metadata.replace(resource_version=version)}
+    return cast(AnObject, given.replace(**changes))
 
 
 def require_readable(given: Object) -> None:
@@ -99,35 +109,46 @@ def validate(model: type[M], document: Any) -> M:
     try:
         return model.model_validate(_without_nulls(document), by_name=False)
     except ValidationError as error:
-        raise InvalidObjectError(list(dict.fromkeys(_explained(model, error.errors())))) from None
+        distinct = dict.fromkeys(_explained(model, error.errors()))  # Each branch of a union may report the same.
+        raise InvalidObjectError(list(distinct)) from None
 
 
 def _without_nulls(value: Any) -> Any:
     if isinstance(value, dict):
         return {key: _without_nulls(item) for key, item in value.items() if item is not None}
-    return [_without_nulls(item) for item in value] if isinstance(value, list) else value
+    if isinstance(value, list):
+        return [_without_nulls(item) for item in value]
+    return value
 
 
 def _explained(model: type[BaseModel], errors: list[ErrorDetails]) -> Iterator[tuple[Path, str]]:
+    """The field of each of pydantic's errors, and what is wrong with it in plain words."""
     for error in errors:
-        # Pydantic adds steps of its own, such as "[key]" and the branches of a union.
-        path = tuple(part for part in error["loc"] if isinstance(part, int) or not _OWN_STEP(part))
-        kind = error["type"]
-        if kind in _UNKNOWN_FIELD:
-            path = error["loc"]
-            nearest = difflib.get_close_matches(str(path[-1])[:100], _fields_at(model, path[:-1]), n=1)
-            yield path, f"unknown field; did you mean {nearest[0]}?" if nearest else "unknown field"
-        elif kind == "string_pattern_mismatch" and error["ctx"]["pattern"] == NO_NUL:
-            yield path, "must not hold a NUL character"
-        elif kind == "literal_error" and error["ctx"]["expected"] == "''":
-            if path[-1] == "namespace":
-                yield path, "this kind is cluster-scoped; remove the namespace"
-        else:
-            message = error["msg"].removeprefix("Value error, ").replace("Input should", "must").replace("'', ", "")
-            yield path, _PLAIN_WORDS.get(kind, message)
+        path = tuple(part for part in error["loc"] if isinstance(part, int) or not _IS_PYDANTICS_STEP(part))
+        must_be_empty = error["type"] == "literal_error" and error["ctx"]["expected"] == "''"
+        if error["type"] in _UNKNOWN_FIELD:
+            yield error["loc"], _unknown_field(model, error["loc"])
+        elif not must_be_empty:
+            yield path, _in_plain_words(error)
+        elif path[-1] == "namespace":  # Elsewhere empty text is one branch of a union, and the other says more.
+            yield path, "this kind is cluster-scoped; remove the namespace"
+
+
+def _unknown_field(model: type[BaseModel], path: Path) -> str:
+    nearest = difflib.get_close_matches(str(path[-1])[:100], _fields_at(model, path[:-1]), n=1)
+    return f"unknown field; did you mean {nearest[0]}?" if nearest else "unknown field"
+
+
+def _in_plain_words(error: ErrorDetails) -> str:
+    if error["type"] in _PLAIN_WORDS:
+        return _PLAIN_WORDS[error["type"]]
+    if error["type"] == "string_pattern_mismatch" and error["ctx"]["pattern"] == NO_NUL:
+        return "must not hold a NUL character"
+    return error["msg"].removeprefix("Value error, ").replace("Input should", "must").replace("'', ", "")
 
 
 def _fields_at(model: type, path: Path) -> list[str]:
+    """The names of the fields that a document may have at this path."""
     fields = _fields(model)
     for part in path:
         if isinstance(part, str) and part in fields:
@@ -141,4 +162,8 @@ def _fields(annotation: Any) -> dict[str, Any]:
         return {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
     if dataclasses.is_dataclass(annotation):
         return {to_camel(name): hint for name, hint in get_type_hints(annotation).items()}
-    return next(filter(None, map(_fields, get_args(annotation))), {})
+    for wrapped in get_args(annotation):  # As in `tuple[Taint, ...]` and `Placement | None`.
+        fields = _fields(wrapped)
+        if fields:
+            return fields
+    return {}

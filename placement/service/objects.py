@@ -7,7 +7,7 @@ from dataclasses import dataclass, replace
 from placement.model import kinds
 from placement.model.errors import AlreadyExistsError, ConflictError, InputError, NotFoundError, Problem
 from placement.model.meta import Key
-from placement.model.objects import Object, require_readable
+from placement.model.objects import Object, require_readable, with_resource_version
 from placement.model.selectors import LabelSelector
 from placement.model.work import HistoryEntry
 from placement.service.kinds import by_writer, writer_of
@@ -87,7 +87,7 @@ def update(
             raise InputError([Problem(f"{kind} {key} cannot become {new.kind} {new.key}", "metadata.name")])
         _require_current(old, new.metadata.resource_version, new.metadata.uid)
         if status:
-            new = old.replace(status=new.status)
+            new = old.replace(status=new.status)  # type: ignore[arg-type, unused-ignore]  # They are of one kind.
         written = writer_of(kind).update(tx, settings, old, new, actor, status=status)
     return _unsaved(written) if dry_run else written
 
@@ -177,5 +177,4 @@ def _require_current(stored: Object, resource_version: str | None, uid: str | No
 
 def _unsaved(written: Written) -> Written:
     """A dry run's revision was rolled back, and will be another write's."""
-    metadata = written.object.metadata.replace(resource_version=written.version_before)
-    return replace(written, object=written.object.replace(metadata=metadata))
+    return replace(written, object=with_resource_version(written.object, written.version_before))

@@ -18,9 +18,7 @@ from placement.store import bindings, clusters, history, listing, overview
 from placement.store.db.database import Store, Transaction
 from placement.store.overview import BindingFilter, BindingRow, ClusterRow, ResourceTotals
 
-__all__ = ["BindingFilter", "ResourceTotals", "Room"]
-
-Room = ResourceTotals
+__all__ = ["BindingFilter", "ResourceTotals"]
 
 PAGE = 50
 """How many rows a page of a list has."""

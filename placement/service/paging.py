@@ -68,6 +68,3 @@ def _as_then(
         if document is not None and (wanted.labels is None or wanted.labels.matches(labels_of(document))):
             then[key] = document
     return then
-
-
-Page = ListPage

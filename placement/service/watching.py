@@ -132,8 +132,3 @@ def require_reached(revision: int, latest: int) -> None:
     """A client is ahead of the database after a restore from backup. Only a new list puts it right."""
     if revision > latest:
         raise ExpiredError(f"resourceVersion {revision} is ahead of the latest, {latest}; list again")
-
-
-Selection = ObjectFilter
-Change = LoggedChange
-Batch = LogBatch

@@ -3,14 +3,12 @@
 from abc import ABC, abstractmethod
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
-from typing import Generic, Literal, TypeVar
+from typing import Generic, Literal
 
 from placement.model.meta import Key
-from placement.model.objects import Object
+from placement.model.objects import AnObject, Object
 from placement.settings import Settings
 from placement.store.db.database import Transaction
-
-AnObject = TypeVar("AnObject", bound=Object)
 
 
 @dataclass(frozen=True, slots=True)

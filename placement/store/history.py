@@ -6,6 +6,7 @@ from datetime import datetime
 import orjson
 from sqlalchemy import exists, select
 
+from placement.model.base import storable
 from placement.model.meta import Key
 from placement.model.work import HistoryEntry
 from placement.store.db.transaction import Transaction
@@ -21,7 +22,7 @@ def add(tx: Transaction, entries: Sequence[HistoryEntry]) -> None:
             "cause": str(entry.cause),
             "actor": entry.actor,
             "reason": entry.reason,
-            "message": entry.message.replace("\0", ""),
+            "message": storable(entry.message),
             "targets_before": _encode(entry.before),
             "targets_after": _encode(entry.after),
         }

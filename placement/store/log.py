@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from datetime import datetime
-from typing import Literal, NamedTuple, TypeVar
+from typing import Literal, NamedTuple
 
 import orjson
 from sqlalchemy import func, select
@@ -10,15 +10,13 @@ from sqlalchemy import func, select
 from placement.model import kinds
 from placement.model.errors import ExpiredError
 from placement.model.meta import Key
-from placement.model.objects import Object
+from placement.model.objects import AnObject, Object, with_resource_version
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction
 from placement.store.documents import Stored, UndecodableError, as_text, checksum, decode, raw
 from placement.store.tables import revision_log, revisions
 
 EventType = Literal["ADDED", "MODIFIED", "DELETED"]
-
-AnObject = TypeVar("AnObject", bound=Object)
 
 
 class Event(NamedTuple):
@@ -34,8 +32,7 @@ class Event(NamedTuple):
 
 def with_next_revision(tx: Transaction, changed: AnObject) -> AnObject:
     """Take a revision, and return the object with it as its resourceVersion."""
-    metadata = changed.metadata.replace(resource_version=str(tx.next_revision()))
-    return changed.replace(metadata=metadata)  # type: ignore[return-value]
+    return with_resource_version(changed, str(tx.next_revision()))
 
 
 def entry(tx: Transaction, old: Object | None, new: Object, document: str) -> Row:

@@ -1,7 +1,11 @@
+from datetime import UTC, datetime
+
 import pytest
 
 from placement.model.errors import InputError
-from placement.model.objects import decode_binding, parse_object
+from placement.model.kinds import RESOURCE_BINDING
+from placement.model.meta import Condition, with_condition
+from placement.model.objects import parse_object
 from tests.builders import DUPLICATED, EQUAL, binding, cluster, groups, spread
 
 COMPONENT = {"name": "main", "replicas": 3, "replicaRequirements": {"resourceRequest": {"cpu": 2}}}
@@ -51,7 +55,7 @@ def test_fields_that_concern_delivery_are_kept_as_typed():
     document = binding("web", 2, "0.50", propagateDeps=False, conflictResolution="Abort").document()
     assert document["spec"]["propagateDeps"] is False
     assert document["spec"]["replicaRequirements"] == {"resourceRequest": {"cpu": "0.50"}}
-    assert decode_binding(parse_object(document).encode()).document() == document
+    assert RESOURCE_BINDING.decode(parse_object(document).encode()).document() == document
 
 
 def test_one_component_stands_for_the_replicas_and_their_requirements():
@@ -75,3 +79,9 @@ def test_a_copy_with_an_unknown_field_is_an_error(method):
     with pytest.raises(TypeError, match="has no field request"):
         getattr(spec.requirements, method)(request={})
     assert getattr(spec, method)(replicas=9).replicas == 9
+
+
+def test_a_condition_can_quote_any_text():
+    [condition] = with_condition((), "Ready", False, "Odd", "a\0b\udc80" + "c" * 40000, datetime.now(UTC))
+    assert condition.message.startswith(r"ab\udc80c")
+    assert Condition.model_validate_json(condition.encode()) == condition

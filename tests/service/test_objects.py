@@ -6,9 +6,11 @@ from dataclasses import replace
 import pytest
 from sqlalchemy import text
 
+from placement.engine.plugins import registry
 from placement.model.errors import AlreadyExistsError, ConflictError, InputError, NotFoundError
 from placement.model.meta import Key
 from placement.model.targets import Target
+from placement.plugin import OfBinding, OfCluster, Predicate, Reads
 from placement.service import objects
 from placement.service.binding_writer import write_bindings
 from placement.store import bindings, clusters, targets
@@ -212,3 +214,29 @@ def test_the_targets_of_a_cluster_can_be_read_for_some_workloads_alone(store, se
         for some in ([], given[1:2], given[1:]):
             found = targets.on_cluster(tx, "a", [each.workload for each in some])
             assert [each.key for each in found] == [each.key for each in some]
+
+
+class ByTier(Predicate):
+    """Keeps a binding on the clusters that have its `tier` label."""
+
+    reads = Reads(OfBinding.LABELS, OfCluster.LABELS)
+
+    def read(self, binding):
+        return binding.metadata.labels.get("tier")
+
+    def check(self, key, cluster):
+        if cluster.metadata.labels.get("tier") != key:
+            yield "cluster(s) were of another tier"
+
+
+def test_an_edit_of_labels_queues_only_a_binding_whose_profile_reads_them(live, monkeypatch):
+    monkeypatch.setitem(registry.BUILT_IN, "ByTier", ByTier)
+    live.restart(profiles={"tiered": {"plugins": {"ByTier": {}}}})
+    given = [binding("web", 1, schedulerName="tiered"), binding("plain", 1), binding("lost", 1, schedulerName="none")]
+    live.apply(cluster("a", labels={"tier": "gold"}), *given)
+    assert live.held() == {}
+
+    live.apply(*map(labelled(tier="gold"), given), settle=False)
+    assert live.sql("SELECT binding, cause FROM pending_bindings") == [("web", "Edited")]
+    live.settle()
+    assert (live.held(), live.binding().metadata.generation) == ({"a": 1}, 1)
