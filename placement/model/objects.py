@@ -6,23 +6,19 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import Any, TypeVar, cast, get_args, get_type_hints
 
-import orjson
 from pydantic import BaseModel, ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
 from placement.model import kinds
 from placement.model.base import HALF_A_CHARACTER, NO_NUL
-from placement.model.binding import Binding, ClusterResourceBinding, ResourceBinding
+from placement.model.binding import Binding
 from placement.model.cluster import Cluster
 from placement.model.errors import ConflictError, InputError, Problem
 from placement.model.meta import UNREADABLE
 
 Object = Cluster | Binding
 """An object of any kind in `model/kinds.py`."""
-
-KINDS = {name: kind.model for name, kind in kinds.KINDS.items()}
-API_VERSIONS = {name: kind.api_version for name, kind in kinds.KINDS.items()}
 
 AnObject = TypeVar("AnObject", bound=Object)
 M = TypeVar("M", bound=BaseModel)
@@ -85,19 +81,6 @@ def require_readable(given: Object) -> None:
             f"{given.kind} {given.key} has the condition {UNREADABLE}, so it is only a stand-in, which cannot be"
             f" edited or stored. {condition.message}".rstrip()
         )
-
-
-def decode_cluster(stored: str | bytes) -> Cluster:
-    return Cluster.model_validate(orjson.loads(stored))
-
-
-def decode_binding(stored: str | bytes) -> Binding:
-    document = orjson.loads(stored)
-    return _binding_model(document["kind"]).model_validate(document)
-
-
-def _binding_model(kind: str) -> type[Binding]:
-    return ResourceBinding if kind == "ResourceBinding" else ClusterResourceBinding
 
 
 def validate(model: type[M], document: Any) -> M:

@@ -83,6 +83,3 @@ class Adoption(Model):
     binding: SerializeAsAny[Binding]
     adopted: bool
     warnings: tuple[str, ...]
-
-
-Change = BindingChange

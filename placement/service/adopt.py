@@ -18,7 +18,7 @@ from placement.service.admission import admit_binding
 from placement.service.binding_writer import write_bindings
 from placement.service.scheduling import build_engine, load_fleet
 from placement.settings import Settings
-from placement.store import inventory, scheduling
+from placement.store import scheduling, workloads
 from placement.store.db.database import Store
 
 
@@ -29,7 +29,7 @@ def adopt(
     engine = build_engine(settings)
     with store.read() as tx:
         fleet, now = load_fleet(tx, settings), tx.now
-        usage = inventory.usage(tx, {binding.workload for binding in bindings})
+        usage = workloads.usage(tx, {binding.workload for binding in bindings})
         bound = scheduling.versions(tx, [binding.key for binding in bindings]).keys()
     _require_current_listings(fleet)
 

@@ -152,10 +152,6 @@ def history(store: Store, key: Key, limit: int | None = None) -> list[HistoryEnt
         return entries
 
 
-def binding_kind(key: Key) -> str:
-    return kinds.of_binding(key).name
-
-
 def _require_distinct(given: Sequence[Object]) -> None:
     counts = Counter((each.kind, each.key) for each in given)
     twice = [Problem("is given twice", place=f"{kind} {key}") for (kind, key), count in counts.items() if count > 1]

@@ -13,7 +13,7 @@ from placement.model.demand import Demand, encode_demand
 from placement.model.meta import Key
 from placement.model.objects import require_readable
 from placement.model.targets import BindingState, Target
-from placement.store import documents, inventory, log, tables, targets
+from placement.store import documents, log, tables, targets, workloads
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction, chunks
 from placement.store.documents import Stored
@@ -90,10 +90,10 @@ def _with_targets_and_usage(tx: Transaction, loaded: Mapping[int, Binding]) -> d
     if not loaded:
         return {}
     held = targets.of_bindings(tx, loaded)
-    workloads = {binding_id: binding.workload for binding_id, binding in loaded.items()}
-    usage = inventory.usage(tx, set(workloads.values()))
+    workload_of = {binding_id: binding.workload for binding_id, binding in loaded.items()}
+    usage = workloads.usage(tx, set(workload_of.values()))
     return {
-        binding.key: BindingState(binding, held.get(binding_id, {}), usage.get(workloads[binding_id], {}))
+        binding.key: BindingState(binding, held.get(binding_id, {}), usage.get(workload_of[binding_id], {}))
         for binding_id, binding in loaded.items()
     }
 

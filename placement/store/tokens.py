@@ -12,6 +12,8 @@ from placement.store.tables import tokens
 
 Role = Literal["reader", "writer", "admin"]
 
+_NO_NAMESPACE = ("(unreadable)",)
+
 
 @dataclass(frozen=True, slots=True)
 class Token:
@@ -58,5 +60,15 @@ def put(tx: Transaction, token: Token) -> None:
 
 
 def _token(row: Row[Any]) -> Token:
-    namespaces = tuple(orjson.loads(row.namespaces)) if row.namespaces else ()
-    return Token(row.name, row.role, namespaces, row.created_at, row.digest, row.revoked_at)
+    return Token(row.name, row.role, _namespaces(row.namespaces), row.created_at, row.digest, row.revoked_at)
+
+
+def _namespaces(stored: str | None) -> tuple[str, ...]:
+    """A token whose list is damaged reaches no namespace. It can still be listed and revoked."""
+    if stored is None:
+        return ()
+    try:
+        listed = orjson.loads(stored)
+    except ValueError:
+        return _NO_NAMESPACE
+    return tuple(map(str, listed)) if listed and isinstance(listed, list) else _NO_NAMESPACE

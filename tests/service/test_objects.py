@@ -222,7 +222,7 @@ class ByTier(Predicate):
     reads = Reads(OfBinding.LABELS, OfCluster.LABELS)
 
     def read(self, binding):
-        return binding.metadata.labels.get("tier")
+        return binding.metadata.labels.get("tier", "none")
 
     def check(self, key, cluster):
         if cluster.metadata.labels.get("tier") != key:

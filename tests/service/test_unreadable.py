@@ -10,7 +10,7 @@ from placement.model.errors import ConflictError, ExpiredError
 from placement.model.meta import Key
 from placement.model.objects import parse_object
 from placement.model.selectors import parse_label_selector
-from placement.service import consumers, maintenance, objects, overview, paging, watching
+from placement.service import consumers, maintenance, objects, overview, paging, tokens, watching
 from placement.service.watching import ObjectFilter
 from placement.store import bindings, clusters, members, targets
 from tests.builders import DYNAMIC, EQUAL, binding, cluster, groups, weights
@@ -274,3 +274,27 @@ def test_a_document_with_no_checksum_is_served_as_it_is(placed, store):
         write_sql(store, f"UPDATE {table} SET checksum = NULL")
     assert objects.page(store, RB).items == listed
     assert [each.document for each in watching.changes(store, 0).changes] == logged
+
+
+def test_a_cluster_whose_ready_condition_is_damaged_does_not_turn_ready(store, settings):
+    down = cluster("a", 8, ready=False)
+    objects.apply(store, settings, [down], "ann")
+    damage(store, "clusters", "a", """document = replace(document, '"False"', '"Flase"')""")
+    without_status = parse_object({part: value for part, value in down.document().items() if part != "status"})
+    [written] = objects.apply(store, settings, [without_status], "ann")
+    assert (written.object.ready, written.object.unreadable) == (False, False)
+    assert "may lack nodes and quotas" in written.warnings[0]
+
+
+@pytest.mark.parametrize("namespaces", ["{", "[]", ""])
+def test_a_token_with_damaged_namespaces_reaches_none_and_can_be_revoked(store, namespaces):
+    secret = tokens.create(store, "ci", "writer", ["shop"])
+    damage(store, "tokens", "ci", f"namespaces = '{namespaces}'")
+    assert tokens.authenticate(store, secret).namespaces == ("(unreadable)",)
+    tokens.revoke(store, "ci")
+    assert tokens.authenticate(store, secret) is None
+
+
+def test_damaged_targets_in_the_history_hide_none_of_its_rows(placed, store):
+    damage(store, "history", "web", "targets_after = '{'")
+    assert [(entry.cause, entry.after) for entry in placed.history()] == [("Created", {})]

@@ -26,7 +26,7 @@ from placement.model.extensions import BindingExtensions
 from placement.model.inventory import Workload
 from placement.model.meta import Condition, Key
 from placement.model.quantity import PODS, quantities
-from placement.store import documents, inventory, tables, unreadable
+from placement.store import documents, tables, unreadable, workloads
 from placement.store.db.transaction import Transaction
 from placement.store.salvage import part_at, valid_part
 from placement.store.stand_ins.metadata import rebuilt_metadata
@@ -143,7 +143,7 @@ def _estimated(tx: Transaction, row: Row[Any], targets: Sequence[Row[Any]]) -> R
     Reservations are worked out again from this at each listing, so too low a figure would let them shrink.
     """
     workload = Workload(row.workload_namespace, row.workload_name, row.api_group, row.kind)
-    usage = inventory.usage(tx, [workload]).get(workload, {})
+    usage = workloads.usage(tx, [workload]).get(workload, {})
     request: dict[str, int] = {}
     for target in targets:
         replicas = target.replicas + target.nominated

@@ -48,10 +48,10 @@ def _spec(tx: Transaction, row: Row[Any]) -> ClusterSpec:
 
 
 def _status(tx: Transaction, row: Row[Any]) -> ClusterStatus:
-    status = valid_part(ClusterStatus, part_at(row.document, "status"))
-    if status is None:
-        status = valid_part(ClusterStatus, _status_from_rows(tx, row)) or ClusterStatus()
-    return status.updated(extensions=status.extensions.updated(joined=row.joined))
+    from_rows = valid_part(ClusterStatus, _status_from_rows(tx, row)) or ClusterStatus()
+    status = valid_part(ClusterStatus, part_at(row.document, "status")) or from_rows
+    # Saving the document may have dropped a damaged `Ready`, and a declared cluster with none counts as ready.
+    return status.updated(conditions=from_rows.conditions, extensions=status.extensions.updated(joined=row.joined))
 
 
 def _status_from_rows(tx: Transaction, row: Row[Any]) -> Document:
