@@ -187,7 +187,19 @@ class BindingSpec(Model):
             raise ValueError("extensions.replicaLimits needs Divided replicas; Duplicated gives each cluster all")
         if self.extensions.fail_back and not self.rules.cluster_affinities:
             raise ValueError("extensions.failBack needs the fallback groups of placement.clusterAffinities")
+        if self.extensions.pods:
+            self._check_pods()
         return self
+
+    def _check_pods(self) -> None:
+        """Each entry of `extensions.pods` is about one component. Where there is only one, it need not be named."""
+        if not self.is_workload:
+            raise ValueError("extensions.pods needs a workload; give replicas or replicaRequirements")
+        if len(self.extensions.pods) > 1:
+            raise ValueError("extensions.pods has more entries than the binding has components; give one")
+        named = self.extensions.pods[0].component
+        if named and named not in [component.name for component in self.components]:
+            raise ValueError(f"extensions.pods[0].component {named!r} is not the name of one of the components")
 
     @property
     def rules(self) -> Placement:
@@ -201,10 +213,13 @@ class BindingSpec(Model):
 
     @property
     def replica_count(self) -> int:
-        return self.components[0].replicas if self.components else self.replicas or 0
+        if self.components:
+            return self.components[0].replicas
+        return self.replicas or 0
 
     @property
     def requirements(self) -> ReplicaRequirements:
+        """Those of its one component, wherever the document gives them. `Demand` has all that a replica asks for."""
         own = self.components[0].replica_requirements if self.components else None
         return own or self.replica_requirements or _NO_REQUIREMENTS
 
@@ -243,6 +258,7 @@ class BindingSpec(Model):
         return _digest(self.rules, self.extensions.replica_limits, what)
 
     def with_targets(self, targets: Mapping[str, int], tasks: tuple[GracefulEvictionTask, ...] = ()) -> Self:
+        """A copy with these targets, in order of name, and these eviction tasks."""
         counted = self.is_workload
         clusters = tuple([_target(name, targets[name], counted) for name in sorted(targets)])
         return self.replace(clusters=clusters, graceful_eviction_tasks=tasks)
@@ -250,7 +266,10 @@ class BindingSpec(Model):
 
 @lru_cache(maxsize=2**17)
 def _target(name: str, replicas: int, counted: bool) -> TargetCluster:
-    return TargetCluster(name=name, replicas=replicas) if counted else TargetCluster(name=name)
+    """Shared among bindings. The target of a plain resource has no `replicas` in its document."""
+    if counted:
+        return TargetCluster(name=name, replicas=replicas)
+    return TargetCluster(name=name)
 
 
 @lru_cache(maxsize=8192)

@@ -1,51 +1,105 @@
 """What a workload asks of a cluster, as one value."""
 
+from collections.abc import Iterator
+from dataclasses import dataclass
 from functools import lru_cache
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import orjson
 
+from placement.model.base import Document
 from placement.model.binding import Binding, ReplicaRequirements
 from placement.model.extensions import VolumeClaim
-from placement.model.quantity import Amounts
+from placement.model.pod_details import NO_DETAILS, POD_ANNOTATION, REQUESTS_ONLY, ContainerResources, PodDetails
+from placement.model.quantity import PODS, Amounts, times, total
 
 
-class Demand(NamedTuple):
+class PodSet(NamedTuple):
+    """One component of a replica: a number of pods that are alike."""
+
+    requirements: ReplicaRequirements
+    details: PodDetails = NO_DETAILS
+    pods: int = 1
+
+    @property
+    def containers_are_known(self) -> bool:
+        """False too where `resourceRequest` was edited by hand, so that the containers no longer add up to it."""
+        return bool(self.details.containers) and {**self.details.request, PODS: 1} == self.requirements.request
+
+
+@dataclass(frozen=True, slots=True)
+class Demand:
     """What one replica of a binding takes up in a cluster. Equal demands hash alike, so one can key a cache."""
 
     namespace: str
-    requirements: ReplicaRequirements
+    components: tuple[PodSet, ...]
+    """One or more. A cluster holds a replica only if it holds all of them."""
     claims: tuple[VolumeClaim, ...] = ()
 
     @classmethod
     def of(cls, binding: Binding) -> "Demand":
         spec = binding.spec
-        return cls(binding.workload_namespace, spec.requirements, spec.extensions.volume_claims)
+        extensions, requirements = spec.extensions, spec.requirements
+        if extensions.pods:
+            details = extensions.pods[0]  # A binding has one component, and its spec checks that this is its pod.
+        elif binding.metadata.annotations.get(POD_ANNOTATION) == REQUESTS_ONLY:
+            details = _one_container(requirements)
+        else:
+            details = NO_DETAILS
+        return cls(binding.workload_namespace, (PodSet(requirements, details),), extensions.volume_claims)
 
     @property
     def request(self) -> Amounts:
-        """The resources of one replica, with the number of its pods under `pods`."""
-        return self.requirements.request
+        """The resources of one replica, with the number of its pods under `pods`, before a member adds to them."""
+        first = self.components[0]
+        if len(self.components) == 1 and first.pods == 1:
+            return first.requirements.request
+        return total(times(each.requirements.request, each.pods) for each in self.components)
+
+    @property
+    def requirements(self) -> ReplicaRequirements:
+        """Those of the first component. Plugins may read this; the engine reads `components`."""
+        return self.components[0].requirements
+
+    def __iter__(self) -> Iterator[Any]:
+        """Plugins may unpack `cycle.demand` into these three."""
+        return iter((self.namespace, self.requirements, self.claims))
+
+
+@lru_cache(maxsize=16384)
+def _one_container(requirements: ReplicaRequirements) -> PodDetails:
+    return PodDetails(containers=(ContainerResources(requests=requirements.resource_request),))
 
 
 @lru_cache(maxsize=16384)
 def encode_demand(demand: Demand) -> str:
-    """As the column `bindings.footprint` holds it."""
-    document = {
-        "namespace": demand.namespace,
-        "requirements": demand.requirements.document(),
-        "claims": [claim.document() for claim in demand.claims],
-    }
+    """As the column `bindings.footprint` holds it. The first component's fields are at the top."""
+    first, *others = (_component_document(each) for each in demand.components)
+    document = {"namespace": demand.namespace, "claims": [claim.document() for claim in demand.claims], **first}
+    if others:
+        document["others"] = others
     return orjson.dumps(document, option=orjson.OPT_SORT_KEYS).decode()
+
+
+def _component_document(component: PodSet) -> Document:
+    document: Document = {"requirements": component.requirements.document()}
+    if component.details != NO_DETAILS:
+        document["details"] = component.details.document()
+    if component.pods != 1:
+        document["pods"] = component.pods
+    return document
 
 
 @lru_cache(maxsize=16384)
 def decode_demand(stored: str) -> Demand:
     document = orjson.loads(stored)
-    claims = tuple(VolumeClaim.model_validate(claim) for claim in document["claims"])
-    return Demand(document["namespace"], _decode_requirements(orjson.dumps(document["requirements"])), claims)
+    namespace, claims, others = document.pop("namespace"), document.pop("claims"), document.pop("others", ())
+    components = tuple(_decode_component(orjson.dumps(each)) for each in (document, *others))
+    return Demand(namespace, components, tuple(VolumeClaim.model_validate(claim) for claim in claims))
 
 
 @lru_cache(maxsize=16384)  # Demands in different namespaces share these.
-def _decode_requirements(stored: bytes) -> ReplicaRequirements:
-    return ReplicaRequirements.model_validate(orjson.loads(stored))
+def _decode_component(stored: bytes) -> PodSet:
+    document = orjson.loads(stored)
+    details = PodDetails.model_validate(document["details"]) if "details" in document else NO_DETAILS
+    return PodSet(ReplicaRequirements.model_validate(document["requirements"]), details, document.get("pods", 1))

@@ -8,6 +8,7 @@ from placement.model.base import Count, Flag, LabelKey, Model, Name, Time, Value
 from placement.model.inventory import AccessMode, VolumeMode
 from placement.model.meta import require_unique
 from placement.model.placement import ClusterAffinity
+from placement.model.pod_details import PodDetails
 from placement.model.preemption import Preemption
 from placement.model.quantity import Quantity, amount
 from placement.model.selectors import LabelSelector
@@ -61,6 +62,7 @@ class VolumeClaim(Value):
     access_modes: tuple[AccessMode, ...] = ("ReadWriteOnce",)
     volume_mode: VolumeMode = "Filesystem"
     per_replica: Flag = False
+    volume_attributes_class_name: Word = ""
 
     @property
     def size_bytes(self) -> int:
@@ -83,6 +85,7 @@ class BindingExtensions(Value):
     preemption_policy: Literal["Never", "PreemptLowerPriority"] = "Never"
     fail_back: FailBack | None = None
     autoscaled: Flag = False
+    pods: tuple[PodDetails, ...] = ()
 
     @model_validator(mode="after")
     def _claims_are_unique(self) -> Self:

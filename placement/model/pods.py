@@ -1,10 +1,10 @@
 """What a pod asks of a node, by kube-scheduler's arithmetic. It reads raw JSON, for pods and for pod templates."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from typing import Any
 
 from placement.model.ports import HostPort, host_port, in_order
-from placement.model.quantity import MAX_AMOUNT, amount
+from placement.model.quantity import CPU, MAX_AMOUNT, Amounts, amount
 
 _Json = Mapping[str, Any]
 
@@ -16,33 +16,47 @@ def pod_requests(pod_spec: _Json, pod_status: _Json | None = None) -> dict[str, 
     while the pod is being resized in place.
     """
     granted = _granted(pod_status) if pod_status else {}
-    refused = bool(granted) and pod_status is not None and _resize_is_infeasible(pod_status)
+    resize_refused = bool(granted) and _resize_is_infeasible(pod_status or {})
 
     def request(container: _Json) -> dict[str, int]:
         asked = _requests(container.get("resources"))
-        if (actual := granted.get(container.get("name"))) is None:
+        actual = granted.get(container.get("name"))
+        if actual is None:
             return asked
-        return dict(actual) if refused else _raise_to(asked, actual)
+        return actual if resize_refused else _raise_to(asked, actual)
 
-    total: dict[str, int] = {}
-    for container in pod_spec.get("containers") or ():
-        _add(total, request(container))
-
-    sidecars: dict[str, int] = {}
-    peak: dict[str, int] = {}
-    for container in pod_spec.get("initContainers") or ():
-        if container.get("restartPolicy") == "Always":
-            _add(sidecars, request(container))
-        else:
-            # An init container runs beside the sidecars that started before it, and no others.
-            _raise_to(peak, _add(_requests(container.get("resources")), sidecars))
-    _raise_to(_add(total, sidecars), peak)
-
-    if pod_level := pod_spec.get("resources"):
+    init_containers = [
+        (request(each), True) if _is_sidecar(each) else (_requests(each.get("resources")), False)
+        for each in pod_spec.get("initContainers") or ()
+    ]
+    total = pod_total(map(request, pod_spec.get("containers") or ()), init_containers)
+    pod_level = pod_spec.get("resources")
+    if pod_level:
         # A pod's limit stands for its request only where no container has one.
-        total = _poolable(pod_level.get("limits")) | total | _poolable(pod_level.get("requests"))
+        total = poolable(_amounts(pod_level.get("limits"))) | total | poolable(_amounts(pod_level.get("requests")))
     _add(total, _amounts(pod_spec.get("overhead")))
     return {name: min(units, MAX_AMOUNT) for name, units in total.items() if units}
+
+
+def pod_total(containers: Iterable[Amounts], init_containers: Iterable[tuple[Amounts, bool]]) -> dict[str, int]:
+    """The most that a pod's containers ask for at one time. Each init container comes with whether it is a sidecar."""
+    running: dict[str, int] = {}
+    for asked in containers:
+        _add(running, asked)
+    sidecars: dict[str, int] = {}
+    peak: dict[str, int] = {}
+    for asked, is_sidecar in init_containers:
+        if is_sidecar:
+            _add(sidecars, asked)
+        else:
+            # An init container runs beside the sidecars that started before it, and no others.
+            _raise_to(peak, _add(dict(asked), sidecars))
+    return _raise_to(_add(running, sidecars), peak)
+
+
+def poolable(asked: Amounts) -> dict[str, int]:
+    """Those of the resources that can be set for a pod as a whole."""
+    return {name: units for name, units in asked.items() if name in (CPU, "memory") or name.startswith("hugepages-")}
 
 
 def pod_host_ports(pod_spec: _Json) -> tuple[HostPort, ...]:
@@ -74,21 +88,13 @@ def _requests(resources: _Json | None) -> dict[str, int]:
     return _amounts({**limits, **requests} if limits else requests)
 
 
-def _poolable(quantities: _Json | None) -> dict[str, int]:
-    """Only these resources can be set for a pod as a whole."""
-    return {
-        name: units
-        for name, units in _amounts(quantities).items()
-        if name in ("cpu", "memory") or name.startswith("hugepages-")
-    }
-
-
 def _granted(pod_status: _Json) -> dict[str | None, dict[str, int]]:
     """What the node holds for each container that reports it."""
     granted = {}
     for field in ("containerStatuses", "initContainerStatuses"):
         for status in pod_status.get(field) or ():
-            if (resources := status.get("resources")) is not None:
+            resources = status.get("resources")
+            if resources is not None:
                 actual = _amounts(resources.get("requests"))
                 granted[status.get("name")] = _raise_to(actual, _amounts(status.get("allocatedResources")))
     return granted
@@ -101,14 +107,14 @@ def _resize_is_infeasible(pod_status: _Json) -> bool:
     )
 
 
-def _add(total: dict[str, int], more: dict[str, int]) -> dict[str, int]:
+def _add(total: dict[str, int], more: Amounts) -> dict[str, int]:
     for name, units in more.items():
         total[name] = total.get(name, 0) + units
     return total
 
 
-def _raise_to(total: dict[str, int], floor: dict[str, int]) -> dict[str, int]:
+def _raise_to(total: dict[str, int], floor: Amounts) -> dict[str, int]:
     for name, units in floor.items():
-        if units > total.get(name, 0):
+        if units > total.get(name, -1):  # An explicit zero is kept.
             total[name] = units
     return total

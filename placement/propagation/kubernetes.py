@@ -1,15 +1,17 @@
 """The parts of ordinary Kubernetes manifests that bear on placement. All else, a Secret's data too, is not read."""
 
-from typing import Any
+from typing import Annotated, Any, Literal
 
-from pydantic import ConfigDict, field_validator
+from pydantic import ConfigDict, Field, field_validator, model_validator
 
-from placement.model.base import Count, DnsLabel, Flag, Int32, Labels, Model, Name, RequiredWord, Word
+from placement.model.base import Count, DnsLabel, Flag, Int32, Int64, LabelKey, Labels, Model, Name, RequiredWord, Word
 from placement.model.inventory import AccessMode, VolumeMode
 from placement.model.quantity import ResourceList
-from placement.model.selectors import NodeSelector
+from placement.model.selectors import LabelSelector, NodeSelector
 from placement.model.taints import Toleration
 from placement.propagation.kinds import Kind
+
+PortNumber = Annotated[Count, Field(le=65535)]
 
 
 class Excerpt(Model):
@@ -53,9 +55,19 @@ class Resources(Model):
     claims: tuple[Any, ...] = ()
 
 
+class Port(Excerpt):
+    """A port that a container takes on its node."""
+
+    container_port: PortNumber = 0
+    host_port: PortNumber = 0
+    host_ip: Word = Field("", alias="hostIP")
+    protocol: Literal["", "TCP", "UDP", "SCTP"] = ""
+
+
 class Container(Excerpt):
     resources: Resources | None = None
     restart_policy: Word = ""
+    ports: tuple[Port, ...] = ()
 
 
 class NodeAffinity(Model):
@@ -63,10 +75,42 @@ class NodeAffinity(Model):
     preferred_during_scheduling_ignored_during_execution: Any = None
 
 
+class PodAffinityTerm(Excerpt):
+    topology_key: LabelKey
+    label_selector: LabelSelector | None = None
+    namespaces: tuple[Word, ...] = ()
+    namespace_selector: LabelSelector | None = None
+    match_label_keys: tuple[Word, ...] = ()
+    mismatch_label_keys: tuple[Word, ...] = ()
+
+
+class PreferredTerm(Excerpt):
+    """Of a preference, only the namespaces that it looks at matter: a quota's scope can tell."""
+
+    namespaces: tuple[Word, ...] = ()
+    namespace_selector: Any = None
+
+
+class WeightedTerm(Excerpt):
+    pod_affinity_term: PreferredTerm = PreferredTerm()
+
+
+class PodAffinity(Excerpt):
+    """A pod's affinity to other pods, or its anti-affinity."""
+
+    required_during_scheduling_ignored_during_execution: tuple[PodAffinityTerm, ...] = ()
+    preferred_during_scheduling_ignored_during_execution: tuple[WeightedTerm, ...] = ()
+
+    @property
+    def terms(self) -> tuple[PodAffinityTerm | PreferredTerm, ...]:
+        preferred = (each.pod_affinity_term for each in self.preferred_during_scheduling_ignored_during_execution)
+        return (*self.required_during_scheduling_ignored_during_execution, *preferred)
+
+
 class Affinity(Model):
     node_affinity: NodeAffinity = NodeAffinity()
-    pod_affinity: Any = None
-    pod_anti_affinity: Any = None
+    pod_affinity: PodAffinity = PodAffinity()
+    pod_anti_affinity: PodAffinity = PodAffinity()
 
 
 class ClaimSpec(Excerpt):
@@ -74,6 +118,7 @@ class ClaimSpec(Excerpt):
     resources: Resources = Resources()
     storage_class_name: Word | None = None
     volume_mode: VolumeMode | None = None
+    volume_attributes_class_name: Word = ""
 
 
 class Claim(Excerpt):
@@ -106,12 +151,37 @@ class PodSpec(Excerpt):
     affinity: Affinity = Affinity()
     tolerations: tuple[Toleration, ...] = ()
     priority_class_name: Word = ""
+    runtime_class_name: Word = ""
+    host_network: Flag = False
+    active_deadline_seconds: Int64 | None = None
     volumes: tuple[Volume, ...] = ()
+
+    @model_validator(mode="before")
+    @classmethod
+    def _without_private_ports(cls, spec: Any) -> Any:
+        """A port that is not the node's has no bearing on placement, so whatever it holds is not a fault here."""
+        if not isinstance(spec, dict) or spec.get("hostNetwork"):
+            return spec
+        lists = [name for name in ("containers", "initContainers") if isinstance(spec.get(name), list)]
+        return spec | {name: [_with_host_ports_only(each) for each in spec[name]] for name in lists}
+
+
+def _with_host_ports_only(container: Any) -> Any:
+    """Other ports are emptied and not dropped, so that a fault is reported at the right index."""
+    if not isinstance(container, dict) or "ports" not in container:
+        return container
+    ports = container["ports"] if isinstance(container["ports"], list) else []
+    return container | {"ports": [port if isinstance(port, dict) and port.get("hostPort") else {} for port in ports]}
+
+
+class TemplateMetadata(Excerpt):
+    labels: dict[Word, Word] = {}
 
 
 class PodTemplate(Excerpt):
     """A pod template, or a Pod."""
 
+    metadata: TemplateMetadata = TemplateMetadata()
     spec: PodSpec
 
 

@@ -96,7 +96,7 @@ class Volumes:
     def survey(self, demand: Demand, key: Hashable = None, targets: Iterable[int] = ()) -> Answers:
         """For each cluster, the reasons that rule it out, and as its number the replicas that it has volumes for."""
         claims = tuple(claim.replace(name="") for claim in demand.claims)
-        shape, size = Demand("", demand.requirements, claims), len(self._versions)
+        shape, size = Demand("", demand.components, claims), len(self._versions)
         common = self._answers.get((demand.requirements.node_claim, claims), 4 * size, lambda: Answers(size))
         common.refresh(self._versions, lambda slot: self._judge(slot, shape, None))
         own = {*targets, *(slot for name in _wanted(demand) for slot in self._known.get(name, ()))}
@@ -127,7 +127,7 @@ class Volumes:
                 # Two workloads may mount one claim, which then takes one volume.
                 names = _wanted(promised)
                 apart = tuple(claim for claim, name in zip(promised.claims, names, strict=True) if name not in shared)
-                self._take(slot, stock, promised._replace(claims=apart), replicas)
+                self._take(slot, stock, Demand(promised.namespace, promised.components, apart), replicas)
                 shared.update(names)
         low, high = 0, UNLIMITED
         while low < high:

@@ -1,0 +1,110 @@
+"""Checks on the resources that a user's object names. They apply to input: a stored object always reads back."""
+
+from collections.abc import Iterator, Mapping
+
+from placement.model.binding import Binding
+from placement.model.cluster import Cluster
+from placement.model.demand import Demand
+from placement.model.inventory import Inventory, Quota
+from placement.model.quota_keys import counted
+
+MAX_RESOURCES = 256
+"""The different resources that one object may name. Each that a cluster offers is a column over the whole fleet."""
+
+_Path = tuple[str | int, ...]
+_Lists = Iterator[tuple[_Path, Mapping[str, object]]]
+
+_INVENTORY = ("status", "extensions", "inventory")
+_SCOPES = (
+    "Terminating",
+    "NotTerminating",
+    "BestEffort",
+    "NotBestEffort",
+    "PriorityClass",
+    "CrossNamespacePodAffinity",
+    "VolumeAttributesClass",
+)
+
+
+def too_many_resources(given: Cluster | Binding) -> list[tuple[_Path, str]]:
+    """The list at which the object passes the limit, if it does, with the words for it."""
+    names: set[str] = set()
+    for path, resources in _of_cluster(given) if isinstance(given, Cluster) else _of_binding(given):
+        names.update(resources)
+        if len(names) > MAX_RESOURCES:
+            return [(path, f"one object may name at most {MAX_RESOURCES} different resources")]
+    return []
+
+
+def resource_warnings(given: Cluster | Binding) -> list[tuple[_Path, str]]:
+    """What the object says of resources that will have no effect."""
+    if isinstance(given, Binding):
+        return list(_unused_containers(given))
+    inventory = given.status.extensions.inventory or Inventory()
+    return [
+        warning
+        for index, quota in enumerate(inventory.quotas)
+        for warning in _uncounted(quota, (*_INVENTORY, "quotas", index))
+    ]
+
+
+def _unused_containers(binding: Binding) -> Iterator[tuple[_Path, str]]:
+    if not binding.spec.extensions.pods:
+        return
+    for index, component in enumerate(Demand.of(binding).components):
+        details = component.details
+        lists_any = details.containers or details.init_containers or details.resources
+        if lists_any and not component.containers_are_known:
+            message = "they do not add up to resourceRequest, so they are not used and the pod's limits are not known"
+            yield ("spec", "extensions", "pods", index, "containers"), message
+
+
+def _uncounted(quota: Quota, path: _Path) -> Iterator[tuple[_Path, str]]:
+    for key in quota.hard:
+        if not counted(key):
+            yield (*path, "hard", key), "has no effect: only the resources and the numbers of pods and claims count"
+    for index, scope in enumerate(quota.scopes):
+        if scope.key not in _SCOPES:
+            yield (*path, "scopes", index, "key"), f"no pod or claim has this scope; use one of {', '.join(_SCOPES)}"
+
+
+def _of_binding(binding: Binding) -> _Lists:
+    spec = binding.spec
+    if spec.replica_requirements:
+        yield ("spec", "replicaRequirements", "resourceRequest"), spec.replica_requirements.resource_request
+    for index, component in enumerate(spec.components):
+        if component.replica_requirements:
+            path = ("spec", "components", index, "replicaRequirements", "resourceRequest")
+            yield path, component.replica_requirements.resource_request
+    for index, pod in enumerate(spec.extensions.pods):
+        pod_path = ("spec", "extensions", "pods", index)
+        yield pod_path, pod.overhead
+        for resources in (*pod.containers, *pod.init_containers, pod.resources):
+            if resources:
+                yield pod_path, resources.requests | resources.limits
+
+
+def _of_cluster(cluster: Cluster) -> _Lists:
+    for index, pool in enumerate(cluster.spec.extensions.node_pools):
+        yield ("spec", "extensions", "nodePools", index, "allocatable"), pool.allocatable
+    summary = cluster.status.resource_summary
+    if summary:
+        for name in ("allocatable", "allocated", "allocating"):
+            yield ("status", "resourceSummary", name), getattr(summary, name)
+    if cluster.status.extensions.inventory:
+        yield from _of_inventory(cluster.status.extensions.inventory)
+
+
+def _of_inventory(inventory: Inventory) -> _Lists:
+    for index, node in enumerate(inventory.nodes):
+        yield (*_INVENTORY, "nodes", index, "allocatable"), node.allocatable
+        yield (*_INVENTORY, "nodes", index, "requested"), node.requested
+    for index, quota in enumerate(inventory.quotas):
+        yield (*_INVENTORY, "quotas", index, "hard"), quota.hard
+        yield (*_INVENTORY, "quotas", index, "used"), quota.used
+    for index, limit_range in enumerate(inventory.limit_ranges or ()):
+        for item in limit_range.limits:
+            for bounds in (item.min, item.max, item.default, item.default_request, item.max_limit_request_ratio):
+                yield (*_INVENTORY, "limitRanges", index), bounds
+    for index, runtime_class in enumerate(inventory.runtime_classes or ()):
+        yield (*_INVENTORY, "runtimeClasses", index, "overhead"), runtime_class.overhead
