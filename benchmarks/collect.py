@@ -11,31 +11,23 @@ import time
 from contextlib import closing
 from pathlib import Path
 
+from benchmarks.large_member import Members
+
 _PLACEMENT = Path(sys.executable).with_name("placement")
 _COUNTS = "SELECT count(*), sum(json_extract(requested, '$.pods')) FROM nodes"
 
 
 def run(nodes: int = 5000, pods: int = 150_000) -> dict[str, float]:
     """The first collection writes every row. The second finds nothing new."""
-    command = [sys.executable, Path(__file__).with_name("large_member.py"), str(nodes), str(pods)]
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as server,
-    ):
-        assert server.stdout
-        port, pod_bytes = map(int, server.stdout.readline().split())
-        kubeconfig, database = Path(scratch, "kubeconfig"), Path(scratch, "placement.db")
-        cluster = {"name": "large", "cluster": {"server": f"http://127.0.0.1:{port}"}}
-        context = {"name": "large", "context": {"cluster": "large"}}
-        kubeconfig.write_text(json.dumps({"clusters": [cluster], "contexts": [context]}))
-
-        _measure(database, "join", "--kubeconfig", str(kubeconfig))
+    with tempfile.TemporaryDirectory() as scratch, Members(Path(scratch), nodes, pods) as server:
+        database = Path(scratch, "placement.db")
+        _measure(database, "join", "--kubeconfig", str(server.kubeconfig))
         first = _measure(database, "sync")
         with closing(sqlite3.connect(database)) as connection:
             if (stored := connection.execute(_COUNTS).fetchone()) != (nodes, pods):
                 raise RuntimeError(f"the store has {stored} nodes and pods, not {(nodes, pods)}")
         second = _measure(database, "sync")
-    sizes = {"nodes": nodes, "pods": pods, "bytes_per_pod": pod_bytes // pods}
+    sizes = {"nodes": nodes, "pods": pods, "bytes_per_pod": server.bytes_per_pod}
     return sizes | first | {f"unchanged_{name}": value for name, value in second.items()}
 
 

@@ -1,9 +1,7 @@
 """`placement serve` on a full SQLite store: start-up, idling, one cluster's label change, and memory."""
 
-import os
 import sqlite3
 import time
-from collections.abc import Callable
 from contextlib import closing
 from dataclasses import replace
 from pathlib import Path
@@ -12,21 +10,20 @@ import httpx
 
 from benchmarks import stored
 from benchmarks.checks import verdict
-from benchmarks.harness import FailedError, Harness, SkippedError
+from benchmarks.harness import FailedError, Harness
+from benchmarks.processes import PATIENCE_SECONDS, cpu_percent, peak_megabytes, require_proc, wait
 from benchmarks.report import Figure
 from benchmarks.workload import LABELS, Document, Workload, allows
 from tests.support.commands import Daemon
 from tests.support.kube import collection, location
 
-_PATIENCE_SECONDS = 300
 _IDLE_SECONDS = 60
 """Long enough to take in the daemon's slowest tick."""
 _ACTIVE_THERE = "SELECT binding FROM placements WHERE cluster = ? AND state = 'Active'"
 
 
 def daemon(harness: Harness) -> list[Figure]:
-    if not Path("/proc/self/stat").exists():
-        raise SkippedError("needs Linux's /proc")
+    require_proc()
     workload = harness.workload(bindings=100_000)
     database = _full_store(harness, workload)
     clusters = list(workload.cluster_documents())
@@ -37,18 +34,18 @@ def daemon(harness: Harness) -> list[Figure]:
     server = Daemon(log=harness.path(workload, "daemon.log"), env=environment)
     try:
         with (
-            httpx.Client(base_url=server.url, timeout=_PATIENCE_SECONDS, trust_env=False) as client,
+            httpx.Client(base_url=server.url, timeout=PATIENCE_SECONDS, trust_env=False) as client,
             closing(sqlite3.connect(database)) as connection,
         ):
-            _wait(server, "listen", server.listening)
+            wait(server, "listen", server.listening)
             client.post(collection(bindings[-1]), json=bindings[-1]).raise_for_status()
-            _wait(server, "decide a new binding", lambda: verdict(client.get(location(bindings[-1])).json()))
+            wait(server, "decide a new binding", lambda: verdict(client.get(location(bindings[-1])).json()))
             ready = time.perf_counter() - began
 
-            _wait(server, "empty its queue", lambda: not stored.count_pending(connection))
-            idle = _cpu_percent(server, harness.scaled(_IDLE_SECONDS, least=3))
+            wait(server, "empty its queue", lambda: not stored.count_pending(connection))
+            idle = cpu_percent(server, harness.scaled(_IDLE_SECONDS, least=3))
             moved, settled = _relabel(server, client, connection, clusters, bindings)
-            megabytes = _peak_megabytes(server)
+            megabytes = peak_megabytes(server)
             stored.check_store(connection, clusters, bindings)
     finally:
         server.stop()
@@ -99,29 +96,5 @@ def _relabel(
     patch, merge = {"metadata": {"labels": label}}, {"Content-Type": "application/merge-patch+json"}
     began = time.perf_counter()
     client.patch(location(cluster), json=patch, headers=merge).raise_for_status()
-    _wait(server, f"move bindings off {name}", settled)
+    wait(server, f"move bindings off {name}", settled)
     return len(leaving), time.perf_counter() - began
-
-
-def _wait(server: Daemon, what: str, done: Callable[[], object]) -> None:
-    deadline = time.monotonic() + _PATIENCE_SECONDS
-    while not done():
-        if not server.running or time.monotonic() > deadline:
-            raise FailedError(f"the daemon did not {what}: {server.output()[-2000:]}")
-        time.sleep(0.05)
-
-
-def _cpu_percent(server: Daemon, seconds: float) -> float:
-    def used() -> float:
-        fields = Path(f"/proc/{server.popen.pid}/stat").read_text().rpartition(")")[2].split()
-        user, system = fields[11:13]
-        return (int(user) + int(system)) / os.sysconf("SC_CLK_TCK")
-
-    before = used()
-    time.sleep(seconds)
-    return 100 * (used() - before) / seconds
-
-
-def _peak_megabytes(server: Daemon) -> float:
-    status = Path(f"/proc/{server.popen.pid}/status").read_text()
-    return int(status.partition("VmHWM:")[2].split()[0]) * 1024 / 1e6

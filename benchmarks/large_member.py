@@ -1,202 +1,188 @@
-"""A large cluster's API server, on loopback. It prints its port, and serves until its standard input closes.
+"""API servers on loopback, for sizes that no real one reaches on one machine. They run in a process of their own.
 
-Objects have the fields and the size of real ones, managedFields included. Pages are made and compressed beforehand.
+They send what kube-apiserver sends: TLS, gzip only above 128 KiB, chunks above 2 KiB, ETags on discovery, and watches
+that carry one event to a chunk, a bookmark shortly before their end, and end when `timeoutSeconds` is up.
 """
 
-import gzip
-import random
+import asyncio
+import asyncio.sslproto
+import base64
+import json
+import resource
+import ssl
+import subprocess
 import sys
-import threading
-from collections.abc import Iterable, Iterator
-from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
-from itertools import islice
-from typing import Any
-from urllib.parse import parse_qs, urlsplit
+import time
+from bisect import bisect_right
+from contextlib import suppress
+from pathlib import Path
+from typing import Self
 
-import orjson
+from aiohttp import web
 
-Document = dict[str, Any]
+from benchmarks import member_objects
+from benchmarks.harness import FailedError, require
+from benchmarks.member_objects import Document
+from benchmarks.member_state import PODS, Body, MemberState
 
-PODS_A_WORKLOAD = 10
-PAGE_SIZE = 500
-_TIME = "2025-06-01T12:00:00Z"
-_POD_CONDITIONS = ("PodReadyToStartContainers", "Initialized", "Ready", "ContainersReady", "PodScheduled")
-_NODE_CONDITIONS = ("MemoryPressure", "DiskPressure", "PIDPressure", "Ready")
-
-
-def _uid(rng: random.Random) -> str:
-    text = f"{rng.getrandbits(128):032x}"
-    return f"{text[:8]}-{text[8:12]}-{text[12:16]}-{text[16:20]}-{text[20:]}"
+_CHUNKED_ABOVE = 2048
+_BOOKMARK_SECONDS = 60
+_LAST_BOOKMARK_SECONDS = 2
+_ETAG = '"1"'
 
 
-def _field_set(value: Any) -> Document:
-    if isinstance(value, dict):
-        return {".": {}} | {f"f:{name}": _field_set(inner) for name, inner in value.items()}
-    if isinstance(value, list):
-        keyed = (each for each in value if isinstance(each, dict))
-        return {f'k:{{"name":"{each.get("name") or each.get("type")}"}}': _field_set(each) for each in keyed}
-    return {}
+class Members:
+    """Starts `count` members that hold the same objects, and writes a kubeconfig for them."""
+
+    def __init__(self, folder: Path, nodes: int, pods: int, count: int = 1) -> None:
+        require("openssl")
+        certificate, key = folder / "member.crt", folder / "member.key"
+        subject = ["-subj", "/CN=member", "-addext", "subjectAltName=IP:127.0.0.1"]
+        request = ["openssl", "req", "-x509", "-newkey", "rsa:2048", "-nodes", *subject]
+        subprocess.run([*request, "-out", certificate, "-keyout", key], check=True, capture_output=True)
+        command = [sys.executable, "-m", __name__, str(certificate), str(key), str(nodes), str(pods), str(count)]
+        pipe, root = subprocess.PIPE, Path(__file__).parents[1]
+        self._process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, cwd=root)
+        started = self._answer()
+        self.bytes_per_pod: int = started["pod_bytes"] // pods
+        self.kubeconfig = folder / "members.kubeconfig"
+        self.kubeconfig.write_text(json.dumps(_kubeconfig(started["ports"], certificate)))
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._process.communicate()
+
+    def churn(self, changes_a_second: int) -> Document:
+        """Change pods at this rate from now on. Returns the sums as they stand."""
+        assert self._process.stdin
+        print(changes_a_second, file=self._process.stdin, flush=True)
+        return self._answer()
+
+    def _answer(self) -> Document:
+        assert self._process.stdout
+        line = self._process.stdout.readline()
+        if not line:
+            raise FailedError("the stand-in API server ended")
+        return json.loads(line)
 
 
-def _managed(**by_manager: Document) -> list[Document]:
-    common = {"operation": "Update", "apiVersion": "v1", "time": _TIME, "fieldsType": "FieldsV1"}
-    return [{"manager": name, **common, "fieldsV1": _field_set(fields)} for name, fields in by_manager.items()]
-
-
-def _metadata(rng: random.Random, name: str, **fields: Any) -> Document:
-    version = str(rng.getrandbits(30))
-    return {"name": name, "uid": _uid(rng), "resourceVersion": version, "creationTimestamp": _TIME, **fields}
-
-
-def _owner(rng: random.Random, kind: str, name: str) -> list[Document]:
-    flags = {"controller": True, "blockOwnerDeletion": True}
-    return [{"apiVersion": "apps/v1", "kind": kind, "name": name, "uid": _uid(rng), **flags}]
-
-
-def _nodes(rng: random.Random, count: int) -> Iterator[Document]:
-    for index in range(count):
-        name, zone = f"node-{index:05}", f"eu-west-1{'abc'[index % 3]}"
-        labels = {f"example.com/feature-{number}": "true" for number in range(12)} | {
-            "kubernetes.io/hostname": name,
-            "topology.kubernetes.io/region": "eu-west-1",
-            "topology.kubernetes.io/zone": zone,
-        }
-        offers = {"cpu": "63770m", "memory": f"{255_000_000 + index % 7}Ki", "ephemeral-storage": "95Gi", "pods": "110"}
-        status = {
-            "capacity": offers,
-            "allocatable": offers,
-            "conditions": [
-                {"type": kind, "status": str(kind == "Ready"), "lastHeartbeatTime": _TIME, "reason": "Kubelet"}
-                for kind in _NODE_CONDITIONS
-            ],
-            "images": [
-                {"names": [f"example.com/app@sha256:{rng.getrandbits(256):x}"], "sizeBytes": 1} for _ in range(50)
-            ],
-        }
-        metadata = _metadata(rng, name, labels=labels, managedFields=_managed(kubelet={"labels": labels, **offers}))
-        yield {"metadata": metadata, "spec": {"providerID": f"aws:///{zone}/i-{index:017x}"}, "status": status}
-
-
-def _container(rng: random.Random, name: str) -> Document:
-    requests = {"cpu": f"{rng.randint(1, 20) * 50}m", "memory": f"{rng.randint(1, 32) * 64}Mi"}
+def _kubeconfig(ports: list[int], certificate: Path) -> Document:
+    authority = base64.b64encode(certificate.read_bytes()).decode()
+    servers = {f"member-{index:03}": f"https://127.0.0.1:{port}" for index, port in enumerate(ports)}
     return {
-        "name": name,
-        "image": f"example.com/{name}:{rng.getrandbits(32):x}",
-        "ports": [{"name": "http", "containerPort": 8080, "protocol": "TCP"}],
-        "env": [{"name": f"SETTING_{number}", "value": f"{rng.getrandbits(64):x}"} for number in range(4)],
-        "resources": {"requests": requests, "limits": {"memory": requests["memory"]}},
-        "volumeMounts": [{"name": "api-access", "readOnly": True, "mountPath": "/var/run/secrets/kubernetes.io"}],
-        "readinessProbe": {"httpGet": {"path": "/ready", "port": 8080, "scheme": "HTTP"}, "periodSeconds": 10},
-        "terminationMessagePath": "/dev/termination-log",
-        "imagePullPolicy": "IfNotPresent",
+        "users": [{"name": "collector", "user": {"token": "t" * 900}}],
+        "clusters": [
+            {"name": name, "cluster": {"server": url, "certificate-authority-data": authority}}
+            for name, url in servers.items()
+        ],
+        "contexts": [{"name": name, "context": {"cluster": name, "user": "collector"}} for name in servers],
     }
 
 
-def _container_status(rng: random.Random, container: Document) -> Document:
-    return {
-        "name": container["name"],
-        "state": {"running": {"startedAt": _TIME}},
-        "ready": True,
-        "restartCount": 0,
-        "image": container["image"],
-        "containerID": f"containerd://{rng.getrandbits(256):x}",
-        "allocatedResources": container["resources"]["requests"],
-        "resources": container["resources"],
-    }
-
-
-def _pods(rng: random.Random, workloads: int, nodes: int) -> Iterator[Document]:
-    conditions = [{"type": kind, "status": "True", "lastTransitionTime": _TIME} for kind in _POD_CONDITIONS]
-    for index in range(workloads):
-        name, namespace = f"app-{index}-5d8f7", f"team-{index % 200}"
-        containers = [_container(rng, each) for each in ("app", "proxy")]
-        tolerations = [
-            {"key": f"node.kubernetes.io/{key}", "operator": "Exists"} for key in ("not-ready", "unreachable")
-        ]
-        spec = {
-            "containers": containers,
-            "initContainers": [_container(rng, "setup")] * (index % 3 == 0),
-            "volumes": [{"name": "api-access", "projected": {"sources": [{"serviceAccountToken": {"path": "token"}}]}}],
-            "tolerations": tolerations,
-            "restartPolicy": "Always",
-            "schedulerName": "default-scheduler",
+class _Api:
+    def __init__(self, state: MemberState) -> None:
+        self._state = state
+        self._fixed = {
+            "/readyz": Body(b"ok", 2),
+            "/version": Body.of({"gitVersion": "v1.34.0"}),
+            "/api": Body.of(member_objects.discovery(groups=0, kinds=17)),
+            "/apis": Body.of(member_objects.discovery(groups=21, kinds=2)),
         }
-        shared = {
-            "namespace": namespace,
-            "labels": {"app.kubernetes.io/name": f"app-{index}", "pod-template-hash": "5d8f7"},
-            "ownerReferences": _owner(rng, "ReplicaSet", name),
-            "managedFields": _managed(controller=spec, kubelet={"conditions": conditions}),
-        }
-        for replica in range(PODS_A_WORKLOAD):
-            states = [_container_status(rng, container) for container in containers]
-            yield {
-                "metadata": _metadata(rng, f"{name}-{replica}", **shared),
-                "spec": spec | {"nodeName": f"node-{rng.randrange(nodes):05}"},
-                "status": {"phase": "Running", "conditions": conditions, "containerStatuses": states},
-            }
+
+    async def handle(self, request: web.BaseRequest) -> web.StreamResponse:
+        if request.query.get("watch"):
+            return await self._watch(request)
+        if request.headers.get("If-None-Match") == _ETAG:
+            return web.Response(status=304, headers=_usual_headers())
+        body = self._body(request)
+        response = web.Response(body=body.content, headers=_usual_headers())
+        if request.path in ("/api", "/apis"):
+            response.headers["ETag"] = _ETAG
+        if body.is_compressed:
+            response.headers["Content-Encoding"] = "gzip"
+        if body.size > _CHUNKED_ABOVE:
+            response.enable_chunked_encoding()
+        return response
+
+    def _body(self, request: web.BaseRequest) -> Body:
+        if request.path in self._fixed:
+            return self._fixed[request.path]
+        if request.path == "/api/v1/namespaces/kube-system":
+            return Body.of({"metadata": {"uid": f"cluster-at-{request.host}"}})
+        pages = self._state.pages.get(request.path, self._state.no_pages)
+        return pages[int(request.query.get("continue", 0))]
+
+    async def _watch(self, request: web.BaseRequest) -> web.StreamResponse:
+        response = web.StreamResponse(headers=_usual_headers())
+        end = time.monotonic() + int(request.query["timeoutSeconds"])
+        version = int(request.query["resourceVersion"])
+        with suppress(ConnectionError):
+            await response.prepare(request)
+            while time.monotonic() < end - _LAST_BOOKMARK_SECONDS:
+                bookmark_at = min(time.monotonic() + _BOOKMARK_SECONDS, end - _LAST_BOOKMARK_SECONDS)
+                version = await self._send_events(request.path, response, version, bookmark_at)
+                bookmark = {"type": "BOOKMARK", "object": {"metadata": {"resourceVersion": str(version)}}}
+                await response.write(json.dumps(bookmark).encode() + b"\n")
+            await self._send_events(request.path, response, version, end)
+        return response
+
+    async def _send_events(self, path: str, response: web.StreamResponse, version: int, until: float) -> int:
+        """Returns the version of the last one."""
+        events = self._state.events[path]
+        while True:
+            news = self._state.news[path]
+            for its_version, line in events[bisect_right(events, version, key=lambda event: event[0]) :]:
+                await response.write(line)
+                version = its_version
+            if time.monotonic() >= until:
+                return version
+            with suppress(TimeoutError):
+                await asyncio.wait_for(news.wait(), until - time.monotonic())
 
 
-def _controllers(rng: random.Random, workloads: int, revisions: Iterable[str] = ()) -> Iterator[Document]:
-    """Deployments or, with `revisions`, their ReplicaSets. Only metadata is asked for."""
-    managed = _managed(controller={"containers": [_container(rng, each) for each in ("app", "proxy")]})
-    for index in range(workloads):
-        name, common = f"app-{index}", {"namespace": f"team-{index % 200}", "managedFields": managed}
-        owned = [(f"{name}-{each}", {"ownerReferences": _owner(rng, "Deployment", name)}) for each in revisions]
-        for each, owners in owned or [(name, {})]:
-            yield {"metadata": _metadata(rng, each, **common, **owners)}
+def _usual_headers() -> dict[str, str]:
+    identifier = "00000000-0000-0000-0000-000000000000"
+    traces = ("Audit-Id", "X-Kubernetes-Pf-Flowschema-Uid", "X-Kubernetes-Pf-Prioritylevel-Uid")
+    return {"Content-Type": "application/json", "Cache-Control": "no-cache, private"} | dict.fromkeys(
+        traces, identifier
+    )
 
 
-def _pages(items: Iterator[Document]) -> list[bytes]:
-    pages: list[bytes] = []
+async def _churn(state: MemberState, changes_a_second: int) -> None:
+    due = time.monotonic()
+    while changes_a_second:
+        state.change_a_pod(under_way=changes_a_second)
+        due += 1 / changes_a_second
+        await asyncio.sleep(due - time.monotonic())
+
+
+async def _serve(certificate: str, key: str, nodes: int, pods: int, count: int) -> None:
+    """Prints its ports. Each line of standard input then sets the rate of pod changes, until that closes."""
+    state = MemberState(nodes, pods)
+    tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
+    tls.load_cert_chain(certificate, key)
+    handler = web.Server(_Api(state).handle, access_log=None, handler_cancellation=True)
+    loop = asyncio.get_running_loop()
+    servers = [await loop.create_server(handler, "127.0.0.1", 0, ssl=tls) for _ in range(count)]
+    ports = [server.sockets[0].getsockname()[1] for server in servers]
+    print(json.dumps({"ports": ports, "pod_bytes": sum(page.size for page in state.pages[PODS])}), flush=True)
+
+    churning = asyncio.create_task(_churn(state, 0))
     while True:
-        page = list(islice(items, PAGE_SIZE))
-        token = str(len(pages) + 1) if len(page) == PAGE_SIZE else ""
-        pages.append(_encode({"metadata": {"continue": token}, "items": page}))
-        if not token:
-            return pages
-
-
-def _encode(document: Document) -> bytes:
-    return gzip.compress(orjson.dumps(document), compresslevel=1)
-
-
-def serve(nodes: int, pods: int) -> None:
-    rng, workloads = random.Random(1), pods // PODS_A_WORKLOAD
-    version = {"version": "v1", "resources": [{"resource": "pods", "responseKind": {"kind": "Pod"}}]}
-    replies = {
-        "/version": [_encode({"gitVersion": "v1.34.0"})],
-        "/api": [_encode({"kind": "APIGroupDiscoveryList", "items": [{"versions": [version]}]})],
-        "/apis": [_encode({"kind": "APIGroupDiscoveryList", "items": []})],
-        "/api/v1/namespaces/kube-system": [_encode({"metadata": {"uid": _uid(rng)}})],
-        "/api/v1/nodes": _pages(_nodes(rng, nodes)),
-        "/api/v1/pods": _pages(_pods(rng, workloads, nodes)),
-        "/apis/apps/v1/replicasets": _pages(_controllers(rng, workloads, ("5d8f7", "6c9b4", "7f4d5"))),
-        "/apis/apps/v1/deployments": _pages(_controllers(rng, workloads)),
-    }
-    empty = _pages(iter(()))
-
-    class Handler(BaseHTTPRequestHandler):
-        protocol_version = "HTTP/1.1"
-        disable_nagle_algorithm = True
-
-        def do_GET(self) -> None:
-            url = urlsplit(self.path)
-            body = replies.get(url.path, empty)[int(parse_qs(url.query).get("continue", ["0"])[0])]
-            self.send_response(200)
-            self.send_header("Content-Encoding", "gzip")
-            self.send_header("Content-Length", str(len(body)))
-            self.end_headers()
-            self.wfile.write(body)
-
-        def log_message(self, *_: Any) -> None:
-            pass
-
-    server = ThreadingHTTPServer(("127.0.0.1", 0), Handler)
-    threading.Thread(target=server.serve_forever, daemon=True).start()
-    # A gzip stream ends with the size of its content.
-    print(server.server_port, sum(int.from_bytes(page[-4:], "little") for page in replies["/api/v1/pods"]), flush=True)
-    sys.stdin.read()
+        line = await asyncio.to_thread(sys.stdin.readline)
+        churning.cancel()
+        if not line:
+            return
+        print(json.dumps(state.sums()), flush=True)
+        churning = asyncio.create_task(_churn(state, int(line)))
 
 
 if __name__ == "__main__":
-    serve(*map(int, sys.argv[1:]))
+    # Thousands of connections need as many files, and would take 256 KiB of buffer each.
+    _, most_files = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (most_files, most_files))
+    asyncio.sslproto.SSLProtocol.max_size = 16 * 1024
+    asyncio.run(_serve(sys.argv[1], sys.argv[2], *map(int, sys.argv[3:])))

@@ -6,7 +6,7 @@ from functools import partial
 from multiprocessing import get_context
 from typing import NamedTuple
 
-from benchmarks import collect, extremes, latency, offline, stored
+from benchmarks import collect, extremes, latency, offline, stored, watching
 from benchmarks.daemon import daemon
 from benchmarks.growth import growth
 from benchmarks.harness import Harness
@@ -59,6 +59,8 @@ MEASURES = {
     "replicas": Measure("one decision on 2,000,000,000 replicas", extremes.many_replicas),
     "spread": Measure("one decision to spread over 20 of 50 regions", extremes.wide_spread),
     "collect": Measure("collecting a cluster of 5,000 nodes and 150,000 pods", _collect),
+    "watch-large": Measure("watching that cluster, with 20 pod changes a second", watching.large_member),
+    "watch-many": Measure("watching 300 quiet members of 500 pods", watching.quiet_members),
     "latency": Measure("one binding at a time through the API", _latency),
     "karmada": Measure("Karmada beside schedule and sync, 1,000 clusters", partial(karmada, clusters=1000, times=50)),
     "karmada-100": Measure("the same on 100 clusters", partial(karmada, clusters=100)),

@@ -6,16 +6,16 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, get_args
+from typing import Annotated, Any, Literal, NamedTuple, get_args
 
 from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from placement.logs import without_passwords
 from placement.manifests.document import Document
-from placement.manifests.parsing import parse
+from placement.manifests.parsing import parse_text
 from placement.manifests.sources import display_name, read_text
-from placement.manifests.typed import Faults, conform
+from placement.manifests.typed import Faults, conform_to
 from placement.model.errors import InputError, Problem
 from placement.model.objects import InvalidObjectError, format_path, validate
 from placement.model.profiles import ProfileSettings
@@ -40,10 +40,11 @@ def _structure(value: Any) -> Any:
     """A variable holds a mapping or a list as JSON or YAML."""
     if not isinstance(value, str):
         return value
-    problems: list[Problem] = []
-    documents = parse(value, "", problems)
-    if problems or len(documents) != 1:
-        raise ValueError(problems[0].message if problems else "must be one JSON or YAML value")
+    documents, problems = parse_text(value, "")
+    if problems:
+        raise ValueError(problems[0].message)
+    if len(documents) != 1:
+        raise ValueError("must be one JSON or YAML value")
     return documents[0].value
 
 
@@ -123,36 +124,24 @@ class Settings(BaseSettings):
     cluster_scoped_kinds: Annotated[tuple[GroupKind, ...], BeforeValidator(_split)] = ()
 
 
+class _Override(NamedTuple):
+    """A value that wins over the file's, and the flag or variable that gave it."""
+
+    value: Any
+    place: str
+
+
 def load_settings(flags: Mapping[str, Any] | None = None, config: str | Path | None = None) -> Settings:
     """A flag that is None was not given. Raises InputError, whose text never holds the database's URL."""
-    problems: list[Problem] = []
-    file = config or os.environ.get(CONFIG_VARIABLE)
-    document = _read_config(str(file), problems) if file else None
-    faults: Faults = []
-    values = conform(Settings, document.value, faults, is_yaml=document.origin.is_yaml) if document else {}
-
-    overrides: dict[str | int, str] = {}
-    for name in Settings.model_fields:
-        variable = PREFIX + name.upper()
-        if flags and flags.get(name) is not None:
-            values[name], overrides[name] = flags[name], "--" + name.replace("_", "-")
-        elif os.environ.get(variable) or (name == "database_url" and variable in os.environ):
-            values[name], overrides[name] = os.environ[variable], variable
-
-    # BaseSettings would take a key such as `_env_file` for an option of its own.
-    for name in [name for name in values if name not in Settings.model_fields]:
-        del values[name]
-        faults.append(((name,), f"unknown setting{_suggestion(name, Settings.model_fields)}"))
+    document, problems = _read_config(config or os.environ.get(CONFIG_VARIABLE))
+    from_file, faults = _values_of(document)
+    overrides = _overrides(flags or {})
     try:
-        settings = validate(Settings, values)
+        settings = validate(Settings, from_file | {name: override.value for name, override in overrides.items()})
     except InvalidObjectError as error:
         faults += zip(error.paths, (problem.message for problem in error.problems), strict=True)
-    for path, message in faults:
-        if document and path[0] not in overrides:
-            problems.append(document.problem(message, path))
-        else:
-            inside = format_path(path[1:]) if path[1:] and isinstance(path[1], str) else ""
-            problems.append(Problem(message, inside, overrides.get(path[0], str(path[0]))))
+
+    problems += _placed(faults, document, overrides)
     if problems:
         # With a space missing after its colon, the URL is part of a key.
         raise InputError(replace(problem, field=without_passwords(problem.field)) for problem in problems)
@@ -169,11 +158,53 @@ def unknown_variables() -> list[str]:
     ]
 
 
-def _read_config(file: str, problems: list[Problem]) -> Document | None:
-    documents = parse(read_text(file), display_name(file), problems)
-    if len(documents) > 1 or (documents and not isinstance(documents[0].value, dict)):
+def _read_config(file: str | Path | None) -> tuple[Document | None, list[Problem]]:
+    """The file's one mapping, and what is wrong with its text. There is none if the file is not named, or empty."""
+    if not file:
+        return None, []
+    documents, problems = parse_text(read_text(str(file)), display_name(str(file)))
+    if not documents:
+        return None, problems
+    if len(documents) > 1 or not isinstance(documents[0].value, dict):
         raise InputError([*problems, documents[-1].problem("must hold one mapping of settings")])
-    return documents[0] if documents else None
+    return documents[0], problems
+
+
+def _values_of(document: Document | None) -> tuple[dict[str, Any], Faults]:
+    """Unknown keys are taken out, because BaseSettings would take one such as `_env_file` for an option of its own."""
+    if document is None:
+        return {}, []
+    values, faults = conform_to(Settings, document.value, is_yaml=document.origin.is_yaml)
+    known = Settings.model_fields
+    faults += [((name,), f"unknown setting{_suggestion(name, known)}") for name in values if name not in known]
+    return {name: value for name, value in values.items() if name in known}, faults
+
+
+def _overrides(flags: Mapping[str, Any]) -> dict[str, _Override]:
+    """An empty variable counts as unset, except for the database's URL, where it is an error."""
+    found = {}
+    for name in Settings.model_fields:
+        variable = PREFIX + name.upper()
+        is_set = variable in os.environ and (os.environ[variable] != "" or name == "database_url")
+        if flags.get(name) is not None:
+            found[name] = _Override(flags[name], "--" + name.replace("_", "-"))
+        elif is_set:
+            found[name] = _Override(os.environ[variable], variable)
+    return found
+
+
+def _placed(faults: Faults, document: Document | None, overrides: Mapping[str, _Override]) -> list[Problem]:
+    """Each fault with where its value came from: a flag, a variable, or a line of the file."""
+    problems = []
+    for path, message in faults:
+        setting, inner = str(path[0]), path[1:]
+        if document and setting not in overrides:
+            problems.append(document.problem(message, path))
+            continue
+        place = overrides[setting].place if setting in overrides else setting
+        names_a_field = bool(inner) and isinstance(inner[0], str)
+        problems.append(Problem(message, format_path(inner) if names_a_field else "", place))
+    return problems
 
 
 def _suggestion(name: str, known: Iterable[str], cutoff: float = 0.6) -> str:

@@ -33,7 +33,7 @@ def placed_on(tx: Transaction, cluster: str, scope: Collection[Workload] | None)
         return targets.on_cluster(tx, cluster)
     if not scope:
         return []
-    return [placed for placed in targets.on_cluster(tx, cluster) if placed.workload in scope]
+    return [placed for placed in targets.on_cluster(tx, cluster, scope) if placed.workload in scope]
 
 
 def kinds_to_confirm(tx: Transaction, cluster: str, listing: Listing) -> set[AnyKind]:

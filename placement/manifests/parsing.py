@@ -30,13 +30,6 @@ def parse_text(text: str, file: str, max_aliased: int = MAX_ALIASED_VALUES) -> P
     return parse_yaml(text, file, max_aliased)
 
 
-def parse(text: str, file: str, problems: list[Problem]) -> list[Document]:
-    """As `parse_text`, adding what is wrong to `problems`."""
-    parsed = parse_text(text, file)
-    problems += parsed.problems
-    return parsed.documents
-
-
 def _may_be_yaml(text: str, file: str) -> bool:
     """For text that starts like JSON and is not. With no sign of YAML, JSON's own error is the useful one."""
     name = file.lower()

@@ -47,13 +47,6 @@ def conform_to(model: type, value: Any, *, is_yaml: bool) -> Conformed:
     return Conformed(walk.copy(Shape(model=model), value, ()), walk.faults)
 
 
-def conform(model: type, value: Any, faults: Faults, *, is_yaml: bool) -> Any:
-    """As `conform_to`, adding what is wrong to `faults`."""
-    conformed = conform_to(model, value, is_yaml=is_yaml)
-    faults += conformed.faults
-    return conformed.value
-
-
 class _Walk:
     """Goes through a value and the shape that it should have, side by side."""
 
