@@ -16,6 +16,7 @@ from placement.model.binding import Binding
 from placement.model.cluster import Cluster
 from placement.model.errors import ConflictError, InputError, Problem
 from placement.model.meta import UNREADABLE
+from placement.model.resource_checks import too_many_resources
 
 Object = Cluster | Binding
 """An object of any kind in `model/kinds.py`."""
@@ -65,7 +66,12 @@ def parse_object(document: Any, namespace: str = "default") -> Object:
     kind, metadata = kinds.named(name), document.get("metadata")
     if kind.namespaced and isinstance(metadata, dict) and not metadata.get("namespace"):
         document = {**document, "metadata": {**metadata, "namespace": namespace}}
-    return validate(kind.model, document)
+    parsed = validate(kind.model, document)
+    # Limits are checked here and not by the models, which must also decode what was stored before there was a limit.
+    past_limits = too_many_resources(parsed)
+    if past_limits:
+        raise InvalidObjectError(past_limits)
+    return parsed
 
 
 def with_resource_version(given: AnObject, version: str) -> AnObject:

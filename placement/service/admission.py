@@ -14,7 +14,8 @@ from placement.model.binding import Binding, BindingSpec, BindingStatus
 from placement.model.cluster import Cluster, ClusterSpec, ClusterStatus
 from placement.model.extensions import BindingStatusExtensions
 from placement.model.meta import UNREADABLE, ObjectMeta, find_condition, without_condition
-from placement.model.objects import Object, require_readable
+from placement.model.objects import Object, format_path, require_readable
+from placement.model.resource_checks import resource_warnings
 from placement.model.work import Cause
 
 Meta = TypeVar("Meta", bound=ObjectMeta)
@@ -45,7 +46,7 @@ def admit_binding(old: Binding | None, new: Binding, now: datetime, *, unsized: 
     """An `unsized` binding comes from a workload that gave no replica count, and keeps the stored one."""
     if old is None:
         created = new.replace(metadata=_first_metadata(new.metadata, now), status=first_status(new))
-        return AdmittedBinding(created, Cause.CREATED)
+        return AdmittedBinding(created, Cause.CREATED, _without_effect(new))
 
     require_readable(new)
     replaces_stand_in = old.unreadable
@@ -54,11 +55,13 @@ def admit_binding(old: Binding | None, new: Binding, now: datetime, *, unsized: 
     spec = _with_what_is_ours(old.spec, new.spec, unsized=unsized)
     cause = Cause.EDITED if replaces_stand_in else _cause(old.spec, spec)
     metadata = _next_metadata(old.metadata, new.metadata, now, edited=cause is not None)
-    return AdmittedBinding(new.replace(metadata=metadata, spec=spec, status=old.status), cause, _overruled(old, new))
+    admitted = new.replace(metadata=metadata, spec=spec, status=old.status)
+    return AdmittedBinding(admitted, cause, _without_effect(new) + _overruled(old, new))
 
 
 def admit_cluster(old: Cluster | None, new: Cluster, now: datetime) -> AdmittedCluster:
     new, warnings = _without_credentials(new)
+    warnings += _without_effect(new)
     spec = _with_taint_times(old, new.spec, now)
     if old is None:
         metadata, status = _first_metadata(new.metadata, now), _declared_status(None, new.status, now)
@@ -142,6 +145,11 @@ def _cause(old: BindingSpec, new: BindingSpec) -> Cause | None:
     if old.reschedule_triggered_at != new.reschedule_triggered_at:
         return Cause.RESCHEDULED
     return None
+
+
+def _without_effect(given: Object) -> tuple[str, ...]:
+    """A warning for each thing that the object says of resources and that will have no effect."""
+    return tuple(f"{format_path(path)}: {message}" for path, message in resource_warnings(given))
 
 
 def _overruled(old: Binding, new: Binding) -> tuple[str, ...]:

@@ -16,7 +16,8 @@ from placement.model.reports import Adoption
 from placement.model.targets import BindingState
 from placement.service.admission import admit_binding
 from placement.service.binding_writer import write_bindings
-from placement.service.scheduling import build_engine, load_fleet
+from placement.service.loop_options import build_engine
+from placement.service.scheduling import load_fleet
 from placement.settings import Settings
 from placement.store import scheduling, workloads
 from placement.store.db.database import Store

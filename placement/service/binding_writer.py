@@ -5,6 +5,7 @@ from collections.abc import Collection, Sequence
 from dataclasses import replace
 
 from placement.model.binding import Binding
+from placement.model.demand import Demand
 from placement.model.meta import Key
 from placement.model.objects import require_readable
 from placement.model.targets import BindingState
@@ -50,7 +51,7 @@ def write_bindings(
     results: dict[Key, Written] = {}
     writes: list[bindings.BindingWrite] = []
     to_queue: dict[Cause, list[Key]] = defaultdict(list)
-    relabelled: list[Binding] = []
+    same_spec: list[tuple[Binding, Binding]] = []
     unregistered = _unregistered_targets(tx, [new for old, new in changes if old is None])
 
     for old, new in changes:
@@ -65,11 +66,11 @@ def write_bindings(
         else:
             results[key] = Written(binding, "configured", warnings, old.binding.metadata.resource_version)
             writes.append((old, replace(old, binding=binding)))
-            if admitted.cause is None and old.binding.metadata.labels != binding.metadata.labels:
-                relabelled.append(binding)
+            if admitted.cause is None:
+                same_spec.append((old.binding, binding))
         if admitted.cause:
             to_queue[admitted.cause].append(key)
-    to_queue[Cause.EDITED] += _decided_by_labels(settings, relabelled)
+    to_queue[Cause.EDITED] += _concerned_by_metadata(settings, same_spec)
 
     for stored in bindings.put(tx, writes):
         results[stored.key] = replace(results[stored.key], object=stored)
@@ -89,6 +90,14 @@ def _admit(tx: Transaction, old: BindingState | None, new: Binding, *, unsized: 
     from placement.service.resuming import resumed  # It needs the engine, which `apply` otherwise never loads.
 
     return replace(admitted, binding=resumed(tx, old.binding, admitted.binding))
+
+
+def _concerned_by_metadata(settings: Settings, edits: Sequence[tuple[Binding, Binding]]) -> list[Key]:
+    """Of bindings as they were and as they are, with the same spec, those that need a decision all the same."""
+    # An annotation can say what its pods' containers ask for.
+    resized = [new.key for old, new in edits if Demand.of(old) != Demand.of(new)]
+    relabelled = [new for old, new in edits if old.metadata.labels != new.metadata.labels]
+    return resized + _decided_by_labels(settings, relabelled)
 
 
 def _decided_by_labels(settings: Settings, relabelled: Sequence[Binding]) -> list[Key]:

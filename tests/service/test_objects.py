@@ -9,6 +9,8 @@ from sqlalchemy import text
 from placement.engine.plugins import registry
 from placement.model.errors import AlreadyExistsError, ConflictError, InputError, NotFoundError
 from placement.model.meta import Key
+from placement.model.pod_details import POD_ANNOTATION, REQUESTS_ONLY
+from placement.model.resource_checks import MAX_RESOURCES
 from placement.model.targets import Target
 from placement.plugin import OfBinding, OfCluster, Predicate, Reads
 from placement.service import objects
@@ -240,3 +242,33 @@ def test_an_edit_of_labels_queues_only_a_binding_whose_profile_reads_them(live, 
     assert live.sql("SELECT binding, cause FROM pending_bindings") == [("web", "Edited")]
     live.settle()
     assert (live.held(), live.binding().metadata.generation) == ({"a": 1}, 1)
+
+
+@pytest.mark.parametrize(("annotations", "queued"), [({POD_ANNOTATION: REQUESTS_ONLY}, [("web",)]), ({"a": "b"}, [])])
+def test_an_annotation_queues_a_binding_only_if_it_changes_what_the_pods_ask_for(live, annotations, queued):
+    web = binding("web", 1, 1)
+    live.apply(cluster("a", 4), web)
+    live.apply(web.replace(metadata=web.metadata.replace(annotations=annotations)), settle=False)
+    assert live.sql("SELECT binding FROM pending_bindings") == queued
+
+
+def test_too_many_resources_are_refused_as_input_and_still_read_from_the_store(store, settings):
+    def asking_for(count):
+        return {"resourceRequest": {f"example.com/r{number}": "1" for number in range(count)}}
+
+    at_the_limit = binding("web", 1, replicaRequirements=asking_for(MAX_RESOURCES))
+    with pytest.raises(InputError, match=rf"spec.replicaRequirements.resourceRequest: .* at most {MAX_RESOURCES} "):
+        binding("web", 1, replicaRequirements=asking_for(MAX_RESOURCES + 1))
+
+    many = at_the_limit.spec.replica_requirements.model_validate(asking_for(2 * MAX_RESOURCES))
+    older = at_the_limit.replace(spec=at_the_limit.spec.replace(replica_requirements=many))
+    objects.apply(store, settings, [older], "ann")
+    stored = objects.get(store, RB, WEB)
+    assert (stored.unreadable, stored.spec.replica_requirements) == (False, many)
+
+
+def test_a_quota_key_that_counts_nothing_is_warned_of(store, settings):
+    quota = {"namespace": "shop", "name": "q", "hard": {"requests.cpu": 1, "services": 1}}
+    [written] = objects.apply(store, settings, [cluster("a", 4, inventory={"quotas": [quota]})], "ann")
+    [warning] = written.warnings
+    assert warning.startswith("status.extensions.inventory.quotas[0].hard.services: has no effect")
