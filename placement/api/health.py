@@ -11,10 +11,8 @@ from prometheus_client.registry import Collector
 
 import placement.metrics  # noqa: F401  A process with only the API role exports the same names.
 from placement.api.injected import AppServices, CurrentCaller
-from placement.api.status import ApiError
 from placement.service import overview
 from placement.service.overview import Vitals
-from placement.store.db.faults import StorageError
 
 OPEN_PATHS = frozenset({"/healthz", "/readyz"})
 """Probes carry no token."""
@@ -35,10 +33,7 @@ async def healthz() -> str:
 @router.get("/readyz")
 def readyz(services: AppServices) -> str:
     """The database answers, and would keep a write. Otherwise the reply is 503, with the cause."""
-    try:
-        services.store.check_ready()
-    except StorageError as error:
-        raise ApiError(503, error.fault.value) from None
+    services.store.check_ready()
     return "ok"
 
 
@@ -62,6 +57,8 @@ class _Gauges(Collector):
         yield from self._totals()
         yield self._unplaced_bindings()
         yield from self._clusters()
+        meaning = "Stored objects that cannot be decoded, and are set aside."
+        yield _family("unreadable_objects", meaning, "kind", self._vitals.unreadable)
 
     def _totals(self) -> Iterator[GaugeMetricFamily]:
         fleet = self._vitals

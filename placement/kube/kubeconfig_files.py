@@ -20,6 +20,7 @@ from placement.kube.faults import CredentialsError
 from placement.kube.kubeconfig_yaml import first_document
 from placement.model.base import Document
 from placement.model.errors import InputError, Problem
+from placement.syntax_hints import yaml_mistake
 
 Section = Literal["context", "cluster", "user"]
 
@@ -185,12 +186,20 @@ def _parse(content: bytes) -> _Parsed:
         config = first_document(content) or {}
         return _Parsed({section: _by_name(config.get(f"{section}s"), section) for section in get_args(Section)})
     except yaml.MarkedYAMLError as error:
-        line = f" at line {error.problem_mark.line + 1}" if error.problem_mark else ""
-        return _Parsed(_NO_ENTRIES, f"is not valid YAML{line}")
+        return _Parsed(_NO_ENTRIES, _syntax_fault(error, content))
     except yaml.YAMLError:
         return _Parsed(_NO_ENTRIES, "is not UTF-8 text, or holds a control character; save it as UTF-8")
     except (AttributeError, LookupError, RecursionError, TypeError, ValueError):
         return _Parsed(_NO_ENTRIES, "is not a kubeconfig, which has lists of clusters, contexts and users")
+
+
+def _syntax_fault(error: yaml.MarkedYAMLError, content: bytes) -> str:
+    if error.problem_mark is None:
+        return "is not valid YAML"
+    line = error.problem_mark.line + 1
+    fault = f"is not valid YAML at line {line}"
+    mistake = yaml_mistake(content.decode(errors="replace"), line)
+    return f"{fault}: {mistake}" if mistake else fault
 
 
 def _by_name(entries: Sequence[Any] | None, section: Section) -> dict[str, Document]:

@@ -1,7 +1,9 @@
 """YAML as kubectl reads it in a kubeconfig. PyYAML alone would refuse, or misread, some files that kubectl takes."""
 
+from contextlib import suppress
 from typing import Any
 
+import orjson
 import yaml
 from yaml.composer import Composer
 
@@ -11,6 +13,8 @@ _SafeLoader: Any = getattr(yaml, "CSafeLoader", yaml.SafeLoader)
 
 def first_document(content: bytes) -> Any:
     """None if it is empty. Whatever follows it, such as a trailing `---`, is not read. Raises yaml.YAMLError."""
+    with suppress(orjson.JSONDecodeError):  # JSON is YAML too, all but the way in which it escapes an emoji.
+        return orjson.loads(content)
     loader = _Loader(content)
     try:
         return loader.get_data() if loader.check_data() else None

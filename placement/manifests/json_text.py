@@ -15,6 +15,7 @@ from placement.manifests.json_lines import JsonLines, skip_space
 from placement.manifests.limits import MAX_DEPTH, TOO_DEEP
 from placement.model.errors import InputError, Problem
 from placement.model.objects import format_path
+from placement.syntax_hints import json_mistake
 
 _CONTAINERS = frozenset({dict, list})
 
@@ -64,12 +65,12 @@ class _Scanner:
             self._has_repeated_key = True
 
 
-def _is_deeper_than(container: dict[str, Any] | list[Any], levels: int) -> bool:
-    """Whether it has more than this many levels of mappings and lists, itself included."""
+def _is_deeper_than(container: Any, levels: int) -> bool:
+    """Whether a mapping or a list has more than this many levels of them, itself included."""
     if levels == 0:
         return True
     for child in container.values() if type(container) is dict else container:
-        # A plain loop, and `type` for `isinstance`, halve the time of this walk over every value of a file.
+        # This visits every value of a file. With `any` and `isinstance` it takes three times as long.
         if type(child) in _CONTAINERS and _is_deeper_than(child, levels - 1):
             return True
     return False
@@ -86,4 +87,7 @@ def _refusal(error: Exception, file: str, first_line: int) -> InputError:
         line += first_line - 1
     cause = error.msg.removesuffix(" at").removesuffix(" starting")
     message = f"not valid JSON: {cause[0].lower()}{cause[1:]} at column {error.colno}"
+    mistake = json_mistake(error.doc, error.pos)
+    if mistake:
+        message = f"not valid JSON: {mistake}"
     return JsonSyntaxError([Problem(message, place=f"{file}:{line}")])

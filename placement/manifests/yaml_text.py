@@ -12,9 +12,10 @@ import yaml
 
 from placement.manifests.document import Document, Origin, Parsed, Unquoted
 from placement.manifests.limits import CHARACTERS_A_VALUE, MAX_DEPTH, TOO_DEEP
-from placement.manifests.yaml_errors import SPECIAL_SPACE, TEMPLATE, syntax_problem
+from placement.manifests.yaml_errors import syntax_problem
 from placement.model.errors import InputError, Problem
 from placement.model.objects import Path, format_path
+from placement.syntax_hints import SPECIAL_SPACE, TEMPLATE
 
 _LOADER = getattr(yaml, "CBaseLoader", yaml.BaseLoader)
 _CONSTANTS = {"true": True, "false": False, "": None, "~": None, "null": None, "Null": None, "NULL": None}

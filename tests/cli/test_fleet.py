@@ -82,3 +82,23 @@ def test_serve_logs_its_start_up_warnings(daemon, examples, sqlite_url):
 def test_serve_applies_nothing_when_its_options_are_wrong(cli, examples, mistake):
     cli("serve", "-f", examples, mistake, status=2)
     assert cli("get", "clusters", "-o", "json").json["items"] == []
+
+
+def test_what_is_joined_from_kubeconfigs_list_is_collected_without_it_and_through_a_proxy(
+    cli, scripted, tmp_path, monkeypatch
+):
+    direct, proxy, unused = scripted(), scripted(), scripted()
+    one = write_kubeconfig(tmp_path / "one", {"east": direct.context})
+    two = write_kubeconfig(tmp_path / "two", {"west": ({"server": "http://west.invalid"}, {})})
+    one.write_text(one.read_text() + "\n---\n")
+    for name in ("NO_PROXY", "no_proxy"):
+        monkeypatch.delenv(name, raising=False)
+    monkeypatch.setenv("HTTP_PROXY", proxy.url.removeprefix("http://"))
+    monkeypatch.setenv("ALL_PROXY", unused.url)
+    monkeypatch.setenv("KUBECONFIG", f"{one}:{tmp_path}/absent:{two}")
+    assert cli("join").out == "cluster east joined\ncluster west joined\n"
+
+    monkeypatch.delenv("KUBECONFIG")
+    assert cli("sync").out == "2 of 2 clusters ready\n"
+    assert {request["headers"]["Host"] for request in proxy.requests} == {"west.invalid"}
+    assert unused.requests == []

@@ -20,7 +20,7 @@ import pytest
 from placement.model.errors import UnavailableError
 from placement.store import clusters
 from placement.store.db.database import Store
-from tests.api.serving import CLUSTERS, Api, names
+from tests.api.serving import ARGO, CLUSTERS, Api, names
 from tests.builders import cluster
 
 DISKS = ["a limit on file size"]
@@ -85,6 +85,20 @@ def test_no_write_is_acknowledged_once_the_file_is_not_the_one_that_was_opened(t
         assert cause in why_not_ready(api)
         assert str(tmp_path) not in why_not_ready(api)
         assert (create(api, "after"), api.get("/healthz").text) == (503, "ok")
+
+
+def test_a_daemon_whose_file_is_deleted_stays_up_and_tells_consumers_nothing(tmp_path, sqlite_url, daemon, eventually):
+    """Were it to exit, its supervisor would start one on an empty database, and consumers would prune everything."""
+    served = daemon(env={"PLACEMENT_DATABASE_URL": sqlite_url, "PLACEMENT_LEASE_SECONDS": 1})
+    with httpx.Client(base_url=served.url, trust_env=False, timeout=60) as api:
+        assert create(api, "before") == 201
+        delete_everything(tmp_path / "placement.db")
+        eventually(lambda: "was deleted" in served.output())
+        assert "was deleted" in why_not_ready(api)
+        asked = {"input": {"parameters": {"namespace": "default", "binding": "web"}}}
+        assert (api.get(CLUSTERS).status_code, api.post(ARGO, json=asked).status_code) == (503, 503)
+    assert served.stop() == 0
+    assert list(tmp_path.glob("placement.db*")) == []
 
 
 def test_a_write_under_way_fails_and_no_new_connection_makes_an_empty_file(tmp_path):

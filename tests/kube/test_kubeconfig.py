@@ -167,6 +167,26 @@ def test_a_broken_file_is_never_passed_over_for_a_later_one(two_files):
     assert read_context(source, "east").endpoint.url == "https://east.invalid"
 
 
+@pytest.mark.parametrize(
+    ("content", "cause"),
+    [
+        (TEXT.replace("    server", "\tserver"), "at line 6: the line is indented with a tab"),
+        (f"```yaml\n{TEXT}```\n", "at line 1: remove the ``` lines"),
+        (TEXT.replace("apiVersion: ", "apiVersion:\xa0"), "at line 2: it has a no-break"),
+    ],
+    ids=["a tab", "a Markdown fence", "a no-break space"],
+)
+def test_a_common_slip_is_named(tmp_path, content, cause):
+    (tmp_path / "config").write_bytes(content.encode())
+    with pytest.raises(CredentialsError, match=cause):
+        read_context(str(tmp_path / "config"), "east")
+
+
+def test_json_may_escape_any_character(tmp_path):
+    (tmp_path / "config").write_text(json.dumps(yaml.safe_load(TEXT.replace("name: east\n  con", "name: 🌅\n  con"))))
+    assert read_context(str(tmp_path / "config"), "🌅").endpoint.url == "https://east.invalid"
+
+
 def test_a_stored_path_with_a_colon_is_one_file(tmp_path):
     file = tmp_path / "arn:aws:eks:east"
     file.write_text(TEXT)

@@ -146,6 +146,18 @@ def test_an_escaped_colon_cannot_hide_a_duplicate_json_key(refused):
     assert refused(text, "in.json") == ["in.json:1: spec.id: is given twice, first on line 1"]
 
 
+@pytest.mark.parametrize(
+    ("text", "expected"),
+    [
+        ("```json\n{}\n```", "in.json:1: not valid JSON: remove the ``` lines"),
+        ('{\n  // why\n  "a": 1}', "in.json:2: not valid JSON: it cannot have comments"),
+        ('{"a": [1,\n]}', "comma"),
+    ],
+)
+def test_a_common_slip_in_json_is_named(refused, text, expected):
+    assert expected in refused(text, "in.json")[0]
+
+
 @pytest.mark.parametrize("scalar", ["NaN", "-Infinity", "1e999", r'"\ud800"'])
 def test_what_json_does_not_allow_is_refused_at_its_line_in_any_value_of_a_file(refused, scalar):
     (problem,) = refused(f'{{}}\n{{"a":\n{scalar}}}', "in.json")

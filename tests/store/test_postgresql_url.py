@@ -121,6 +121,21 @@ def test_writes_pass_over_a_dead_and_a_read_only_host_and_follow_the_primary(pos
         assert port_written_to(store, "after") == second.port
 
 
+def test_a_standby_is_not_ready_until_it_is_promoted(second):
+    execute(second.url(), "CREATE DATABASE replicated")
+    url = second.url("replicated")
+    with Store.open(url) as store:
+        with psycopg.connect(url) as connection:
+            [(folder,)] = connection.execute("SHOW data_directory")
+        Path(folder, "standby.signal").touch()
+        second.restart()
+        with pytest.raises(UnavailableError, match="the database is read-only"):
+            store.check_ready()
+        execute(url, "SELECT pg_promote()")
+        store.check_ready()
+        assert port_written_to(store, "promoted") == second.port
+
+
 def test_when_no_host_answers_each_is_named_and_the_password_is_not():
     hosts = f"127.0.0.1:{free_port()},[::1]:{free_port()}"
     with pytest.raises(UnavailableError) as raised:
