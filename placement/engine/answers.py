@@ -13,15 +13,18 @@ class Answers:
 
     def __init__(self, size: int) -> None:
         self.reasons: dict[Any, Mask] = {}
+        """Each reason, with the slots that it was given for."""
         self.numbers = zeros(size)
         self._versions = zeros(size)
 
     def refresh(self, versions: Ints, ask: Callable[[int], tuple[Iterable[Hashable], int]]) -> None:
+        """Ask again about each slot whose version is not the one that it was last asked at."""
         for slot in where(versions != self._versions).tolist():
             self.put(slot, *ask(slot))
             self._versions[slot] = versions[slot]
 
     def put(self, slot: int, reasons: Iterable[Hashable], number: int) -> None:
+        """Replace one slot's answer."""
         for reason, mask in list(self.reasons.items()):
             if mask[slot]:
                 mask[slot] = False
@@ -32,6 +35,8 @@ class Answers:
         self.numbers[slot] = number
 
     def copy(self) -> "Answers":
+        """A copy to `put` other answers into. It is not for refreshing."""
         twin = Answers(0)
-        twin.reasons, twin.numbers = {reason: mask.copy() for reason, mask in self.reasons.items()}, self.numbers.copy()
+        twin.reasons = {reason: mask.copy() for reason, mask in self.reasons.items()}
+        twin.numbers = self.numbers.copy()
         return twin

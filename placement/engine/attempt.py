@@ -6,7 +6,7 @@ import numpy as np
 
 from placement.engine import messages
 from placement.engine.arrays import Ints, Mask, where
-from placement.engine.framework.cycle import Cycle, Decision, Reason, WaitsFor
+from placement.engine.framework.cycle import Cycle, Decision, Reason
 from placement.engine.plugins.profiles import Profile
 from placement.engine.stages.candidates import Candidates, Shares, candidates
 from placement.engine.stages.division import divide
@@ -17,6 +17,7 @@ from placement.engine.stages.spread.exact import SearchCutShortError
 from placement.engine.stages.spread.selection import select
 from placement.engine.stages.tightening import tightened
 from placement.model.placement import Strategy
+from placement.model.work import WaitsFor
 
 PLACED = "Binding has been scheduled successfully."
 

@@ -87,7 +87,8 @@ class Losses:
         pods_to_end = max(0, _running_pods(target, usage) - shrunk.replicas)
         gone = times(_pod_size(demand, usage), pods_to_end)
         nodes = usage.nodes if usage else {}
-        self._fleet.suppose(self._fleet.slots[cluster], state.key, shrunk.reservation(demand), demand, gone, nodes)
+        reservation = shrunk.reservation(demand, usage)
+        self._fleet.suppose(self._fleet.slots[cluster], state.key, reservation, demand, gone, nodes)
 
 
 def _running_pods(target: Target, usage: Usage | None) -> int:

@@ -108,6 +108,8 @@ class WorkloadAffinity(Value):
 
 
 class Strategy(Enum):
+    """What the fields of `replicaScheduling` come to. All but DUPLICATED divide the replicas among clusters."""
+
     DUPLICATED = auto()
     STATIC = auto()
     DYNAMIC = auto()
@@ -137,6 +139,7 @@ class Placement(Value):
 
     @cached_property
     def strategy(self) -> Strategy:
+        """With no `replicaScheduling` it is Duplicated, and with no weights at all, static with equal ones."""
         scheduling = self.replica_scheduling
         if scheduling is None or scheduling.replica_scheduling_type == "Duplicated":
             return Strategy.DUPLICATED

@@ -12,6 +12,7 @@ class ProfileSettings(BaseModel):
 
     extends: Literal["default", "karmada"] | None = None
     plugins: dict[str, dict[str, Any]] = {}
+    """The arguments of each plugin by its name. Naming one from another package adds it."""
     disable: tuple[str, ...] = ()
     keep_held_replicas: bool | None = None
     grow_sticky_targets: bool | None = None

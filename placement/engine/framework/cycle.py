@@ -11,9 +11,9 @@ from placement.model.demand import Demand
 from placement.model.meta import Key
 from placement.model.placement import AffinityTerm, ClusterAffinity, Strategy
 from placement.model.targets import BindingState
+from placement.model.work import WaitsFor
 
 Reason = Literal["Success", "NoClusterFit", "Unschedulable", "SchedulerError"]
-WaitsFor = Literal["capacity", "eligibility"]
 
 
 @dataclass(slots=True)

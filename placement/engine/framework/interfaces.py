@@ -1,6 +1,5 @@
 """The interface of each stage that plugins take part in: filter, limit, pin and score."""
 
-import inspect
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
@@ -34,7 +33,7 @@ class Plugin:
 
 def declared_reads(plugin: Plugin) -> Reads:
     """What a plugin says that it reads. One that uses the name `reads` for something of its own has said nothing."""
-    declared = inspect.getattr_static(plugin, "reads")
+    declared = type(plugin).reads
     return declared if isinstance(declared, Reads) else UNDECLARED
 
 
@@ -57,7 +56,8 @@ class Filter(Protocol):
     def key(self, cycle: Cycle) -> Hashable:
         """All that the answer depends on besides those, or None when it has no objection to any cluster."""
 
-    def filter(self, key: Any, fleet: Fleet) -> Iterable[Refusal]: ...
+    def filter(self, key: Any, fleet: Fleet) -> Iterable[Refusal]:
+        """Each reason to refuse, with a mask over the whole fleet."""
 
 
 class Shortage(NamedTuple):
@@ -74,7 +74,9 @@ class Limit:
     """Bounds on replicas. Each array has one entry for each candidate."""
 
     most: Ints | None = None
+    """The most replicas that it may end with, counting those that it holds."""
     least: Ints | None = None
+    """The fewest. Giving this, even as zeros, has the binding decided again when a cluster comes to qualify."""
     vacant: Ints | None = None
     """How many more replicas fit: the votes of dynamic weight and Aggregated."""
     frozen: Mask | None = None
@@ -87,21 +89,24 @@ class Limit:
 class Limiter(Protocol):
     """Says how many replicas each cluster that passed the filters may hold."""
 
-    def limit(self, cycle: Cycle, slots: Ints, held: Ints) -> Limit | None: ...
+    def limit(self, cycle: Cycle, slots: Ints, held: Ints) -> Limit | None:
+        """For the clusters in `slots`, which hold `held` replicas now. Preemption asks about one at a time."""
 
 
 @runtime_checkable
 class Pinner(Protocol):
     """Names the clusters that hold the workload's data. They are chosen first, and it is never moved off them."""
 
-    def pin(self, cycle: Cycle) -> Mask | None: ...
+    def pin(self, cycle: Cycle) -> Mask | None:
+        """A mask over the whole fleet, or None when the workload has no data anywhere."""
 
 
 @runtime_checkable
 class Scorer(Protocol):
     """Gives each candidate points, from 0 to about 100. More is better."""
 
-    def score(self, cycle: Cycle, slots: Ints) -> Ints | None: ...
+    def score(self, cycle: Cycle, slots: Ints) -> Ints | None:
+        """The points of each cluster in `slots`, or None when it has no opinion."""
 
 
 class PluginError(Exception):

@@ -36,11 +36,17 @@ class Predicate(Plugin):
         return None if key is None else (key, cycle.fleet.revision)
 
     def filter(self, key: tuple[Hashable, int], fleet: Fleet) -> Iterator[Refusal]:
+        """Check only the clusters that have changed since this key was last asked about."""
+        of_binding, _ = key
+
         def ask(slot: int) -> tuple[list[Objection], int]:
-            found = self.check(key[0], fleet.clusters[slot]) if slot in fleet.clusters else ()
+            if slot not in fleet.clusters:
+                return [], 0
+            found = self.check(of_binding, fleet.clusters[slot])
             return [Objection(each) if isinstance(each, str) else each for each in found], 0
 
-        answers = fleet.plugin_answers.get((self, key[0], fleet.size), 4 * fleet.size, lambda: Answers(fleet.size))
+        cells = 4 * fleet.size  # Two columns of numbers, and some masks.
+        answers = fleet.plugin_answers.get((self, of_binding, fleet.size), cells, lambda: Answers(fleet.size))
         answers.refresh(fleet.revisions, ask)
         for objection, mask in sorted(answers.reasons.items()):
-            yield Refusal(mask.copy(), *objection)
+            yield Refusal(mask.copy(), objection.reason, objection.resolvable, objection.sticky)

@@ -12,6 +12,7 @@ from placement.model import cluster
 
 class APIEnablementArguments(Arguments):
     sticky: Literal["IncompleteDiscovery", "Always"] = "IncompleteDiscovery"
+    """When a target that lacks the API passes all the same: while its API list is incomplete, or always."""
 
 
 class APIEnablement(Plugin):

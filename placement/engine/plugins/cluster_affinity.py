@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator
 
+from placement.engine.arrays import Mask
 from placement.engine.fleet.matching import matched
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
@@ -17,12 +18,20 @@ class ClusterAffinity(Plugin):
         return None if cycle.affinity is None else (cycle.affinity, *cycle.overflow)
 
     def filter(self, key: tuple[placement.ClusterAffinity, ...], fleet: Fleet) -> Iterator[Refusal]:
-        matching, perhaps = fleet.nobody(), fleet.nobody()
+        matching, undecided = fleet.nobody(), fleet.nobody()
         for affinity in key:
             matching |= matched(fleet, affinity)
-            if affinity.field_selector and fleet.values("unlocated"):
-                # Until a joined cluster's nodes have been listed, a field that it lacks may yet turn out to match.
-                for test in affinity.field_selector.match_expressions:
-                    perhaps |= ~fleet.having(test.key) & matched(fleet, affinity.replace(field_selector=None))
+            undecided |= _may_yet_match(fleet, affinity)
         reason = "cluster(s) did not match the placement cluster affinity constraint"
-        yield Refusal(~matching, reason, sticky=perhaps & fleet.having("unlocated"))
+        yield Refusal(~matching, reason, sticky=undecided)
+
+
+def _may_yet_match(fleet: Fleet, affinity: placement.ClusterAffinity) -> Mask:
+    """Joined clusters whose nodes have not been listed yet, and that match but for a field that the nodes may give."""
+    lacks_a_field = fleet.nobody()
+    if not (affinity.field_selector and fleet.values("unlocated")):
+        return lacks_a_field
+    for test in affinity.field_selector.match_expressions:
+        lacks_a_field |= ~fleet.having(test.key)
+    matches_otherwise = matched(fleet, affinity.replace(field_selector=None))
+    return lacks_a_field & fleet.having("unlocated") & matches_otherwise

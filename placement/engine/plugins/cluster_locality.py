@@ -13,4 +13,7 @@ class ClusterLocality(Plugin):
     favours_targets = True
 
     def score(self, cycle: Cycle, slots: Ints) -> Ints | None:
-        return np.where(cycle.fleet.named(cycle.held)[slots], 100, 0) if cycle.held else None
+        if not cycle.held:
+            return None
+        is_target = cycle.fleet.named(cycle.held)[slots]
+        return np.where(is_target, 100, 0)

@@ -13,6 +13,9 @@ from placement.engine.framework.interfaces import Plugin
 from placement.engine.framework.reads import OfBinding, OfCluster, Reads
 from placement.model.extensions import NumericLabel
 
+_LARGEST = 1e300
+"""Larger numbers count as none, so that the difference of two cannot overflow."""
+
 
 class ClusterPreferences(Plugin):
     reads = Reads(OfBinding.OTHER, OfCluster.LABELS)
@@ -24,7 +27,7 @@ class ClusterPreferences(Plugin):
         points = zeros(len(slots))
         for preference in preferences:
             if preference.label_selector:
-                points += selected(cycle.fleet, preference.label_selector)[slots] * preference.weight
+                points += np.where(selected(cycle.fleet, preference.label_selector)[slots], preference.weight, 0)
             elif preference.numeric_label:
                 points += _by_number(cycle.fleet, preference.numeric_label, slots, preference.weight)
         return points
@@ -42,12 +45,13 @@ def _by_number(fleet: Fleet, label: NumericLabel, slots: Ints, weight: int) -> I
 
 
 def _numbers(fleet: Fleet, label: NumericLabel) -> NDArray[np.float64]:
+    """For each slot the label as a number, turned so that more is better. NaN where it is missing or no number."""
     numbers = np.full(fleet.size, math.nan)
     for text, slots in fleet.values(f"label {label.key}").items():
         try:
             number = float(str(text))
         except ValueError:
             continue
-        if abs(number) < 1e300:
+        if abs(number) < _LARGEST:
             numbers[list(slots)] = number if label.prefer == "Highest" else -number
     return numbers

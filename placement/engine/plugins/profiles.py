@@ -83,8 +83,6 @@ class Profile:
         self.limiters = [(label, each) for label, each in plugins.items() if isinstance(each, Limiter)]
         self.pinners = [(label, each) for label, each in plugins.items() if isinstance(each, Pinner)]
         self.scorers = [(label, each) for label, each in plugins.items() if isinstance(each, Scorer)]
-        self.extended = any(label not in BUILT_IN for label in plugins)
-        """It has a plugin from another package, which may depend on anything of a cluster or a binding."""
 
     def ignored_fields(self, spec: BindingSpec) -> list[str]:
         """The fields that a binding sets in vain, because the plugin that applies them is disabled."""

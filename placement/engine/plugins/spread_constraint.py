@@ -12,7 +12,8 @@ class SpreadConstraint(Plugin):
     reads = Reads(OfBinding.RULES, OfCluster.LABELS | OfCluster.LOCATION)
 
     def key(self, cycle: Cycle) -> tuple[str, ...] | None:
-        return tuple([each.domain for each in cycle.placement.spread_constraints if each.domain != "cluster"]) or None
+        domains = [each.domain for each in cycle.placement.spread_constraints if each.domain != "cluster"]
+        return tuple(domains) if domains else None
 
     def filter(self, key: tuple[str, ...], fleet: Fleet) -> Iterator[Refusal]:
         for domain in key:

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 
-from placement.engine.fleet.groups import Group
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Plugin, Refusal
 from placement.engine.framework.reads import OfBinding, OfCluster, Reads
+from placement.model.work import Group
 
 
 class WorkloadAffinity(Plugin):
     reads = Reads(OfBinding.GROUPS | OfBinding.TARGETS, OfCluster.NOTHING)
 
     def key(self, cycle: Cycle) -> frozenset[str] | None:
+        """The clusters that have every other member, or None while no other member is placed."""
         groups, key = cycle.spec.workload_affinity_groups, cycle.key
         if not (groups and groups.affinity_group):
             return None
@@ -20,7 +21,9 @@ class WorkloadAffinity(Plugin):
         deserted = {name for name in cycle.held if name not in cycle.fleet.slots or cycle.request.leave.get(name) == 0}
         group = Group("affinity", key.namespace, groups.affinity_group)
         members, counts = cycle.fleet.groups.others(group, key, deserted)
-        return frozenset(name for name, count in counts.items() if count == members) if members else None
+        if not members:
+            return None
+        return frozenset(name for name, count in counts.items() if count == members)
 
     def filter(self, key: frozenset[str], fleet: Fleet) -> Iterator[Refusal]:
         yield Refusal(~fleet.named(key), "cluster(s) did not run the workload's affinity group", sticky=True)

@@ -2,17 +2,18 @@
 
 from collections.abc import Iterator
 
-from placement.engine.fleet.groups import Group
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Plugin, Refusal
 from placement.engine.framework.reads import OfBinding, OfCluster, Reads
+from placement.model.work import Group
 
 
 class WorkloadAntiAffinity(Plugin):
     reads = Reads(OfBinding.GROUPS, OfCluster.NOTHING)
 
     def key(self, cycle: Cycle) -> frozenset[str] | None:
+        """The clusters that have another member."""
         groups, key = cycle.spec.workload_affinity_groups, cycle.key
         if not (groups and groups.anti_affinity_group):
             return None

@@ -34,11 +34,11 @@ def apportion(amount: int, votes: Ints, caps: Ints, ties: list[Ints], seats: Int
 
 def _from_no_seats(amount: int, votes: Ints, caps: Ints, ties: list[Ints]) -> dict[int, int]:
     """Only the `amount` strongest voters can win a seat, so the others are never looked at again."""
-    all_have_room = np.count_nonzero(caps) == len(caps)
-    claims = votes if all_have_room else np.where(caps > 0, votes, 0)
+    claims = np.where(caps > 0, votes, 0)
     strongest = first(amount, -claims, *ties)
     if len(strongest) == amount:
         # A second seat is claimed with a third of the votes. If that beats no first claim, each gets one.
+        # That saves half the time of giving 16 seats among 1,000 voters.
         best, worst = claims.item(strongest.item(0)), claims.item(strongest.item(-1))
         if worst > 0 and best <= 3 * worst:
             return dict.fromkeys(strongest.tolist(), 1)
