@@ -19,12 +19,10 @@ from placement.api.status import as_api_error
 from placement.api.writes import WriteRoutes
 from placement.model.base import Document
 from placement.model.kinds import KINDS, StoredKind
-from placement.web.pages import SITE
 
 
 def create_app(services: Services, tokens_required: bool, site: Site | None = None) -> FastAPI:
     """The whole API as an ASGI application, with the pages of a site if one is given."""
-    site = site or SITE
     app = FastAPI(openapi_url=None, redirect_slashes=False)
     app.state.services = services
 

@@ -5,7 +5,6 @@ from collections.abc import Iterable, Sequence
 from placement.cli.output import counted, show, show_table, timestamp
 from placement.cli.tables import Row, rounded_amount, targets_text
 from placement.model.binding import OVERCOMMITTED
-from placement.model.meta import UNREADABLE
 from placement.model.reports import Adoption, BindingChange, CapacityChange, ClusterExplanation, Explanation, Simulation
 from placement.model.work import HistoryEntry
 
@@ -30,10 +29,10 @@ def _facts(explanation: Explanation) -> dict[str, str]:
         "Result": ": ".join(part for part in (explanation.reason, explanation.message) if part),
         "Targets": targets_text(binding.spec.held) or "none",
     }
-    # No cluster's row tells of these two, and an overcommitted binding's result is even a success.
-    for condition in binding.status.conditions:
-        if condition.type in (OVERCOMMITTED, UNREADABLE):
-            facts[condition.type] = condition.message
+    # The result is then a success, and no cluster's row would tell of it either.
+    overcommitted = binding.condition(OVERCOMMITTED)
+    if overcommitted:
+        facts[OVERCOMMITTED] = overcommitted.message
     return facts
 
 

@@ -6,7 +6,7 @@ import sys
 import pytest
 import yaml
 
-from tests.builders import AGGREGATED, DYNAMIC, binding, cluster
+from tests.builders import AGGREGATED, DYNAMIC, EQUAL, binding, cluster
 
 EXAMPLE_TARGETS = {
     "admin-tls-certificate": {"eu-west": None},
@@ -122,3 +122,12 @@ def test_files_in_which_nothing_matches_give_warnings_and_an_empty_list(cli, exa
     assert result.json["items"] == []
     assert "no policy matches Deployment shop/web" in result.err
     assert f"warning: nothing to {command}" in result.err
+
+
+@pytest.mark.parametrize(
+    "leaving", [{"taints": [{"key": "broken", "effect": "NoExecute"}]}, {"extensions": {"maintenance": "Draining"}}]
+)
+def test_schedule_and_explain_move_a_target_that_the_daemon_would_move(cli, file_of, leaving):
+    file = file_of(cluster("east", 8, **leaving), cluster("west", 8), binding("web", 2, 1, EQUAL, on={"east": 2}))
+    assert cli("schedule", "-f", file, "-o", "json").targets == {"web": {"west": 2}}
+    assert cli("explain", "web", "-f", file).row("Targets:") == ["Targets:", "west=2"]

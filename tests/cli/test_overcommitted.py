@@ -43,7 +43,7 @@ def test_get_names_the_clusters_for_as_long_as_the_replicas_do_not_fit(cli, fitt
     assert "Overcommitted" not in cli("get", "bindings").out + cli("explain", "web").out
 
 
-@pytest.mark.parametrize("source", ["stored", "binding from a file"])
+@pytest.mark.parametrize("source", ["stored", "binding from a file", "all from files"])
 def test_explain_names_the_clusters(cli, fitting, file_of, source):
     if source == "stored":
         cli("apply", "-f", file_of(LARGE))

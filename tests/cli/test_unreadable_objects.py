@@ -36,7 +36,7 @@ def test_get_gives_the_cause_and_the_way_out(cli, damaged):
 
 @pytest.mark.parametrize("damaged", [("binding", "web")], indirect=True)
 def test_explain_says_that_the_binding_cannot_be_read(cli, damaged):
-    assert "cannot be read" in cli("explain", "web").out
+    assert "cannot be read" in cli("explain", "web", status=3).err
 
 
 def test_apply_replaces_it_and_nothing_moves(cli, damaged, manifests):
