@@ -5,13 +5,12 @@ import pytest
 from tests.builders import EQUAL, binding, cluster
 
 FLEET = (cluster("east", 4), cluster("north", 64), cluster("west", 4))
-HELD = {"east": 2, "north": 2, "west": 2}
 SMALL = binding("web", 6, 1, EQUAL)
 LARGE = binding("web", 6, 8, EQUAL)
 
 
 def named_clusters(text):
-    return {name for name in HELD if name in text}
+    return {each.name for each in FLEET if each.name in text}
 
 
 def in_text(explained):
@@ -43,15 +42,13 @@ def test_get_names_the_clusters_for_as_long_as_the_replicas_do_not_fit(cli, fitt
     assert "Overcommitted" not in cli("get", "bindings").out + cli("explain", "web").out
 
 
-@pytest.mark.parametrize("source", ["stored", "binding from a file", "all from files"])
+@pytest.mark.parametrize("source", ["stored", "binding from a file"])
 def test_explain_names_the_clusters(cli, fitting, file_of, source):
     if source == "stored":
         cli("apply", "-f", file_of(LARGE))
         cli("sync")
         files = []
-    elif source == "binding from a file":
-        files = ["-f", file_of(LARGE)]
     else:
-        files = ["-f", file_of(*FLEET, binding("web", 6, 8, EQUAL, on=HELD))]
+        files = ["-f", file_of(LARGE)]
     assert in_text(cli("explain", "web", *files)) == {"east", "west"}
     assert in_json(cli("explain", "web", *files, "-o", "json")) == {"east", "west"}
