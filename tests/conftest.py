@@ -14,6 +14,8 @@ def pytest_collection_modifyitems(items):
     for item in items:
         if "kube_fleet" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("members"))
+        elif "running_pool" in item.fixturenames:
+            item.add_marker(pytest.mark.xdist_group("running"))
 
 
 @pytest.hookimpl(wrapper=True)
@@ -116,6 +118,25 @@ def members(kube_fleet):
 @pytest.fixture
 def member(members):
     return members(1)[0]
+
+
+@pytest.fixture(scope="session")
+def running_pool(tmp_path_factory):
+    from tests.support.running.fleet import Pool
+
+    pool = Pool(tmp_path_factory.mktemp("running"))
+    yield pool
+    pool.close()
+
+
+@pytest.fixture
+def running_fleet(running_pool):
+    """Stock members whose pods run. `tests.support.running` shows how to use it."""
+    from tests.support.running.fleet import RunningFleet
+
+    fleet = RunningFleet(running_pool)
+    yield fleet
+    fleet.close()
 
 
 @pytest.fixture

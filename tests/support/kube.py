@@ -1,6 +1,11 @@
-"""Real kube-apiservers on one etcd. No controller or kubelet runs, so objects stay as a test writes them."""
+"""Real kube-apiservers on one etcd, for tests that write each object's status themselves.
+
+No controller or kubelet runs here, so objects stay as a test writes them. `tests.support.running` builds on these
+classes to give members whose pods run.
+"""
 
 import base64
+import json
 import secrets
 import signal
 import ssl
@@ -17,19 +22,35 @@ from tests.support.programs import ROOT, Process, eventually, free_port, program
 
 Document = dict[str, Any]
 
+# These plugins refuse or change objects unless a controller has prepared the way.
 _ADMISSION_OFF = "ServiceAccount,TaintNodesByCondition,Priority,RuntimeClass,StorageObjectInUseProtection,ResourceQuota"
-_MERGE = {"Content-Type": "application/merge-patch+json"}
-_AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
+AT_ONCE = {"gracePeriodSeconds": 0, "propagationPolicy": "Background"}
 RBAC = list(yaml.safe_load_all((ROOT / "config" / "member-rbac.yaml").read_text()))
+ROLE = next(document for document in RBAC if document["kind"] == "ClusterRole")
+
+
+class RefusedError(AssertionError):
+    """An API server answered with an error status."""
+
+    def __init__(self, reply: httpx.Response) -> None:
+        super().__init__(f"{reply.request.method} {reply.url.path}: {reply.status_code} {reply.text}")
+        self.status = reply.status_code
 
 
 def collection(document: Document) -> str:
     """The path under which the object is created."""
-    version, kind = document["apiVersion"], document["kind"].lower()
-    plural = kind + "es" if kind.endswith("s") else kind[:-1] + "ies" if kind.endswith("y") else kind + "s"
-    namespace = document["metadata"].get("namespace")
+    version, namespace = document["apiVersion"], document["metadata"].get("namespace")
+    root = "/apis" if "/" in version else "/api"
     scope = f"/namespaces/{namespace}" if namespace else ""
-    return f"{'/apis' if '/' in version else '/api'}/{version}{scope}/{plural}"
+    return f"{root}/{version}{scope}/{_plural(document['kind'].lower())}"
+
+
+def _plural(kind: str) -> str:
+    if kind.endswith("s"):
+        return kind + "es"
+    if kind.endswith("y"):
+        return kind.removesuffix("y") + "ies"
+    return kind + "s"
 
 
 def location(document: Document) -> str:
@@ -81,8 +102,8 @@ class Member:
             "--endpoint-reconciler-type=none",
             "--service-cluster-ip-range=10.0.0.0/24",
             "--authorization-mode=RBAC",
-            f"--disable-admission-plugins={_ADMISSION_OFF}",
         ]
+        self._admission_flags = [f"--disable-admission-plugins={_ADMISSION_OFF}"]
 
     @property
     def cluster_entry(self) -> Document:
@@ -97,7 +118,7 @@ class Member:
     def launch(self) -> None:
         """Start without waiting, so that several can start side by side."""
         if not (self.process and self.process.running):
-            self.process = Process(self._command, self.folder / "log")
+            self.process = Process([*self._command, *self._admission_flags], self.folder / "log")
         self.process.send(signal.SIGCONT)
 
     def start(self) -> None:
@@ -117,19 +138,49 @@ class Member:
 
     def request(self, method: str, path: str, body: Any = None, *, allow: tuple[int, ...] = ()) -> Document:
         """PATCH is a merge patch. An error status fails the test unless it is in `allow`."""
-        reply = self._client.request(method, path, json=body, headers=_MERGE if method == "PATCH" else None)
-        assert reply.is_success or reply.status_code in allow, f"{method} {path}: {reply.status_code} {reply.text}"
+        content_type = "application/merge-patch+json" if method == "PATCH" else "application/json"
+        reply = self._client.request(method, path, json=body, headers={"Content-Type": content_type})
+        if not reply.is_success and reply.status_code not in allow:
+            raise RefusedError(reply)
         return reply.json()
+
+    def watch(self, path: str, since: str) -> Iterator[Document]:
+        """The events of a collection after a resource version, until the server ends the watch."""
+        query = {"watch": "true", "resourceVersion": since}
+        with self._client.stream("GET", path, params=query, timeout=None) as reply:
+            if not reply.is_success:
+                reply.read()
+                raise RefusedError(reply)
+            for line in reply.iter_lines():
+                yield json.loads(line)
+
+    def create_namespace(self, name: str) -> None:
+        """Does nothing if it exists."""
+        self.request("POST", "/api/v1/namespaces", {"metadata": {"name": name}}, allow=(409,))
 
     def create(self, document: Document) -> Document:
         """Create the object, with its namespace and its status, to last until `reset`."""
-        if (namespace := document["metadata"].get("namespace", "default")) != "default":
-            self.request("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}}, allow=(409,))
+        namespace = document["metadata"].get("namespace", "default")
+        if namespace != "default":
+            self.create_namespace(namespace)
         created = self.request("POST", collection(document), document)
         self._created[location(document)] = None
         if "status" in document and document["kind"] != "Node":
             return self.set_status(document, document["status"])
         return created
+
+    def apply(self, document: Document) -> Document:
+        """Create or change the object by server-side apply, to last until `reset`. Its namespace must exist."""
+        self._created[location(document)] = None
+        reply = self._client.patch(
+            location(document),
+            params={"fieldManager": "tests", "force": "true"},
+            content=json.dumps(document),
+            headers={"Content-Type": "application/apply-patch+yaml"},
+        )
+        if not reply.is_success:
+            raise RefusedError(reply)
+        return reply.json()
 
     def create_all(self, *documents: Document) -> None:
         for document in documents:
@@ -150,23 +201,27 @@ class Member:
     @contextmanager
     def refusing(self, *resources: str) -> Iterator[None]:
         """Take these resources out of the collector's role for a while."""
-        role = next(document for document in RBAC if document["kind"] == "ClusterRole")
-        rules = [rule for rule in role["rules"] if "resources" not in rule]
-        for rule in role["rules"]:
-            if kept := [resource for resource in rule.get("resources", ()) if resource not in resources]:
+        rules = [rule for rule in ROLE["rules"] if "resources" not in rule]
+        for rule in ROLE["rules"]:
+            kept = [resource for resource in rule.get("resources", ()) if resource not in resources]
+            if kept:
                 rules.append(rule | {"resources": kept})
-        self._set_rules(role, rules)
+        with self.granting(rules):
+            yield
+
+    @contextmanager
+    def granting(self, rules: list[Document]) -> Iterator[None]:
+        """Give the collector's role these rules, and no others, for a while."""
+        self._set_rules(ROLE, rules)
         try:
             yield
         finally:
-            self._set_rules(role, role["rules"])
+            self._set_rules(ROLE, ROLE["rules"])
 
     @contextmanager
     def scheduling(self) -> Iterator[None]:
         """Run a real kube-scheduler for a while."""
-        flags = [f"--kubeconfig={self.admin_kubeconfig}", "--leader-elect=false", "--secure-port=0"]
-        limits = ["--kube-api-qps=1000", "--kube-api-burst=1000"]
-        scheduler = Process([program("kube-scheduler"), *flags, *limits], self.folder / "scheduler.log")
+        scheduler = self._start_component("kube-scheduler")
         try:
             yield
         finally:
@@ -177,9 +232,15 @@ class Member:
         if self._client:
             self._client.close()
 
+    def _start_component(self, name: str, *flags: str) -> Process:
+        """Start kube-scheduler or kube-controller-manager as this member's only copy, with a high rate limit."""
+        alone = [f"--kubeconfig={self.admin_kubeconfig}", "--leader-elect=false", "--secure-port=0"]
+        limits = ["--kube-api-qps=1000", "--kube-api-burst=1000"]
+        return Process([program(name), *alone, *limits, *flags], self.folder / f"{name}.log")
+
     def _remove(self, path: str) -> None:
         self._created.pop(path, None)
-        self.request("DELETE", path, _AT_ONCE, allow=(404,))
+        self.request("DELETE", path, AT_ONCE, allow=(404,))
         if "/customresourcedefinitions/" in path:
             eventually(lambda: self._client.get(path).status_code == 404)
 
@@ -219,6 +280,8 @@ class Member:
 class Fleet:
     """Members named member1, member2 and so on, started when first asked for and shared between tests."""
 
+    member_class = Member
+
     def __init__(self, folder: Path) -> None:
         program("kube-apiserver")
         etcd, openssl = program("etcd"), program("openssl")
@@ -236,10 +299,7 @@ class Fleet:
 
     def take(self, count: int) -> list[Member]:
         """The first `count` members, ready and empty."""
-        while len(self.members) < count:
-            name = f"member{len(self.members) + 1}"
-            self.members.append(Member(name, self._folder / name, self._url, *self._identity))
-        taken = self.members[:count]
+        taken = self._first(count)
         for member in taken:
             member.launch()
         for member in taken:
@@ -250,3 +310,9 @@ class Fleet:
         for member in self.members:
             member.close()
         self.etcd.stop(signal.SIGKILL)
+
+    def _first(self, count: int) -> list[Member]:
+        while len(self.members) < count:
+            name = f"member{len(self.members) + 1}"
+            self.members.append(self.member_class(name, self._folder / name, self._url, *self._identity))
+        return self.members[:count]

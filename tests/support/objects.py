@@ -61,9 +61,10 @@ def pod(name, cpu=1, on=None, *, owner=None, namespace="default", labels=None, r
     return _object("v1", "Pod", name, namespace, owner, labels, spec=spec, **({"status": status} if status else {}))
 
 
-def workload(kind, name, replicas=1, cpu=1, *, owner=None, namespace="default"):
-    """A Deployment, ReplicaSet or StatefulSet."""
-    template = {"metadata": {"labels": {"app": name}}, "spec": {"containers": _containers({"cpu": str(cpu)})}}
+def workload(kind, name, replicas=1, cpu=1, *, owner=None, namespace="default", **pod_spec):
+    """A Deployment, ReplicaSet or StatefulSet. Further arguments go into its pods' spec."""
+    pod_spec = {"containers": _containers({"cpu": str(cpu)}), **pod_spec}
+    template = {"metadata": {"labels": {"app": name}}, "spec": pod_spec}
     spec = {"replicas": replicas, "selector": {"matchLabels": {"app": name}}, "template": template}
     return _object("apps/v1", kind, name, namespace, owner, spec=spec)
 
@@ -80,6 +81,14 @@ def job(name, *, owner=None, complete=False):
     conditions = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
     status = {"status": {**times, "succeeded": 1, "conditions": conditions}} if complete else {}
     return _object("batch/v1", "Job", name, "default", owner, spec=spec, **status)
+
+
+def config_map(name, *, namespace="default"):
+    return _object("v1", "ConfigMap", name, namespace, data={"mode": "live"})
+
+
+def secret(name, *, namespace="default"):
+    return _object("v1", "Secret", name, namespace, stringData={"password": "example"})
 
 
 def quota(hard, used, *, name="limits", namespace="default", **spec):

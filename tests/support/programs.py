@@ -63,6 +63,7 @@ class Process:
 
     def __init__(self, command: Sequence[str | Path], log: Path, **options: Any) -> None:
         self.log = log
+        self.frozen = False
         with log.open("ab") as output:
             self.popen = subprocess.Popen(
                 command, stdin=subprocess.DEVNULL, stdout=output, stderr=subprocess.STDOUT, **options
@@ -88,6 +89,8 @@ class Process:
 
     def send(self, number: int) -> None:
         self.popen.send_signal(number)
+        if number in (signal.SIGSTOP, signal.SIGCONT):
+            self.frozen = number == signal.SIGSTOP
 
     def stop(self, number: int = signal.SIGTERM, seconds: float = 30) -> int:
         """End it, even if it is frozen, and return its exit status."""
