@@ -12,7 +12,7 @@ from placement.backends.sql.view import SqlView
 from placement.engine.decide import Engine
 from placement.engine.fleet.snapshot import Fleet
 from placement.model.binding import Binding
-from placement.model.cluster import Cluster
+from placement.model.cluster import Cluster, ClusterStatus
 from placement.model.errors import InputError
 from placement.model.inventory import Usage, Workload
 from placement.model.meta import Key
@@ -20,7 +20,10 @@ from placement.model.objects import Object
 from placement.model.targets import BindingState
 from placement.planning.outlook import Outlook
 from placement.scheduler.loop import LoopOptions, Scheduler
-from placement.service.admission import admit_binding, admit_cluster
+from placement.service.admission import admit_binding, admit_cluster, gives_status
+from placement.service.declared_reports import after_report
+from placement.settings import Settings
+from placement.model.demand import Demand
 from placement.store import bindings, queue, wakeups
 from placement.store.db.database import Transaction
 
@@ -28,20 +31,21 @@ from placement.store.db.database import Transaction
 class Rehearsal:
     """Nothing that is done to it reaches the store."""
 
-    def __init__(self, engine: Engine, options: LoopOptions, backend: MemoryBackend) -> None:
+    def __init__(self, settings: Settings, engine: Engine, options: LoopOptions, backend: MemoryBackend) -> None:
+        self._settings = settings
         self.backend = backend
         self.usage: Mapping[Workload, Mapping[str, Usage]] = {}
         """The pods of workloads that have no binding yet, for when one is applied."""
         self._loop = Scheduler(engine, backend, options)
 
     @classmethod
-    def empty(cls, engine: Engine, options: LoopOptions, now: datetime) -> Self:
-        return cls(engine, options, MemoryBackend(Fleet(), Outlook(now)))
+    def empty(cls, settings: Settings, engine: Engine, options: LoopOptions, now: datetime) -> Self:
+        return cls(settings, engine, options, MemoryBackend(Fleet(), Outlook(now)))
 
     @classmethod
-    def of_store(cls, engine: Engine, options: LoopOptions, tx: Transaction, capacity_max_age_seconds: float) -> Self:
+    def of_store(cls, settings: Settings, engine: Engine, options: LoopOptions, tx: Transaction) -> Self:
         """A copy of all that is stored, with the work that is pending and the changes that are not yet followed."""
-        snapshot = Snapshot(capacity_max_age_seconds)
+        snapshot = Snapshot(settings.capacity_max_age_seconds)
         snapshot.refresh(tx)
         backend = MemoryBackend(snapshot.fleet, snapshot.outlook)
         backend.restore_unfollowed(SqlView(tx, snapshot).cluster_changes())
@@ -52,7 +56,7 @@ class Rehearsal:
         for queued in queue.head(tx, len(places)):
             retry, position = places[queued.key]
             backend.queue.put(queued, backend.place(queued.key, retry)._replace(position=position))
-        return cls(engine, options, backend)
+        return cls(settings, engine, options, backend)
 
     @property
     def fleet(self) -> Fleet:
@@ -72,7 +76,7 @@ class Rehearsal:
         cluster = self.fleet.clusters[self.fleet.slots[name]]
         if not cluster.unreadable:
             extensions = cluster.spec.extensions.replace(maintenance="Draining")
-            self._apply_cluster(cluster.replace(spec=cluster.spec.replace(extensions=extensions)))
+            self._apply_cluster(cluster.replace(spec=cluster.spec.replace(extensions=extensions), status=ClusterStatus()))
 
     def settle(self) -> None:
         """Run the loop until nothing is pending. Raises UnfinishedError if that will never be."""
@@ -95,6 +99,15 @@ class Rehearsal:
         cluster = admit_cluster(old, given, self.backend.outlook.now).cluster
         collected = self.fleet.inventories[self.fleet.slots[given.name]] if cluster.joined else None
         self.backend.put_cluster(cluster, collected)
+        if old and not old.joined and gives_status(given):
+            self._end_old_reservations(given.name)
+
+    def _end_old_reservations(self, cluster: str) -> None:
+        now, timeout = self.backend.outlook.now, self._settings.reservation_timeout_seconds
+        for state in self.backend.states_on([cluster]):
+            target = after_report(state.targets[cluster], Demand.of(state.binding).request, now, timeout)
+            if target is not state.targets[cluster]:
+                self.backend.put_binding(BindingState(state.binding, {**state.targets, cluster: target}, state.usage))
 
     def _apply_binding(self, given: Binding, unsized: bool) -> None:
         old = self.backend.state(given.key)

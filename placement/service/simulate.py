@@ -99,7 +99,7 @@ def simulate(
 
 
 def _given_world(objects: Iterable[Object], settings: Settings, profile: str | None) -> Rehearsal:
-    world = Rehearsal.empty(build_engine(settings, profile), preview_options(settings), datetime.now(UTC))
+    world = Rehearsal.empty(settings, build_engine(settings, profile), preview_options(settings), datetime.now(UTC))
     world.apply(objects)
     world.backend.judge_readiness()
     return world
@@ -108,7 +108,7 @@ def _given_world(objects: Iterable[Object], settings: Settings, profile: str | N
 def _stored_world(store: Store, settings: Settings, profile: str | None, applied: Sequence[Object]) -> Rehearsal:
     engine, options = build_engine(settings, profile), preview_options(settings)
     with store.read() as tx:
-        world = Rehearsal.of_store(engine, options, tx, settings.capacity_max_age_seconds)
+        world = Rehearsal.of_store(settings, engine, options, tx)
         world.usage = inventory.usage(tx, {given.workload for given in applied if isinstance(given, Binding)})
     return world
 

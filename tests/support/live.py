@@ -51,14 +51,14 @@ class Live:
         if settle:
             self.settle()
 
-    def join(self, name, *nodes, **fields):
+    def join(self, name, *nodes, settle=True, **fields):
         """A joined cluster with nodes of these many CPUs."""
         joined = cluster(name, status={"extensions": {"joined": True}}, **fields)
         with self.store.write() as tx:
             clusters.put(tx, None, joined.replace(metadata=joined.metadata.replace(generation=1, uid=name)), "tester")
             members.put(tx, members.Member(name, "kubeconfig", name, probe_ok=True))
         self.sizes[name] = nodes
-        self.listing(name)
+        self.listing(name, settle=settle)
 
     def probe(self, name, reason="ClusterReady", settle=True):
         with self.store.write() as tx:

@@ -50,6 +50,11 @@ class MemoryBackend:
         record = self._records.by_key.get(key)
         return record.state if record else None
 
+    def states_on(self, clusters: Collection[str]) -> list[BindingState]:
+        """The bindings that have a target on any of these clusters, oldest revision first."""
+        records = [self._records.by_key[key] for key in self._records.on(clusters)]
+        return [record.state for record in sorted(records, key=lambda record: record.revision)]
+
     def restore(self, state: BindingState, wakeups: Wakeups, revision: int) -> None:
         """Add a stored binding whose reservations are in the fleet already. Call it in order of revision."""
         self._records.put(state.key, Record(state, wakeups, revision))
@@ -79,8 +84,8 @@ class MemoryBackend:
         self._as_last_followed.setdefault(cluster.name, old)
         self.fleet.put(cluster, inventory)
         if old is None:  # Targets outlive their cluster, and count again when it is back.
-            for record in sorted(self._on([cluster.name]), key=lambda record: record.revision):
-                self.fleet.book(record.state)
+            for state in self.states_on([cluster.name]):
+                self.fleet.book(state)
 
     def delete_cluster(self, name: str) -> None:
         self._as_last_followed.setdefault(name, self.fleet.get(name))
@@ -189,16 +194,13 @@ class MemoryBackend:
         return ((queued, self._records.by_key[queued.key].state) for queued in self.queue.head(limit))
 
     def residents(self, clusters: Collection[str], below_priority: int) -> Sequence[BindingState]:
-        states = (record.state for record in self._on(clusters) if not record.state.binding.unreadable)
+        states = (state for state in self.states_on(clusters) if not state.binding.unreadable)
         lower = [state for state in states if state.binding.spec.priority < below_priority]
         return heapq.nsmallest(MAX_RESIDENTS, lower, key=lambda state: (state.binding.spec.priority, state.key))
 
     def preemptors(self) -> Sequence[Binding]:
         bindings = (self._records.by_key[key].state.binding for key in self._records.waiting)
         return [binding for binding in bindings if binding.status.extensions.preemption]
-
-    def _on(self, clusters: Collection[str]) -> list[Record]:
-        return [self._records.by_key[key] for key in self._records.on(clusters)]
 
     def _store(self, state: BindingState, wakeups: Wakeups) -> None:
         old = self._records.by_key[state.key]

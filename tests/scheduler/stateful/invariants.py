@@ -1,0 +1,100 @@
+"""What must hold each time that the scheduler has settled."""
+
+from placement.model.demand import Demand
+from placement.model.work import Cause
+from placement.planning.planner import plan_binding
+from placement.planning.situation import Situation
+from placement.scheduler.pacing import is_paced
+
+
+def both_backends_agree(twins):
+    for key, stored in twins.stored_states().items():
+        assert _result(twins.memory.backend.state(key)) == _result(stored), f"memory and SQL differ on {key}"
+
+
+def _result(state):
+    spec, status = state.binding.spec, state.binding.status
+    return {
+        "held": spec.held,
+        "tasks": [task.document() for task in spec.graceful_eviction_tasks],
+        "conditions": {each.type: (each.status, each.reason) for each in status.conditions},
+        "group": status.scheduler_observing_affinity_name,
+        "extensions": status.extensions.model_dump(exclude_defaults=True),
+        "targets": dict(state.targets),
+    }
+
+
+def loads(twins, pods):
+    """The CPUs that each cluster has to find: for each workload, the more of what runs there and what is to."""
+    states = {key.name: state for key, state in twins.stored_states().items()}
+    found = {}
+    for name, present in pods.items():
+        found[name] = 0
+        for workload in {*states, *(pod[0] for pod in present)}:
+            running = sum(cpu for owner, node, cpu, _ in present if owner == workload and node is not None)
+            found[name] += max(running, _promised(states.get(workload), name))
+    return found
+
+
+def _promised(state, cluster):
+    target = state and state.targets.get(cluster)
+    if not target or target.not_observed:
+        return 0
+    return target.replicas * Demand.of(state.binding).request["cpu"] // 1000
+
+
+def nothing_is_overbooked(twins, operations, loads_before):
+    """A cluster can be over for other reasons, such as a larger request. The scheduler never makes it so, or worse."""
+    resized = {
+        name
+        for state in twins.stored_states().values()
+        if state.binding.condition("Overcommitted")
+        for name in state.targets
+    }
+    for name, load in loads(twins, operations.pods).items():
+        if load > loads_before[name] and name not in resized:
+            assert load <= operations.capacity(name), f"{name} is overbooked"
+
+
+def nothing_is_lost(twins, before, preempted):
+    """Only a scale-down or a preemption leaves a binding with fewer replicas, and a Success holds them all."""
+    for key, state in twins.stored_states().items():
+        spec = state.binding.spec
+        if key.name not in preempted:
+            had = _replicas(before[key].binding.spec.held, spec)
+            assert _replicas(spec.held, spec) >= min(had, spec.replica_count), f"{key} has lost replicas"
+        if spec.divided and state.binding.condition("Scheduled") and state.binding.condition("Scheduled").status == "True":
+            is_deferred = state.binding.edited
+            assert is_deferred or sum(spec.held.values()) == spec.replica_count, f"{key} is a Success in name only"
+
+
+def _replicas(held, spec):
+    return sum(held.values()) if spec.divided else max(held.values(), default=0)
+
+
+def nothing_waits_in_vain(twins):
+    """Deciding any binding again now would change nothing, unless its move waits for a turn under the rate limit."""
+    backend, timers = twins.memory.backend, twins.stored_wakeups()
+    situation = Situation(twins.engine, backend.fleet, twins.options.planning, backend.outlook, backend)
+    for key in timers:
+        state = backend.state(key)
+        with backend.fleet.trial():
+            plan = plan_binding(situation, state, Cause.RETRIED, "test")
+        waits_its_turn = is_paced(plan) and timers[key].review_at is not None
+        if not waits_its_turn:
+            assert _outcome(plan.new) == _outcome(state), f"{key} should have been decided again"
+            assert not plan.victims, f"{key} could preempt"
+
+
+def _outcome(state):
+    spec = state.binding.spec
+    draining = [task.from_cluster for task in spec.graceful_eviction_tasks]
+    return spec.held, draining, state.binding.condition("Scheduled").status
+
+
+def nothing_flaps_or_stays_queued(twins):
+    revision = twins.live.revision
+    twins.settle()
+    assert twins.live.revision == revision
+    assert twins.live.sql("SELECT binding FROM pending_bindings") == []
+    assert len(twins.memory.backend.queue) == 0

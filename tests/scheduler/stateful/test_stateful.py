@@ -1,0 +1,51 @@
+"""Both backends, driven through the same random life. TESTS_STATEFUL_SEEDS=200 runs the long form."""
+
+import os
+import random
+
+import pytest
+
+from placement.store.db.database import Store
+from tests.scheduler.stateful import invariants
+from tests.scheduler.stateful.operations import Operations
+from tests.scheduler.stateful.twins import Twins
+from tests.support.live import Live
+
+SEEDS = int(os.environ.get("TESTS_STATEFUL_SEEDS", "8"))
+STEPS = 60
+SHORT_TIMERS = {
+    "failover_toleration_seconds": 30,
+    "grace_period_seconds": 45,
+    "backoff_seconds": 20,
+    "nomination_timeout_seconds": 70,
+    "reservation_timeout_seconds": 100,
+    "capacity_max_age_seconds": 400,
+}
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_the_promises_hold_at_every_step_of_a_random_life(request, clock, seed):
+    url = request.getfixturevalue("postgres_url" if seed % 8 == 7 else "sqlite_url")
+    rng = random.Random(seed)
+    with Store.open(url, clock=clock) as store:
+        limits = {"moves_per_minute": rng.choice([2, 120]), "batch_size": rng.choice([1, 3, 1000])}
+        twins = Twins(Live(store, clock), **SHORT_TIMERS, **limits)
+        operations = Operations(twins, rng)
+        for _ in range(STEPS):
+            for _ in range(rng.choice([1, 1, 2, 4])):
+                operations.do_one()
+            settle_and_check(twins, operations)
+        assert len(twins.live.sql("SELECT id FROM decision_history")) > 5
+
+
+def settle_and_check(twins, operations):
+    states, loads = twins.stored_states(), invariants.loads(twins, operations.pods)
+    ((last_entry,),) = twins.live.sql("SELECT coalesce(max(id), 0) FROM history")
+    twins.settle()
+    victims = twins.live.sql("SELECT name FROM history WHERE cause = 'Preempted' AND id > :id", id=last_entry)
+
+    invariants.both_backends_agree(twins)
+    invariants.nothing_is_overbooked(twins, operations, loads)
+    invariants.nothing_is_lost(twins, states, preempted={name for (name,) in victims})
+    invariants.nothing_waits_in_vain(twins)
+    invariants.nothing_flaps_or_stays_queued(twins)
