@@ -4,7 +4,7 @@ A decision sees room only as vacancy: how many more replicas fit in each cluster
 succeed until some vacancy is higher than it was, however many millicores have come free.
 """
 
-from collections.abc import Collection, Hashable
+from collections.abc import Collection, Hashable, Mapping
 from functools import lru_cache
 
 import numpy as np
@@ -20,7 +20,7 @@ from placement.engine.plugins.registry import BUILT_IN
 from placement.engine.reach import Representatives, reachable, representative
 from placement.model.demand import Demand
 from placement.model.lacks import Lack
-from placement.model.quantity import excess, times
+from placement.model.quantity import MAX_AMOUNT, Amounts, excess, times
 from placement.model.targets import BindingState
 
 _ANY_CHANGE = 0
@@ -52,6 +52,33 @@ def lack_of(engine: Engine, fleet: Fleet, state: BindingState) -> Lack | None:
     return _lack_by_thresholds(profile, fleet, thresholds, reach)
 
 
+def lack_beside_victims(
+    engine: Engine, fleet: Fleet, state: BindingState, victims_hold: Mapping[str, Amounts]
+) -> Lack | None:
+    """For a preemptor that would not fit even with all its victims gone, given what those hold in each cluster.
+
+    Vacancy cannot be added up, so this goes by cluster totals. It is None unless one resource alone shows the lack.
+    """
+    spec = state.binding.spec
+    profile = engine.profile(spec.scheduler_name)
+    reach = reachable(engine, fleet, representative(state.binding))
+    has_no_figures = (fleet.capacity.unlimited | fleet.capacity.unknown)[reach].any()
+    if profile is None or not _counts_totals(profile) or has_no_figures or state.usage or spec.clusters:
+        return None
+
+    for resource, units in Demand.of(state.binding).request.items():
+        held = zeros(fleet.size)
+        for name in victims_hold.keys() & fleet.slots.keys():
+            held[fleet.slots[name]] = min(victims_hold[name].get(resource, 0), MAX_AMOUNT)
+        fitting = np.clip((fleet.capacity.total.column(resource) + held) // units, 0, UNLIMITED)
+        most_at_once = fitting[reach].sum() if spec.divided else fitting[reach].max(initial=0)
+        if most_at_once < spec.replica_count and spec.replica_count * units <= MAX_AMOUNT:
+            worth_a_retry = fitting + 1 if spec.divided else filled(fleet.size, spec.replica_count)
+            lack = _lack_by_thresholds(profile, fleet, worth_a_retry * units - held, reach)
+            return lack._replace(resource=resource) if lack else None
+    return None
+
+
 class RoomCheck:
     """Tells, for many waiting bindings at one moment, whether some roomier clusters could give what each lacks."""
 
@@ -76,10 +103,13 @@ class RoomCheck:
         if reach is None:
             return False
 
-        vacancy = self._vacancy(profile, stand_in, demand)
+        if lack.resource:
+            room = self._fleet.capacity.total.column(lack.resource)
+        else:
+            room = self._vacancy(profile, stand_in, demand)
         if lack.total:
-            return bool(vacancy[reach].sum() >= lack.total)
-        return bool(((vacancy >= self._thresholds(lack)) & reach & self._roomier).any())
+            return bool(room[reach].sum() >= lack.total)
+        return bool(((room >= self._thresholds(lack)) & reach & self._roomier).any())
 
     def _reach(self, digest: str) -> Mask | None:
         """All the clusters that these bindings could use, or None if no roomier one is among them."""
@@ -106,6 +136,11 @@ class RoomCheck:
 def _is_measurable(profile: Profile) -> bool:
     """An outside plugin that reads room may do anything with it, so under one any more room is worth a retry."""
     return all(name in BUILT_IN for name, reads in profile.reads.items() if OfCluster.ROOM in reads.cluster)
+
+
+def _counts_totals(profile: Profile) -> bool:
+    """Whether no replica can be placed beyond a cluster's total. Karmada's scheduler goes by other figures."""
+    return _is_measurable(profile) and not profile.options.schedules_alone
 
 
 @lru_cache(maxsize=64)

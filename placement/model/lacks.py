@@ -18,6 +18,8 @@ class Lack(NamedTuple):
     threshold: int = 0
     other_thresholds: tuple[tuple[str, int], ...] = ()
     """The clusters whose threshold is not the usual one, each with its own."""
+    resource: str = ""
+    """If given, the thresholds are free units of this resource. That suits a preemptor, whose victims add the rest."""
 
 
 def encode_lack(lack: Lack) -> str:
@@ -29,6 +31,8 @@ def decode_lack(stored: str) -> Lack | None:
     try:
         fields = orjson.loads(stored)
         others = tuple((str(name), int(threshold)) for name, threshold in fields["other_thresholds"])
-        return Lack(str(fields["profile"]), int(fields["total"]), int(fields["threshold"]), others)
+        return Lack(
+            str(fields["profile"]), int(fields["total"]), int(fields["threshold"]), others, str(fields["resource"])
+        )
     except (ValueError, LookupError, TypeError):
         return None

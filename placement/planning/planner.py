@@ -1,6 +1,6 @@
 """Plans one binding and books the result in the fleet, with no I/O. The daemon and every preview go through here."""
 
-from datetime import datetime
+from datetime import datetime, timedelta
 
 from placement.engine.framework.cycle import Request
 from placement.engine.lacks import lack_of
@@ -108,9 +108,13 @@ def _wakeups(
         return Wakeups("capacity", extends, review_at)
     if ruling.waits_for != "capacity":
         return Wakeups(ruling.waits_for, extends, review_at)
-    counts_on_victims = ruling.preemption is not None and ruling.preemption.counts_on_victims
-    lack = None if counts_on_victims else lack_of(situation.engine, situation.fleet, new)
-    return Wakeups("capacity", extends, review_at, lack)
+    if not (ruling.preemption and ruling.preemption.counts_on_victims):
+        return Wakeups("capacity", extends, review_at, lack_of(situation.engine, situation.fleet, new))
+    if ruling.preemption.lack:
+        # Victims can grow with no plan of ours, as under an autoscaler, and the lack would then be too high.
+        look_again = situation.now + timedelta(seconds=situation.options.nomination_timeout_seconds)
+        review_at = min(review_at or look_again, look_again)
+    return Wakeups("capacity", extends, review_at, ruling.preemption.lack)
 
 
 def _credit(ruling: Ruling, cause: Cause, actor: str) -> tuple[Cause, str]:

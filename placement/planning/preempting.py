@@ -1,16 +1,19 @@
 """Carries a preemption out: victims shrink at once, and their room is kept for the preemptor while their pods end."""
 
 import dataclasses
+from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision, Request
+from placement.engine.lacks import lack_beside_victims
 from placement.engine.preemption import may_preempt, preempt
 from placement.engine.reach import reachable_names
 from placement.model.binding import Binding
 from placement.model.demand import Demand
 from placement.model.extensions import Nomination
+from placement.model.lacks import Lack
 from placement.model.meta import Key
 from placement.model.preemption import AwaitedRoom, Preemption
 from placement.model.targets import BindingState
@@ -32,6 +35,8 @@ class PreemptionStep(NamedTuple):
     record: Preemption | None = None
     counts_on_victims: bool = False
     """There are bindings that it could preempt, so free room alone does not tell when it would fit."""
+    lack: Lack | None = None
+    """What it lacks even with all of them gone, where that is known."""
 
     @property
     def timers(self) -> tuple[datetime, ...]:
@@ -89,7 +94,10 @@ def _preempt(situation: Situation, request: Request, failure: Decision) -> Preem
 
     wanted = preempt(engine, fleet, request, residents, heartbeat=situation.heartbeat, leaving=leaving)
     if wanted is None:
-        return PreemptionStep(failure, record=_record(earlier), counts_on_victims=bool(residents or leaving))
+        if not (residents or leaving):
+            return PreemptionStep(failure, record=_record(earlier))
+        lack = lack_beside_victims(engine, fleet, request.state, _all_that_could_go(residents, leaving))
+        return PreemptionStep(failure, record=_record(earlier), counts_on_victims=True, lack=lack)
 
     victims = _shrink_victims(situation, binding.key, residents, wanted.victims)
     if not situation.options.awaits_victims:
@@ -105,6 +113,20 @@ def _preempt(situation: Situation, request: Request, failure: Decision) -> Preem
     record = _record(awaited_room.awaited_after(fleet, earlier, coming, victims))
     decision = _with_nomination_message(decision, nomination)
     return PreemptionStep(decision, victims, nominated, nomination, record, counts_on_victims=True)
+
+
+def _all_that_could_go(
+    residents: Sequence[BindingState], leaving: awaited_room.RoomByCluster
+) -> dict[str, Counter[str]]:
+    """By cluster, at least as much as any choice of victims could free."""
+    room: dict[str, Counter[str]] = defaultdict(Counter, {name: Counter(units) for name, units in leaving.items()})
+    for state in residents:
+        for name, target in state.targets.items():
+            room[name].update(target.reserved)
+            room[name].update(target.assumed)
+        for name, usage in state.usage.items():
+            room[name].update(usage.requested)
+    return room
 
 
 def _shrink_victims(

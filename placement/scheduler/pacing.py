@@ -8,6 +8,8 @@ from placement.planning.plans import Plan
 
 _ASKED_FOR = (Cause.CLUSTER_EDITED, Cause.CLUSTER_DELETED, Cause.DRAINED, Cause.PREEMPTED)
 _MINUTE = timedelta(minutes=1)
+_ROUNDING = 1e-6
+"""A binding that comes back exactly at its turn must find its token whole."""
 
 
 def is_paced(plan: Plan) -> bool:
@@ -65,7 +67,7 @@ class Pace:
         elapsed = max(now - (self._counted_at or now), timedelta())  # The clock may have been set back.
         self._tokens = min(self._tokens + elapsed / _MINUTE * self._per_minute, self._per_minute)
         self._counted_at = now
-        while self._line and self._tokens >= 1:
+        while self._line and self._tokens >= 1 - _ROUNDING:
             first = next(iter(self._line))
             del self._line[first]
             self._tokens -= 1

@@ -15,7 +15,7 @@ from placement.planning.situation import Situation
 from placement.service.admission import admit_binding
 from placement.service.loop_options import build_engine, preview_options
 from placement.settings import Settings
-from placement.store import bindings, inventory
+from placement.store import bindings, workloads
 from placement.store.db.database import Store, Transaction
 
 
@@ -59,5 +59,5 @@ def _as_if_applied(tx: Transaction, given: Binding) -> BindingState:
     stored = bindings.states(tx, [given.key]).get(given.key)
     binding = admit_binding(stored.binding if stored else None, given, tx.now).binding
     targets = (stored or BindingState.as_given(binding)).targets
-    usage = inventory.usage(tx, [binding.workload]).get(binding.workload, {})
+    usage = workloads.usage(tx, [binding.workload]).get(binding.workload, {})
     return BindingState(binding, targets, usage)

@@ -13,6 +13,7 @@ from placement.engine.decide import Engine
 from placement.engine.fleet.snapshot import Fleet
 from placement.model.binding import Binding
 from placement.model.cluster import Cluster, ClusterStatus
+from placement.model.demand import Demand
 from placement.model.errors import InputError
 from placement.model.inventory import Usage, Workload
 from placement.model.meta import Key
@@ -23,7 +24,6 @@ from placement.scheduler.loop import LoopOptions, Scheduler
 from placement.service.admission import admit_binding, admit_cluster, gives_status
 from placement.service.declared_reports import after_report
 from placement.settings import Settings
-from placement.model.demand import Demand
 from placement.store import bindings, queue, wakeups
 from placement.store.db.database import Transaction
 
@@ -76,7 +76,9 @@ class Rehearsal:
         cluster = self.fleet.clusters[self.fleet.slots[name]]
         if not cluster.unreadable:
             extensions = cluster.spec.extensions.replace(maintenance="Draining")
-            self._apply_cluster(cluster.replace(spec=cluster.spec.replace(extensions=extensions), status=ClusterStatus()))
+            self._apply_cluster(
+                cluster.replace(spec=cluster.spec.replace(extensions=extensions), status=ClusterStatus())
+            )
 
     def settle(self) -> None:
         """Run the loop until nothing is pending. Raises UnfinishedError if that will never be."""

@@ -16,7 +16,7 @@ from placement.service.differences import binding_change, capacity_changes, capa
 from placement.service.loop_options import build_engine, preview_options
 from placement.service.rehearsal import Rehearsal
 from placement.settings import Settings
-from placement.store import inventory
+from placement.store import workloads
 from placement.store.db.database import Store
 
 Each = Literal["cluster", "region", "provider"]
@@ -109,7 +109,7 @@ def _stored_world(store: Store, settings: Settings, profile: str | None, applied
     engine, options = build_engine(settings, profile), preview_options(settings)
     with store.read() as tx:
         world = Rehearsal.of_store(settings, engine, options, tx)
-        world.usage = inventory.usage(tx, {given.workload for given in applied if isinstance(given, Binding)})
+        world.usage = workloads.usage(tx, {given.workload for given in applied if isinstance(given, Binding)})
     return world
 
 

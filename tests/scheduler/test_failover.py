@@ -254,3 +254,26 @@ def test_a_target_keeps_draining_when_its_replacement_is_preempted(live):
     live.apply(binding("high", 2, 1, priority=9, extensions={"preemptionPolicy": "PreemptLowerPriority"}))
     live.wait(900)
     assert (live.held(), live.draining()) == ({"b": 0}, ["a"])
+
+
+@pytest.mark.parametrize("is_a_target", [False, True])
+def test_while_evictions_are_paused_no_new_replica_goes_where_a_toleration_has_run_out(live, is_a_target):
+    rules = {"clusterTolerations": tolerating(tolerationSeconds=10)["clusterTolerations"]}
+    others = [cluster(name, ready=True, labels={"spare": "no"}) for name in "cde"]
+    live.apply(cluster("a", taints=OUT), *others)
+    only = {"clusterAffinity": {"clusterNames": ["a", "b"]}, **rules}
+    if is_a_target:
+        live.apply(binding("web", 2, 1, EQUAL, placement=only))
+    live.wait(30)
+    live.apply(cluster("b"), *(cluster(name, ready=False) for name in "cde"))
+    assert health.evictions_paused(live.store)
+    live.apply(binding("web", 6, 1, EQUAL, placement=only))
+    assert live.held() == ({"a": 2, "b": 4} if is_a_target else {"b": 6})
+
+
+@pytest.mark.parametrize("disabled", ["ClusterEviction", "TaintToleration"])
+def test_a_drain_works_whatever_plugin_is_disabled(live, disabled):
+    live.restart(profiles={"default": {"disable": [disabled]}})
+    live.apply(cluster("a"), cluster("b"), binding("web", 2, 1, placement=A_THEN_B))
+    maintain(live, "a", "Draining")
+    assert (live.held(), live.draining()) == ({"b": 2}, ["a"])

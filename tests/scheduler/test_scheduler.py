@@ -9,6 +9,7 @@ from placement.service import maintenance, objects
 from placement.service.preview import Preview
 from placement.service.scheduling import StoredScheduler
 from tests.builders import DUPLICATED, DYNAMIC, EQUAL, binding, cluster, spread
+from tests.support.live import running
 
 PROD = {"env": "prod"}
 
@@ -217,3 +218,31 @@ def test_a_binding_is_retried_when_the_full_cluster_that_held_it_up_goes(live):
     assert live.held() == {}
     live.delete("Cluster", "b")
     assert live.held() == {"a": 2}
+
+
+def test_a_cluster_that_cannot_be_read_loses_no_target_and_gets_none(live):
+    live.apply(cluster("a", 9, labels=PROD), cluster("b", 9, labels=PROD), binding("web", 4, 1, EQUAL, match=PROD))
+    with live.store.write() as tx:
+        for table in ("clusters", "followed_clusters"):
+            tx.execute(text(f"UPDATE {table} SET document = 'damaged' WHERE name = 'a'"))
+    live.restart()
+    live.apply(binding("new", 2, 1, EQUAL, match=PROD))
+    assert (live.held(), live.draining(), live.held("new")) == ({"a": 2, "b": 2}, [], {"b": 2})
+    assert "a cannot be read" in live.binding().condition("Scheduled").message
+    live.apply(cluster("a", 9, labels=PROD))
+    assert (live.held(), live.binding().condition("Scheduled").reason) == ({"a": 2, "b": 2}, "Success")
+
+
+def test_a_plan_does_not_put_back_a_reservation_that_ended_meanwhile(live, meanwhile):
+    live.join("a", 9)
+    live.apply(binding("web", 2, 1))
+    meanwhile(lambda: live.listing("a", *running("web", 2), settle=False))
+    live.apply(binding("web", 3, 1))
+    assert live.reserved("a") == 1
+
+
+def test_a_binding_that_lost_room_to_a_discarded_result_gets_it(live, meanwhile):
+    live.apply(cluster("a", 4))
+    meanwhile(lambda: live.delete("ResourceBinding", "web", settle=False))
+    live.apply(binding("web", 4, 1), binding("other", 3, 1))
+    assert live.held("other") == {"a": 3}

@@ -6,7 +6,7 @@ from sqlalchemy import text
 
 from placement.collection import recording
 from placement.collector.listing import Listing
-from placement.collector.nodes import Topology, node_summary, resource_summary
+from placement.collector.nodes import Topology, Totals
 from placement.collector.probe import Probe
 from placement.model.inventory import Node, Usage, Workload
 from placement.model.meta import Key
@@ -88,7 +88,7 @@ class Live:
         nodes = tuple(
             Node(f"n{n}", {"cpu": cpu * 1000, "pods": 110}, dict(used[n])) for n, cpu in enumerate(self.sizes[name])
         )
-        listing = Listing(nodes, node_summary(nodes), resource_summary(nodes, {}), Topology(), usage)
+        listing = Listing(nodes, Totals(nodes).node_summary(), Totals(nodes).resource_summary({}), Topology(), usage)
         with self.store.write() as tx:
             members.put(tx, recording.record_listing(tx, self.settings, members.get(tx, name), listing))
         if settle:

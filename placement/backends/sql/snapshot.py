@@ -95,7 +95,9 @@ class Snapshot:
     def _reload_clusters(self, tx: Transaction, names: set[str], since: int) -> None:
         """Their reservations too: the collector changes those in the write that stores a cluster's figures."""
         fleet = self.fleet
-        inventories = inventory.load(tx, names)
+        # A busy member is written every few seconds, with few of its nodes changed. Only those are read again.
+        known = {name: fleet.inventories[fleet.slots[name]] for name in names if name in fleet.slots}
+        inventories = inventory.load(tx, names, known=known, since=since)
         found = {cluster.name: cluster for cluster in clusters.load(tx, names)}
         for name in sorted((names - found.keys()) & fleet.slots.keys()):
             fleet.remove(name)

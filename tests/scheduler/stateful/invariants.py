@@ -5,6 +5,7 @@ from placement.model.work import Cause
 from placement.planning.planner import plan_binding
 from placement.planning.situation import Situation
 from placement.scheduler.pacing import is_paced
+from placement.service.offline import is_placed
 
 
 def both_backends_agree(twins):
@@ -63,9 +64,8 @@ def nothing_is_lost(twins, before, preempted):
         if key.name not in preempted:
             had = _replicas(before[key].binding.spec.held, spec)
             assert _replicas(spec.held, spec) >= min(had, spec.replica_count), f"{key} has lost replicas"
-        if spec.divided and state.binding.condition("Scheduled") and state.binding.condition("Scheduled").status == "True":
-            is_deferred = state.binding.edited
-            assert is_deferred or sum(spec.held.values()) == spec.replica_count, f"{key} is a Success in name only"
+        if spec.divided and is_placed(state.binding):
+            assert sum(spec.held.values()) == spec.replica_count, f"{key} is a Success in name only"
 
 
 def _replicas(held, spec):

@@ -136,7 +136,9 @@ class Operations:
         self._deploy(name, [10**6])
         old = self.twins.cluster(name)
         spec = old.spec.document()
-        self.twins.apply(cluster(name, DECLARED[name], self._used(name), labels=old.metadata.labels, ready=ready, **spec))
+        self.twins.apply(
+            cluster(name, DECLARED[name], self._used(name), labels=old.metadata.labels, ready=ready, **spec)
+        )
 
     def _used(self, name):
         return sum(cpu for _, node, cpu, _ in self.pods[name] if node is not None)
@@ -192,7 +194,9 @@ class Operations:
             extensions["preemptionPolicy"] = "PreemptLowerPriority"
         if strategy is not DUPLICATED and rng.random() < 0.15:
             limit = rng.choice([{"minReplicas": 1}, {"maxReplicas": 3}])
-            extensions["replicaLimits"] = [{"targetCluster": {"labelSelector": {"matchLabels": {"env": "dev"}}}, **limit}]
+            extensions["replicaLimits"] = [
+                {"targetCluster": {"labelSelector": {"matchLabels": {"env": "dev"}}}, **limit}
+            ]
         if rng.random() < 0.15:
             rules["workloadAffinityGroups"] = {rng.choice(["affinityGroup", "antiAffinityGroup"]): "g"}
         pending = {"application": {"decisionConditions": {"tolerationSeconds": 20}}}

@@ -8,7 +8,7 @@ from placement.model.targets import BindingState
 from placement.service import maintenance
 from placement.service.loop_options import build_engine, daemon_options
 from placement.service.rehearsal import Rehearsal
-from placement.store import bindings, clusters, inventory, queue, wakeups
+from placement.store import bindings, clusters, inventory, queue, wakeups, workloads
 
 
 class Twins:
@@ -50,7 +50,7 @@ class Twins:
         backend = self.memory.backend
         with self.live.store.read() as tx:
             backend.put_cluster(clusters.get(tx, name), inventory.load(tx, [name]).get(name))
-            self.memory.usage = inventory.usage(tx, self._workloads())
+            self.memory.usage = workloads.usage(tx, self._workloads())
             for key, stored in self.stored_states().items():
                 backend.put_binding(BindingState(backend.state(key).binding, stored.targets, stored.usage))
             for queued in queue.head(tx, 1000):
@@ -64,7 +64,7 @@ class Twins:
         self.live.restart(downtime, **self._settings)
         with self.live.store.read() as tx:
             self.memory = Rehearsal.of_store(self.live.settings, self.engine, self.options, tx)
-            self.memory.usage = inventory.usage(tx, self._workloads())
+            self.memory.usage = workloads.usage(tx, self._workloads())
 
     def settle(self):
         self.live.settle()
