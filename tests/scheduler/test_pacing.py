@@ -51,7 +51,8 @@ def test_a_waiting_move_is_not_planned_again_until_its_turn(live, decisions):
     decisions.clear()
     live.apply(cluster("a", ready=False))
     live.wait(240)
-    assert (len(moved(live)), max(decisions.values())) == (30, 2)
+    # Once to find that it must wait, once to move, and once when its backoff ends.
+    assert (len(moved(live)), max(decisions.values())) == (30, 3)
 
 
 def test_moves_that_wait_go_on_after_a_restart(live):
