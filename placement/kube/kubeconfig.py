@@ -8,7 +8,6 @@ import base64
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from dataclasses import dataclass, field
-from pathlib import Path
 from typing import NamedTuple
 from urllib.parse import urlsplit
 
@@ -76,13 +75,13 @@ class _Entries(NamedTuple):
     user: Entry
 
 
-def read_context(source: str | Path, name: str) -> Context:
+def read_context(source: str, name: str) -> Context:
     """`source` is the stored text that names the kubeconfig's files. Raises CredentialsError.
 
     The files are looked at on each call, so that an edit or a rotated token is used at once.
     """
     with _well_formed():
-        _, cluster, user = _entries(str(source), name)
+        _, cluster, user = _entries(source, name)
         endpoint = _endpoint(cluster)
         if endpoint.in_the_clear:
             return Context(endpoint)  # Like kubectl, send no credential over a network in the clear.
