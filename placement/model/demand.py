@@ -57,6 +57,11 @@ class Demand:
         return total(times(each.requirements.request, each.pods) for each in self.components)
 
     @property
+    def keeps_pods_apart(self) -> bool:
+        """Whether host ports or anti-affinity make the room for more replicas depend on where the present ones are."""
+        return any(each.details.host_ports or each.details.anti_affinity_topology_keys for each in self.components)
+
+    @property
     def requirements(self) -> ReplicaRequirements:
         """Those of the first component. Plugins may read this; the engine reads `components`."""
         return self.components[0].requirements

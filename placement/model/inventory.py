@@ -154,6 +154,12 @@ class Storage:
     bound_claims: tuple[BoundClaim, ...] = ()
     unbound_claims: tuple[UnboundClaim, ...] = ()
 
+    def class_of(self, asked: str | None) -> str | None:
+        """The class of a new claim: the one that it asks for, or else the default one, if there is one."""
+        if asked is not None:
+            return asked
+        return next((each.name for each in self.classes if each.default), None)
+
 
 @with_config(CONFIG)
 @dataclass(frozen=True, slots=True)

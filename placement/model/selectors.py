@@ -30,6 +30,9 @@ class Requirement(Value):
             raise ValueError(f"operator {self.operator} needs exactly one whole number in values")
         return self
 
+    def __str__(self) -> str:
+        return " ".join([self.key, self.operator, ",".join(self.values[:5])]).rstrip()
+
     def matches(self, labels: Mapping[str, str]) -> bool:
         value = labels.get(self.key)
         if value is None:
@@ -73,13 +76,23 @@ class NodeSelectorTerm(Value):
     match_expressions: tuple[Requirement, ...] = ()
     match_fields: tuple[Requirement, ...] = ()
 
+    def unmet(self, name: str, labels: Mapping[str, str]) -> list[Requirement]:
+        """The tests that a node fails. The only field that can be tested is its name."""
+        by_label = [test for test in self.match_expressions if not test.matches(labels)]
+        return by_label + [test for test in self.match_fields if not test.matches({test.key: name})]
+
 
 class NodeSelector(Value):
     """Matches a node that any of its terms matches."""
 
     node_selector_terms: tuple[NodeSelectorTerm, ...]
 
+    def matches(self, name: str, labels: Mapping[str, str]) -> bool:
+        tested = (term for term in self.node_selector_terms if term.match_expressions or term.match_fields)
+        return any(not term.unmet(name, labels) for term in tested)
 
+
+# One clause and its comma: `!key`, `key`, `key=value` or `key in (values)`. Nothing backtracks, so long input is quick.
 _CLAUSE = re.compile(
     r"\s*+(?:!\s*+(?P<absent>[^\s,=!()]++)|(?P<key>[^\s,=!()]++)"
     r"(?:\s*+(?P<sign>==|=|!=)\s*+(?P<value>[^\s,=!()]*+)|\s++(?P<word>in|notin)\s*+\((?P<values>[^()]*+)\))?)"
@@ -98,7 +111,9 @@ def parse_label_selector(text: str) -> LabelSelector:
             tests.append(_requirement(clause))
             position = clause.end()
     except ValueError as error:
-        cause = error.errors()[0]["msg"].removeprefix("Value error, ") if isinstance(error, ValidationError) else error
+        cause = str(error)
+        if isinstance(error, ValidationError):
+            cause = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise InputError(f"label selector: {cause}; write it like env=prod,tier in (gold,silver)") from None
     return LabelSelector(match_expressions=tuple(tests))
 
@@ -109,8 +124,9 @@ def _requirement(clause: re.Match[str]) -> LabelRequirement:
     if not (clause["sign"] or clause["word"]):
         return LabelRequirement(key=clause["key"], operator="Exists")
     values = clause["value" if clause["sign"] else "values"].split(",")
+    is_negated = clause["sign"] == "!=" or clause["word"] == "notin"
     return LabelRequirement(
         key=clause["key"],
-        operator="NotIn" if clause["sign"] == "!=" or clause["word"] == "notin" else "In",
+        operator="NotIn" if is_negated else "In",
         values=tuple(check_label_value(value.strip()) for value in values),
     )

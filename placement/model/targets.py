@@ -24,6 +24,8 @@ class Reservation(NamedTuple):
     amounts: Amounts
     replicas: int
     nodes: Mapping[str, int] | None = None
+    unbound: int = 0
+    """How many of the pods that it stands for exist already and wait for a node. Quotas count those by themselves."""
 
 
 class Target(NamedTuple):
@@ -50,7 +52,7 @@ class Target(NamedTuple):
         """Its entry in the fleet's ledger, if it has one."""
         if not self.reserved:
             return None
-        return Reservation(demand, self.reserved, self.replicas + self.nominated)
+        return Reservation(demand, self.reserved, self.replicas + self.nominated, None, usage.unbound if usage else 0)
 
     def reserving(self, request: Amounts, usage: Usage | None) -> "Target":
         """With its reservation set to what it should use, less what its pods use or are assumed to."""

@@ -12,7 +12,7 @@ from placement.propagation import kubernetes as k8s
 from placement.propagation.findings import Finding
 from placement.propagation.kinds import group_kind
 from placement.propagation.policies import Policy
-from placement.propagation.requirements import pod_fields, without_empty
+from placement.propagation.requirements import pod_annotations, pod_fields, without_empty
 from placement.propagation.resources import Pods, Resource
 
 _COPIED_FROM_POLICY = (
@@ -82,17 +82,18 @@ class Renderer:
         kind = kinds.of_binding(key)
         prefix = f"{policy.kind.lower()}.karmada.io"
         annotations = {f"{prefix}/namespace": policy.key.namespace, f"{prefix}/name": policy.key.name}
+        spec = self._spec(resource, policy)
         metadata = {
             "name": key.name,
             "namespace": key.namespace,
             "labels": resource.metadata.labels,
-            "annotations": without_empty(annotations),
+            "annotations": without_empty(annotations) | pod_annotations(spec),
         }
         return {
             "apiVersion": kind.api_version,
             "kind": kind.name,
             "metadata": without_empty(metadata),
-            "spec": self._spec(resource, policy),
+            "spec": spec,
         }
 
     def _spec(self, resource: Resource, policy: Policy) -> dict[str, Any]:
@@ -109,7 +110,8 @@ class Renderer:
         extensions = given.get("extensions", {})
         if resource.pods:
             spec["replicas"] = self._replicas(resource, resource.pods)
-            spec["replicaRequirements"], from_pod = pod_fields(resource.pods.template, resource.namespace)
+            job_name = resource.name if resource.group_kind == "Job.batch" else ""
+            spec["replicaRequirements"], from_pod = pod_fields(resource.pods.template, resource.namespace, job_name)
             extensions = from_pod | extensions | self._workload_extensions(resource, resource.pods, extensions)
         priority = self._priority(resource, policy)
         if priority is not None:
@@ -176,6 +178,7 @@ def _claim(name: str, spec: k8s.ClaimSpec | None) -> dict[str, Any]:
     claim = without_empty(
         {"name": name, "size": size, "accessModes": spec.access_modes, "volumeMode": spec.volume_mode}
     )
+    claim |= without_empty({"volumeAttributesClassName": spec.volume_attributes_class_name})
     if spec.storage_class_name is not None:  # An empty class means no class, and a missing one the cluster's default.
         claim["storageClassName"] = spec.storage_class_name
     return claim

@@ -1,20 +1,31 @@
 """What each cluster can still hold: its figures less the reservations on it."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 
 import numpy as np
 
-from placement.engine.arrays import Mask, widened
-from placement.engine.capacity.nodes import Nodes
-from placement.engine.capacity.offers import Offer, offer_of
+from placement.engine.arrays import Mask, widened, zeros
+from placement.engine.capacity.claim_quotas import ClaimQuotas
+from placement.engine.capacity.claims import Claims, Promise
+from placement.engine.capacity.loads import Load, leaving_loads, missing_replicas, reserved_loads, unbound_replicas
+from placement.engine.capacity.nodes import Nodes, OwnPods
+from placement.engine.capacity.offers import NO_OFFER, Offer, offer_of
+from placement.engine.capacity.packing import Packed
 from placement.engine.capacity.quotas import Quotas
-from placement.engine.capacity.room import Reserved, Room
+from placement.engine.capacity.rules import Rules
+from placement.engine.capacity.totals import FreeTotals, Reserved
 from placement.engine.capacity.volumes import Volumes
 from placement.model.cluster import Cluster
-from placement.model.inventory import Inventory
+from placement.model.inventory import Inventory, Usage
 from placement.model.meta import Key
-from placement.model.quantity import Amounts, excess
+from placement.model.quantity import Amounts, excess, times, total
 from placement.model.targets import Reservation
+
+
+class _Replaced(Reservation):
+    """A reservation that `enter` took out, with where it lay on the nodes. It equals the plain one."""
+
+    packed: Packed
 
 
 class Capacity:
@@ -22,60 +33,61 @@ class Capacity:
 
     def __init__(self) -> None:
         self._reserved = Reserved()
-        self.summary = Room(self._reserved)
+        self.summary = FreeTotals(self._reserved)
         """Free room by each cluster's resourceSummary."""
-        self.total = Room(self._reserved)
+        self.total = FreeTotals(self._reserved)
         """Free room on its usable nodes and node pools; by the summary where it has neither."""
+        self.rules = Rules()
         self.nodes = Nodes()
         self.quotas = Quotas()
-        self.volumes = Volumes(self.nodes)
+        self.claims = Claims()
+        self.volumes = Volumes(self.claims, self.nodes.table, self.rules)
+        self.claim_quotas = ClaimQuotas(self.claims, self.quotas, self.rules)
         self.unlimited: Mask = np.zeros(0, np.bool_)
         """Declared clusters that give no figures."""
         self.unknown: Mask = np.zeros(0, np.bool_)
         """Joined clusters that were never measured, or too long ago."""
+        self.unlisted_nodes = zeros(0)
+        """How many nodes a cluster has, where that is all that is known of them. Elsewhere there is no limit."""
         self._offers: dict[int, Offer] = {}
         self._outdated: set[int] = set()
+        self._detailed: set[int] = set()
+        """The clusters that have nodes, quotas or rules. On the others a reservation is only a sum."""
         self._ledger: dict[int, dict[Hashable, Reservation]] = {}
 
     def widen(self, size: int) -> None:
-        for part in (self._reserved, self.summary, self.total, self.nodes, self.quotas, self.volumes):
+        totals = (self._reserved, self.summary, self.total)
+        for part in (*totals, self.rules, self.nodes, self.quotas, self.claims, self.volumes):
             part.widen(size)
         self.unlimited, self.unknown = widened(self.unlimited, size), widened(self.unknown, size)
+        self.unlisted_nodes = widened(self.unlisted_nodes, size)
 
     def measure(self, slot: int, cluster: Cluster, inventory: Inventory) -> bool:
         """Take a cluster's figures, and say whether they may offer more than the last ones."""
-        old, offer = self._offers.get(slot), offer_of(cluster, inventory)
+        old = self._offers.get(slot)
+        offer = self._offers[slot] = offer_of(cluster, inventory, old or NO_OFFER)
+        self._ledger.setdefault(slot, {})
+        self.unlimited[slot] = not (offer.has_figures or cluster.joined)
+        self.unknown[slot] = offer.awaits_figures or slot in self._outdated
         if offer == old:
             return False
-        self._offers[slot] = offer
-        ledger = self._ledger.setdefault(slot, {})
-        self.unlimited[slot] = not (offer.measured or cluster.joined)
-        self.unknown[slot] = offer.unmeasured or slot in self._outdated
-        self.summary.put(slot, offer.summary)
-        self.total.put(slot, offer.total)
-        self.nodes.put(slot, offer.nodes)
-        self.quotas.put(slot, offer.quotas)
-        self.volumes.put(slot, offer.storage, offer.storage_current)
-        for key, reservation in ledger.items():
-            self._spread(slot, key, reservation)
+        self._replace_offer(slot, old or NO_OFFER, offer)
+        if old is None:
+            self._note_storage(slot, offer)
         return old is None or offer.may_exceed(old)
 
     def forget(self, slot: int) -> None:
+        """Empty a slot of its figures and its reservations."""
         for key in list(self._ledger[slot]):
-            self.release(slot, key)
-        self.summary.put(slot, {})
-        self.total.put(slot, {})
-        self.nodes.put(slot, ())
-        self.quotas.put(slot, ())
-        self.volumes.put(slot, None, current=False)
+            self.enter(slot, key, None)
+        self._replace_offer(slot, self._offers.pop(slot), NO_OFFER)
         self._outdated.discard(slot)
-        del self._offers[slot]
 
     def set_outdated(self, slots: set[int]) -> set[int]:
         """Name the clusters that were measured too long ago. Returns those that no longer are."""
         changed, self._outdated = slots ^ self._outdated, slots
         for slot in changed:
-            self.unknown[slot] = self._offers[slot].unmeasured or slot in slots
+            self.unknown[slot] = self._offers[slot].awaits_figures or slot in slots
         return changed - slots
 
     def allocatable(self, slot: int) -> Amounts:
@@ -85,49 +97,164 @@ class Capacity:
         return self._ledger[slot].get(key)
 
     def holders(self, slot: int) -> list[Key]:
+        """The bindings that have a reservation on a cluster."""
         return [key for key in self._ledger[slot] if isinstance(key, Key)]
 
     def reserving(self, key: Hashable) -> list[int]:
+        """The clusters on which a binding has a reservation."""
         return [slot for slot, ledger in self._ledger.items() if key in ledger]
 
-    def reserve(self, slot: int, key: Hashable, new: Reservation | None) -> bool:
-        """Book a binding's reservation in place of its last one there, and say whether that frees room."""
-        old = self.enter(slot, key, new)
-        return old is not None and (new is None or bool(excess(old.amounts, new.amounts)))
-
-    def release(self, slot: int, key: Hashable) -> bool:
-        return self.reserve(slot, key, None)
-
     def enter(self, slot: int, key: Hashable, new: Reservation | None) -> Reservation | None:
-        """Set one entry of the ledger, and return what it replaces."""
+        """Set one entry of the ledger, and return what it replaces.
+
+        To undo that, enter the very object that was returned: it goes back onto the nodes where it lay.
+        """
         ledger = self._ledger[slot]
         old = ledger.get(key)
+        if old == new:
+            return old
         if old is not None:
-            if old == new:
-                return old
             del ledger[key]
-            self._reserved.add(slot, old.amounts, -1)
-            self.nodes.unpack(slot, key)
-            self.quotas.charge(slot, old.demand.namespace, old.amounts, -1)
-            self.volumes.withdraw(slot, key)
+            old = self._withdraw(slot, key, old)
         if new is not None:
             ledger[key] = new
-            self._reserved.add(slot, new.amounts, 1)
-            self._spread(slot, key, new)
+            self._book(slot, key, new)
         return old
 
-    def overcommitted(self, slot: int, key: Hashable) -> bool:
-        """Whether the reservation that is booked under this key does not all fit in the cluster."""
+    def own_pods(self, slot: int, key: Hashable, held: int, usage: Usage | None) -> OwnPods:
+        """How a binding's replicas on a cluster divide into reserved and running ones, and where the latter are."""
         reservation = self.reservation(slot, key)
-        if reservation is None or self.unlimited[slot]:
-            return False
-        return any(self.total.free(resource, slot) < 0 for resource in reservation.amounts)
+        reserved = min(held, missing_replicas(reservation)) if reservation else 0
+        names = usage.nodes if usage and held > reserved else {}
+        listed = self._offers[slot].listed_nodes if names else ()
+        nodes = [node for node in listed if node.name in names for _ in range(names[node.name])]
+        return OwnPods(key, reserved, held - reserved, nodes)
 
-    def _spread(self, slot: int, key: Hashable, reservation: Reservation) -> None:
+    def counted_twice(self, slot: int, key: Hashable, usage: Usage) -> int:
+        """How many of a binding's replicas its quotas count both as used, for an unbound pod, and as reserved."""
+        reservation = self.reservation(slot, key)
+        if reservation is None:
+            return 0
+        return max(0, unbound_replicas(reservation, usage.unbound) - unbound_replicas(reservation, reservation.unbound))
+
+    def overcommitted(self, slot: int, key: Hashable, usage: Usage | None = None) -> bool:
+        """Whether the member would not admit and schedule all of the reservation that is booked under this key.
+
+        Pods do not grow where they stand. So if running ones are to grow, all are supposed gone and made anew. `usage`
+        says which nodes they leave; without it, any that are busy enough.
+        """
+        reservation = self.reservation(slot, key)
+        if reservation is None:
+            return False
         demand = reservation.demand
-        if slot in self.nodes.listed:
-            self.nodes.pack(slot, key, demand.requirements, *reservation[1:])
-        if slot in self.quotas.listed:
-            self.quotas.charge(slot, demand.namespace, reservation.amounts, 1)
-        if demand.claims and reservation.nodes is None:
-            self.volumes.promise(slot, key, demand, reservation.replicas)
+        loads = reserved_loads(reservation, self.rules.replica(slot, demand))
+        if not any(load.is_growth for load in loads):
+            return not self._fits(slot, key, reservation)
+
+        wanted = times(demand.request, reservation.replicas)
+        running = {**excess(wanted, reservation.amounts), **(usage.requested if usage else {})}
+        gone = Reservation(demand, {name: -units for name, units in running.items()}, 0, usage.nodes if usage else {})
+        anew = reservation._replace(amounts=wanted)
+        self.enter(slot, ("resized", key), gone)
+        booked = self.enter(slot, key, anew)
+        try:
+            return not self._fits(slot, key, anew)
+        finally:
+            self.enter(slot, key, booked)
+            self.enter(slot, ("resized", key), None)
+
+    def _fits(self, slot: int, key: Hashable, reservation: Reservation) -> bool:
+        namespace, replica = reservation.demand.namespace, self.rules.replica(slot, reservation.demand)
+        quota_is_exceeded = any(each.left[slot] < 0 for each in self.quotas.headroom(namespace, replica))
+        quota_insists = any(clusters[slot] for clusters in self.quotas.unspecified(namespace, replica).values())
+        if replica.rejection or quota_is_exceeded or quota_insists:
+            return False
+        if slot in self.nodes.packings:
+            return self.nodes.packings[slot].is_whole(key)
+        resources = {*reservation.amounts, *replica.added}
+        return bool(self.unlimited[slot]) or all(self.total.free(resource, slot) >= 0 for resource in resources)
+
+    def _replace_offer(self, slot: int, old: Offer, new: Offer) -> None:
+        """Hand each part its share of the figures, if that has changed."""
+        # A reservation is withdrawn under the terms that it was booked under, and then booked under the new ones.
+        gains_or_loses_nodes = bool(old.nodes.nodes) != bool(new.nodes.nodes)
+        quotas_changed = old.quotas != new.quotas
+        namespaces_changed = quotas_changed and _namespaces(old) != _namespaces(new)
+        rebooked = self._ledger[slot] if old.rules != new.rules or gains_or_loses_nodes or namespaces_changed else {}
+        withdrawn = {key: self._withdraw(slot, key, reservation) for key, reservation in rebooked.items()}
+
+        self.summary.offered.put(slot, new.summary)
+        self.total.offered.put(slot, new.total)
+        self.unlisted_nodes[slot] = new.unlisted_nodes
+        self.quotas.defaults_known[slot] = new.defaults_known
+        if old.rules != new.rules:
+            self.rules.put(slot, new.rules)
+        if old.nodes is not new.nodes:
+            self.nodes.put(slot, new.nodes)
+        if quotas_changed:
+            self.quotas.put(slot, new.quotas)
+            self.claims.versions[slot] += 1
+        storage_changed = old.storage != new.storage
+        if storage_changed:
+            self.claims.put(slot, new.storage)
+        suitable_nodes_changed = old.rules != new.rules or (old.nodes is not new.nodes and new.nodes.rearranged)
+        if storage_changed or suitable_nodes_changed or old.storage_current != new.storage_current:
+            self._note_storage(slot, new)
+        if new.nodes.nodes or new.quotas or self.rules.apply_to(slot):
+            self._detailed.add(slot)
+        else:
+            self._detailed.discard(slot)
+
+        for key, reservation in withdrawn.items():
+            self._book(slot, key, reservation)
+
+    def _note_storage(self, slot: int, offer: Offer) -> None:
+        self.volumes.changed(slot, doubtful=offer.storage is None or not offer.storage_current)
+
+    def _book(self, slot: int, key: Hashable, reservation: Reservation) -> None:
+        if reservation.demand.claims and reservation.nodes is None:
+            running = reservation.replicas - missing_replicas(reservation)
+            self.claims.promise(slot, key, Promise(reservation.demand, reservation.replicas, running))
+        if slot not in self._detailed:
+            self._reserved.add(slot, reservation.amounts, 1)
+            return
+        loads = self._charge(slot, reservation, 1)
+        if slot in self.nodes.packings:
+            was = reservation.packed if isinstance(reservation, _Replaced) else None
+            self.nodes.changing(slot).add(key, loads, reservation.nodes, was)
+
+    def _withdraw(self, slot: int, key: Hashable, reservation: Reservation) -> Reservation:
+        """Undo `_book`. The reservation is returned in the form that remembers its nodes."""
+        if reservation.demand.claims:
+            self.claims.withdraw(slot, key)
+        if slot not in self._detailed:
+            self._reserved.add(slot, reservation.amounts, -1)
+            return reservation
+        self._charge(slot, reservation, -1)
+        if slot not in self.nodes.packings:
+            return reservation
+        replaced = _Replaced(*reservation)
+        replaced.packed = self.nodes.changing(slot).remove(key)
+        return replaced
+
+    def _charge(self, slot: int, reservation: Reservation, sign: int) -> Sequence[Load]:
+        """Add a reservation to the totals and the quotas at the member's size, or take it off. Returns its loads."""
+        namespace, replica = reservation.demand.namespace, self.rules.replica(slot, reservation.demand)
+        is_departure = reservation.nodes is not None
+        loads = leaving_loads(reservation, replica) if is_departure else reserved_loads(reservation, replica)
+        direction = -sign if is_departure else sign
+        if replica.added:
+            self._reserved.add(slot, total(load.amounts for load in loads), direction)
+        else:
+            self._reserved.add(slot, reservation.amounts, sign)
+        if self.quotas.allowances(slot, namespace):
+            # A pod that waits for a node exists, so the quota's own figures include it.
+            unbound = unbound_replicas(reservation, reservation.unbound)
+            for load in reserved_loads(reservation, replica, leave_out=unbound) if unbound else loads:
+                self.quotas.charge(slot, namespace, load.pod.traits, load.quota_charge, direction)
+        return loads
+
+
+def _namespaces(offer: Offer) -> set[str]:
+    """Those that have a quota."""
+    return {quota.namespace for quota in offer.quotas}

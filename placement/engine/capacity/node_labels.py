@@ -1,39 +1,54 @@
 """Which nodes a selector matches. A test runs once for each distinct value, not once for each node."""
 
 from collections.abc import Callable, Hashable, Iterable, Sequence
-from typing import Any
+from functools import partial
+from typing import Any, NamedTuple
 
 import numpy as np
 
-from placement.engine.arrays import Cache, Ints, Mask, widened, zeros
+from placement.engine.arrays import Cache, Ints, Mask, widened
+from placement.engine.capacity.node_set import SUMMARY_NODE
 from placement.model.binding import NodeClaim
 from placement.model.inventory import Node
 from placement.model.selectors import LabelSelector, NodeSelector, Requirement
 from placement.model.taints import repels
 
 _NAME, _TAINTS = "(name)", "(taints)"
+"""Two columns that are not labels. No label's key has brackets."""
+_MOST_COLUMNS = 64
 _NOBODY = Node("", {})
 
 
+class _Column(NamedTuple):
+    """One label over all rows: a code for each row, and the code of each value in the order of the codes."""
+
+    codes: Ints
+    values: dict[Hashable, int]
+
+
 class NodeLabels:
-    """A column of codes for each label that has been asked about, over the rows of the node table."""
+    """A column for each label that has been asked about, over the rows of the node table."""
 
     def __init__(self) -> None:
+        self.everywhere: Mask = np.zeros(0, np.bool_)
         self._nodes: list[Node] = []
-        self._wild: Mask = np.zeros(0, np.bool_)
-        self._columns: dict[str, tuple[Ints, dict[Hashable, int]]] = {}
+        self._unknown: Mask = np.zeros(0, np.bool_)
+        """Rows that stand for nodes which are not listed. They pass every test."""
+        self._columns: dict[str, _Column] = {}
         self._masks = Cache()
 
     def widen(self, rows: int) -> None:
         self._nodes += [_NOBODY] * (rows - len(self._nodes))
-        self._wild = widened(self._wild, rows)
+        self._unknown, self.everywhere = widened(self._unknown, rows), np.ones(rows, np.bool_)
         self._columns.clear()
         self._masks.clear()
 
-    def put(self, start: int, nodes: Sequence[Node], wild: Sequence[bool]) -> None:
-        """Fill rows from `start`. A wild row matches everything."""
+    def put(self, start: int, nodes: Sequence[Node]) -> None:
+        """Fill the rows from `start`."""
         rows = slice(start, start + len(nodes))
-        self._nodes[rows], self._wild[rows] = nodes, wild
+        self._nodes[rows] = nodes
+        self._unknown[rows] = False
+        self._unknown[start] = nodes[0].name == SUMMARY_NODE
         for key, (codes, values) in list(self._columns.items()):
             codes[rows] = _encode(key, nodes, values)
             if len(values) > 2 * len(codes):  # Mostly the names of nodes long gone.
@@ -41,43 +56,63 @@ class NodeLabels:
         self._masks.clear()
 
     def admitting(self, claim: NodeClaim) -> Mask:
+        """The rows whose taints and labels allow a pod with this claim. Callers must not change the mask."""
+
         def compute() -> Mask:
             mask = self._test(_TAINTS, lambda taints: not any(repels(taint, claim.tolerations) for taint in taints))
             if claim.node_selector:
                 mask &= self.matching(LabelSelector(match_labels=claim.node_selector))
-            return mask & self.matching(claim.hard_node_affinity) if claim.hard_node_affinity else mask
+            if claim.hard_node_affinity:
+                mask &= self.matching(claim.hard_node_affinity)
+            return mask
 
         return self._masks.get(claim, len(self._nodes) // 8, compute)
 
     def matching(self, selector: LabelSelector | NodeSelector) -> Mask:
+        """Callers must not change the mask."""
+
         def compute() -> Mask:
             if isinstance(selector, LabelSelector):
                 return self._meeting((test.key, test) for test in selector.requirements)
-            mask = self._wild.copy()
+            mask = self._unknown.copy()
             for term in selector.node_selector_terms:
                 tests = [(test.key, test) for test in term.match_expressions]
-                if tests := tests + [(_NAME, test) for test in term.match_fields]:
+                tests += [(_NAME, test) for test in term.match_fields]
+                if tests:
                     mask |= self._meeting(tests)
             return mask
 
         return self._masks.get(selector, len(self._nodes) // 8, compute)
 
     def _meeting(self, tests: Iterable[tuple[str, Requirement]]) -> Mask:
-        mask = np.ones(len(self._nodes), np.bool_)
-        for column, test in tests:
-            mask &= self._test(column, lambda value: test.matches({} if value is None else {test.key: value}))  # noqa: B023
+        """The rows that meet every test, each of which comes with the column that it is about."""
+        mask = self.everywhere.copy()
+        for key, test in tests:
+            mask &= self._test(key, partial(_meets, test))
         return mask
 
     def _test(self, key: str, passes: Callable[[Any], bool]) -> Mask:
         if key not in self._columns:
-            if len(self._columns) >= 64:
+            if len(self._columns) >= _MOST_COLUMNS:
                 self._columns.clear()
-            codes, values = self._columns[key] = zeros(len(self._nodes)), {}
-            codes[:] = _encode(key, self._nodes, values)
-        codes, values = self._columns[key]
-        return np.array([passes(value) for value in values], np.bool_)[codes] | self._wild
+            values: dict[Hashable, int] = {}
+            self._columns[key] = _Column(np.array(_encode(key, self._nodes, values), np.int64), values)
+        column = self._columns[key]
+        verdicts = np.array([passes(value) for value in column.values], np.bool_)
+        return verdicts[column.codes] | self._unknown
+
+
+def _meets(test: Requirement, value: str | None) -> bool:
+    return test.matches({} if value is None else {test.key: value})
 
 
 def _encode(key: str, nodes: Sequence[Node], values: dict[Hashable, int]) -> list[int]:
-    found = (node.name if key == _NAME else node.taints if key == _TAINTS else node.labels.get(key) for node in nodes)
+    """The code of each node's value. A value that is new gets the next code in `values`."""
+    found: list[Hashable]
+    if key == _NAME:
+        found = [node.name for node in nodes]
+    elif key == _TAINTS:
+        found = [node.taints for node in nodes]
+    else:
+        found = [node.labels.get(key) for node in nodes]
     return [values.setdefault(value, len(values)) for value in found]

@@ -1,228 +1,190 @@
-"""Every node of the fleet as a row: how many replicas fit on them, with reservations packed in first."""
+"""How many more replicas fit on each cluster's nodes, with reservations packed in first, and what keeps them off."""
 
-from collections.abc import Hashable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterator, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from placement.engine.arrays import UNLIMITED, Cache, Ints, Mask, filled, first, where, widened, zeros
-from placement.engine.capacity.node_labels import NodeLabels
-from placement.model.binding import ReplicaRequirements
+from placement.engine.arrays import UNLIMITED, Cache, Ints, filled, where, zeros
+from placement.engine.capacity.admission import AdmittedPod, Replica
+from placement.engine.capacity.exclusion import HOSTNAME, beside, one_a_domain
+from placement.engine.capacity.loads import Load
+from placement.engine.capacity.node_set import NodeSet
+from placement.engine.capacity.node_table import NodeTable
+from placement.engine.capacity.packing import Packing, offsets_of
+from placement.engine.capacity.search import most_that_fit
 from placement.model.inventory import Node
-from placement.model.quantity import PODS, Amounts, excess, times
+from placement.model.taints import repels
 
-SUMMARY_NODE = "(summary)"
-"""Stands for the unlisted nodes of a cluster that has node pools."""
-
-
-def pool_node_name(pool: str) -> str:
-    return f"(pool) {pool}"
+_MOST_OBSTACLES = 5
 
 
-class _Taken(NamedTuple):
-    """`counts` pods of one size on some of a cluster's nodes, by their offsets. Negative counts give room back."""
+class OwnPods(NamedTuple):
+    """The replicas that a binding has on one cluster."""
 
-    size: Amounts
-    offsets: Ints
-    counts: Ints
-
-
-class _Entry(NamedTuple):
-    requirements: ReplicaRequirements
-    amounts: Amounts
-    replicas: int
-    taken: list[_Taken]
-    whole: bool
+    key: Hashable
+    reserved: int
+    """Those that its reservation stands for."""
+    running: int
+    nodes: Sequence[Node]
+    """The node of each running pod, as far as those are known."""
 
 
 class Nodes:
-    """A cluster's nodes are one run of rows. A run that outgrows its place moves to the end."""
+    """Counts are cached for each kind of replica, and worked out again only for the clusters that changed."""
 
     def __init__(self) -> None:
-        self.listed: dict[int, Sequence[Node]] = {}
-        self.labels = NodeLabels()
-        self._start, self._count, self._versions = zeros(0), zeros(0), zeros(0)
-        self._span: dict[int, int] = {}
-        self._real: dict[int, int] = {}
-        self._end = self._rows = 0
-        self._free: dict[str, Ints] = {}
-        self._entries: dict[int, dict[Hashable, _Entry]] = {}
-        self._unpacked: dict[int, dict[Hashable, None]] = {}
-        self._repack: set[int] = set()
-        self._fits = Cache()
+        self.table = NodeTable()
+        self.packings: dict[int, Packing] = {}
+        """One for each cluster that has nodes."""
+        self._unsettled: set[int] = set()
+        self._counts = Cache()
 
     def widen(self, size: int) -> None:
-        self._start, self._count = widened(self._start, size), widened(self._count, size)
-        self._versions = widened(self._versions, size)
-        self._fits.clear()
+        self.table.widen(size)
+        self._counts.clear()
 
-    def rows(self, slot: int) -> slice:
-        start = self._start.item(slot)
-        return slice(start, start + self._count.item(slot))
+    def put(self, slot: int, nodes: NodeSet) -> None:
+        """Replace a cluster's nodes. If it had some and still has, its reservations stay."""
+        self.table.put(slot, nodes)
+        if not nodes.nodes:
+            self.packings.pop(slot, None)
+            self._unsettled.discard(slot)
+        elif slot in self.packings:
+            self.changing(slot).nodes_changed()
+        else:
+            self.packings[slot] = Packing(self.table, slot)
 
-    def put(self, slot: int, nodes: Sequence[Node]) -> None:
-        """Replace a cluster's nodes. Its reservations must then be packed again."""
-        if not nodes and slot not in self.listed:
-            return
-        if len(nodes) > self._span.get(slot, 0):
-            self._allocate(slot, len(nodes) + (len(nodes) // 2 if slot in self._span else 0))
-        self._count[slot] = len(nodes)
-        self._versions[slot] += 1
-        self._entries[slot], self._unpacked[slot] = {}, {}
-        self._real[slot] = sum(not node.name.startswith(pool_node_name("")) for node in nodes)
-        rows = self.rows(slot)
-        for resource in {PODS, *self._free, *(resource for node in nodes for resource in node.allocatable)}:
-            absent = UNLIMITED if resource == PODS else 0
-            free = [node.allocatable.get(resource, absent) - node.requested.get(resource, 0) for node in nodes]
-            self._column(resource)[rows] = np.clip(np.array(free, np.int64), -(2**62), absent or None)
-        self.labels.put(rows.start, nodes, [node.name == SUMMARY_NODE for node in nodes])
-        self.listed[slot] = nodes
-        if not nodes:
-            del self.listed[slot]
+    def changing(self, slot: int) -> Packing:
+        """The cluster's packing, for one who is about to change it."""
+        self._unsettled.add(slot)
+        return self.packings[slot]
 
-    def fit(self, requirements: ReplicaRequirements, slots: Ints) -> Ints:
-        """How many replicas fit node by node in each of these clusters; no limit for one with no nodes listed."""
-        while self._repack:
-            self._pack_again(self._repack.pop())
-        size = len(self._versions)
-        counts, versions = self._fits.get(requirements, 4 * size, lambda: (filled(size, UNLIMITED), zeros(size)))
-        changed = slots[versions[slots] != self._versions[slots]]
+    def fit(self, replica: Replica, slots: Ints) -> Ints:
+        """How many replicas of a binding that has none there fit in each cluster; no limit if it lists no nodes."""
+        size, now = len(self.table.versions), self.table.versions
+        counts, versions = self._counts.get(replica, 4 * size, lambda: (filled(size, UNLIMITED), zeros(size)))
+        changed = slots[versions[slots] != now[slots]]
         if len(changed):
-            versions[changed], counts[changed] = self._versions[changed], UNLIMITED
-            changed = changed[self._count[changed] > 0]
-        if len(changed):
-            lengths = self._count[changed]
-            firsts = lengths.cumsum() - lengths
-            rows = np.repeat(self._start[changed] - firsts, lengths)
-            rows += np.arange(len(rows))
-            fits = self._fit(requirements.request, self.labels.admitting(requirements.node_claim), rows)
-            counts[changed] = np.minimum(np.add.reduceat(fits, firsts), UNLIMITED)
+            counts[changed] = UNLIMITED
+            with_nodes = changed[self.table.counts[changed] > 0]
+            if len(with_nodes):
+                counts[with_nodes] = self._count(replica, with_nodes)
+            versions[changed] = now[changed]
         return counts[slots]
 
-    def pack(
-        self,
-        slot: int,
-        key: Hashable,
-        requirements: ReplicaRequirements,
-        amounts: Amounts,
-        replicas: int,
-        vacated: Mapping[str, int] | None = None,
-    ) -> None:
-        """Put a reservation on nodes as far as it fits or, with `vacated`, take pods off them."""
-        admitted = self.labels.admitting(requirements.node_claim)
-        if vacated is None:
-            pods = _as_pods(requirements.request, amounts, replicas)
-            taken = [self._take(slot, self._choose(slot, admitted, size, count)) for size, count in pods]
-            whole = all(part.counts.sum() == count for part, (_, count) in zip(taken, pods, strict=True))
-        else:
-            taken, whole = [self._take(slot, self._vacate(slot, admitted, amounts, vacated))], True
-            self._repack.add(slot)
-        self._entries[slot][key] = _Entry(requirements, amounts, replicas, taken, whole)
-        if not whole:
-            self._unpacked[slot][key] = None
+    def fit_beside(self, replica: Replica, slot: int, own: OwnPods) -> int:
+        """How many more replicas fit in a cluster with nodes, given that they must keep away from the binding's own."""
+        most = self.fit(replica, np.array([slot])).item()
+        packing = self.packings[slot]
+        for pod in replica.pods:
+            if pod.is_exclusive:
+                most = min(most, _more_beside(self.table, packing, slot, pod, own) // pod.per_replica)
+        return most
 
-    def unpack(self, slot: int, key: Hashable) -> None:
-        if slot in self.listed:
-            self._unpacked[slot].pop(key, None)
-            for part in self._entries[slot].pop(key).taken:
-                self._take(slot, part._replace(counts=-part.counts))
-            self._repack.add(slot)
+    def obstacles(self, replica: Replica, slot: int) -> list[str]:
+        """What keeps the replica's pods off those of a cluster's nodes that have room for them, commonest first."""
+        packing, rows = self.packings[slot], self.table.rows(slot)
+        packing.settle()
+        found: Counter[str] = Counter()
+        for pod in replica.pods:
+            roomy = self.table.places(pod.request, None, rows) > 0
+            admitted = self.table.labels.admitting(pod.node_claim)[rows]
+            for offset in where(roomy & ~admitted).tolist():
+                found[_why_not_admitted(pod, packing.nodes.nodes[offset])] += 1
+            busy = int((roomy & admitted)[packing.ports_in_use(pod)].sum())
+            if busy:
+                found[f"had no free host port {', '.join(map(str, pod.host_ports[:_MOST_OBSTACLES]))}"] += busy
+        counted = [f"{count} node(s) {why}" for why, count in found.most_common(_MOST_OBSTACLES)]
+        return counted + list(separations(replica))
 
-    def _pack_again(self, slot: int) -> None:
-        """Room came free, so try again with the reservations that did not fit, or that sit on room now gone."""
-        if slot not in self.listed:
-            return
-        rows, entries = self.rows(slot), self._entries[slot]
-        again = list(self._unpacked[slot])
-        overfull = np.any([column[rows] < 0 for column in self._free.values()], axis=0)
-        if overfull.any():
-            again += [
-                key
-                for key, entry in entries.items()
-                if entry.whole and any((overfull[part.offsets] & (part.counts > 0)).any() for part in entry.taken)
-            ]
-        for key in again:
-            entry = entries[key]
-            self.unpack(slot, key)
-            self.pack(slot, key, entry.requirements, entry.amounts, entry.replicas)
-        self._repack.discard(slot)
-
-    def _fit(self, request: Amounts, admitted: Mask, rows: Ints | slice) -> Ints:
-        counts = np.where(admitted[rows], UNLIMITED, 0)
-        for resource, units in request.items():
-            free = self._column(resource)[rows]
-            np.minimum(counts, free if units == 1 else free // units, out=counts)
-        return np.maximum(counts, 0, out=counts)
-
-    def _choose(self, slot: int, admitted: Mask, size: Amounts, count: int) -> _Taken:
-        """Like kube-scheduler, the roomiest nodes first. An autoscaler adds a node only when those are full."""
-        fits, real = self._fit(size, admitted, self.rows(slot)), self._real[slot]
-        offsets, counts = _level(fits[:real], count)
-        if real < len(fits) and (left := count - int(counts.sum())):
-            spare = _fill(fits[real:], left)
-            offsets, counts = np.append(offsets, where(spare > 0) + real), np.append(counts, spare[spare > 0])
-        return _Taken(size, offsets, counts)
-
-    def _vacate(self, slot: int, admitted: Mask, amounts: Amounts, vacated: Mapping[str, int]) -> _Taken:
-        nodes, pods = self.listed[slot], max(1, -amounts.get(PODS, 0))
-        size = {resource: -units // pods for resource, units in amounts.items() if -units >= pods}
-        if vacated:
-            present = np.array([vacated.get(node.name, 0) for node in nodes], np.int64)
-        else:  # Their nodes are not known, so take any that are busy enough to be running them.
-            busy = [resource for resource in size if resource != PODS] or [PODS]
-            held = [min(node.requested.get(each, 0) // size.get(each, 1) for each in busy) for node in nodes]
-            held = [
-                pods if node.name == SUMMARY_NODE else min(count, pods) for node, count in zip(nodes, held, strict=True)
-            ]
-            present = np.array(held, np.int64) * admitted[self.rows(slot)]
-        counts = _fill(present, pods)
-        return _Taken(size, where(counts > 0), -counts[counts > 0])
-
-    def _take(self, slot: int, part: _Taken) -> _Taken:
-        rows = part.offsets + self._start.item(slot)
-        for resource, units in part.size.items():
-            self._column(resource)[rows] -= part.counts * units
-        self._versions[slot] += 1
-        return part
-
-    def _column(self, resource: str) -> Ints:
-        if resource not in self._free:
-            self._free[resource] = zeros(self._rows)
-        return self._free[resource]
-
-    def _allocate(self, slot: int, span: int) -> None:
-        self._start[slot], self._span[slot] = self._end, span
-        self._end += span
-        if self._end > self._rows:
-            self._rows = self._end + self._end // 4
-            self._free = {resource: widened(column, self._rows) for resource, column in self._free.items()}
-            self.labels.widen(self._rows)
+    def _count(self, replica: Replica, slots: Ints) -> Ints:
+        if self._unsettled:
+            for slot in self._unsettled.intersection(slots.tolist()):
+                self.packings[slot].settle()
+                self._unsettled.remove(slot)
+        pod, *others = replica.pods
+        if not (others or pod.is_exclusive):
+            places = self.table.places_by_cluster(pod.request, pod.node_claim, slots)
+            return places if pod.per_replica == 1 else places // pod.per_replica
+        return np.array([_count_on(self.packings[slot], replica) for slot in slots.tolist()], np.int64)
 
 
-def _as_pods(request: Amounts, amounts: Amounts, replicas: int) -> list[tuple[Amounts, int]]:
-    """A reservation as sizes and counts: the missing replicas, then what each running one has yet to grow by."""
-    missing = min(amounts.get(resource, 0) // units for resource, units in request.items())
-    pods = [(request, missing)] if missing else []
-    if rest := excess(amounts, times(request, missing)):
-        running = max(1, replicas - missing)
-        pods.append(({resource: -(-units // running) for resource, units in rest.items()}, running))
-    return pods
+def separations(replica: Replica) -> Iterator[str]:
+    """In words, what keeps the replica's pods apart."""
+    for pod in replica.pods:
+        if pod.host_ports:
+            yield "its host ports allow one pod a node"
+        if pod.apart_by:
+            yield f"its anti-affinity allows one pod for each {' and '.join(pod.apart_by)}"
 
 
-def _fill(fits: Ints, count: int) -> Ints:
-    """`count` pods, filling each node before the next."""
-    return np.asarray(np.clip(count - (fits.cumsum() - fits), 0, fits))
+def needs_own_nodes(replica: Replica) -> int:
+    """How many nodes a replica keeps the binding's other replicas off, at the least."""
+    return max((pod.per_replica for pod in replica.pods if pod.host_ports or HOSTNAME in pod.apart_by), default=0)
 
 
-def _level(fits: Ints, count: int) -> tuple[Ints, Ints]:
-    """`count` pods, each on the node that then has the most room: the nodes used, and how many each takes."""
-    if not len(fits):
-        return fits, fits
-    offsets = fits.argmax(0, keepdims=True) if count == 1 else first(count, -fits)
-    room = fits[offsets].tolist()
-    left, used = min(count, sum(room)), 1
-    while used < len(room) and (step := (room[used - 1] - room[used]) * used) < left:
-        left, used = left - step, used + 1
-    share, extra = divmod(left, used)
-    counts = [each - room[used - 1] + share + (index < extra) for index, each in enumerate(room[:used])]
-    return offsets[:used], np.array(counts, np.int64)
+def _count_on(packing: Packing, replica: Replica) -> int:
+    """For a replica whose count is not simply the sum over the nodes."""
+    alone = [_count_apart(packing.nodes, pod, packing.places(pod)) // pod.per_replica for pod in replica.pods]
+    if len(alone) == 1:
+        return alone[0]
+
+    def fit_together(replicas: int) -> bool:
+        wanted = [(Load(pod, 1, pod.request), replicas * pod.per_replica) for pod in replica.pods]
+        placings, left = packing.place(wanted)
+        packing.lift(placings)
+        return not left
+
+    return most_that_fit(fit_together, min(alone))
+
+
+def _count_apart(nodes: NodeSet, pod: AdmittedPod, places: Ints) -> int:
+    if pod.apart_by:
+        places = one_a_domain(nodes, pod.apart_by, places)
+    return min(int(places.sum()), UNLIMITED)
+
+
+def _more_beside(table: NodeTable, packing: Packing, slot: int, pod: AdmittedPod, own: OwnPods) -> int:
+    """How many more pods of one component fit, away from those that the binding runs and has reserved."""
+    nodes = packing.nodes
+    keys = (*pod.apart_by, HOSTNAME) if pod.host_ports else pod.apart_by
+    occupied = beside(nodes, keys, others=own.nodes)
+
+    # Reservations are packed without knowing where the running pods are. One that landed beside them needs a place.
+    placings = packing.placings(own.key)
+    placed = [offset for offset in offsets_of(pod, placings) if not occupied[offset]]
+    rightly_placed = sum(
+        int(each.counts[~occupied[each.offsets]].sum())
+        for each in placings
+        if each.load.pod is pod and not each.load.is_growth
+    )
+    homeless = own.reserved * pod.per_replica - rightly_placed
+    occupied |= beside(nodes, keys, placed)
+    places = np.where(occupied, 0, packing.places(pod))
+    more = _count_apart(nodes, pod, places)
+
+    untraced = own.running * pod.per_replica - len(own.nodes)
+    if untraced > 0:
+        # They may be on any node that is busy enough, and are certainly in some of the domains.
+        if pod.apart_by:
+            surely_free = np.where(packing.could_be_running(pod, pod.request, 1) > 0, 0, places)
+            more = max(more - untraced, _count_apart(nodes, pod, surely_free))
+        allowed = table.labels.admitting(pod.node_claim)[table.rows(slot)] & ~occupied
+        domains = int(one_a_domain(nodes, keys, np.where(allowed, UNLIMITED, 0)).sum())
+        more = min(more, domains - untraced)
+    return max(0, more - homeless)
+
+
+def _why_not_admitted(pod: AdmittedPod, node: Node) -> str:
+    claim = pod.node_claim
+    for key, value in claim.node_selector.items():
+        if node.labels.get(key) != value:
+            return f"did not match the node selector {key}={value}"
+    affinity = claim.hard_node_affinity
+    if affinity is not None and not affinity.matches(node.name, node.labels):
+        unmet = [test for term in affinity.node_selector_terms for test in term.unmet(node.name, node.labels)]
+        return f"did not match the node affinity {' '.join(f'[{test}]' for test in unmet[:_MOST_OBSTACLES])}".rstrip()
+    taint = next(taint for taint in node.taints if repels(taint, claim.tolerations))
+    return f"had the untolerated taint {taint}"

@@ -1,12 +1,13 @@
 """Finds volumes for claims in one cluster: an available one first, otherwise one that its class provisions."""
 
 import copy
+from collections.abc import Sequence
 from typing import Self
 
 import numpy as np
 
 from placement.engine.arrays import Mask
-from placement.engine.capacity.nodes import Nodes
+from placement.engine.capacity.node_table import NodeTable
 from placement.model.binding import NodeClaim
 from placement.model.extensions import VolumeClaim
 from placement.model.inventory import Storage, StorageClass, Volume
@@ -16,23 +17,26 @@ from placement.model.selectors import LabelSelector, NodeSelector
 class Stock:
     """What a cluster's storage has left, as claims take from it."""
 
-    def __init__(self, storage: Storage, nodes: Nodes, slot: int) -> None:
+    def __init__(self, storage: Storage, nodes: NodeTable, slot: int) -> None:
+        self._storage = storage
         self._classes = {each.name: each for each in storage.classes}
-        self._default = next((each.name for each in storage.classes if each.default), None)
+        # As in Kubernetes, a claim gets the volume that is kept for it, or else the smallest that will do.
         self._volumes = sorted(storage.volumes, key=lambda volume: (not volume.reserved_for, volume.size, volume.name))
-        self._spent: dict[tuple[str, int], int] = {}
-        self._labels, self._rows = nodes.labels, nodes.rows(slot) if slot in nodes.listed else None
+        self._provisioned: dict[tuple[str, int], int] = {}
+        """Bytes, by class and by the index of its topology segment."""
+        self._labels = nodes.labels
+        self._rows = nodes.rows(slot) if slot in nodes.sets else None
         self._suitable: Mask = np.zeros(0, np.bool_)
 
     def copy(self) -> Self:
         twin = copy.copy(self)
-        twin._volumes, twin._spent = list(self._volumes), dict(self._spent)
+        twin._volumes, twin._provisioned = list(self._volumes), dict(self._provisioned)
         return twin
 
-    def begin(self, claim: NodeClaim) -> None:
-        """Turn to a workload whose pods may run on these nodes."""
+    def begin(self, claims: Sequence[NodeClaim]) -> None:
+        """Turn to a workload each of whose pods may run on the nodes that one of these claims allows."""
         if self._rows:
-            self._suitable = self._labels.admitting(claim)[self._rows]
+            self._suitable = np.logical_or.reduce([self._labels.admitting(claim)[self._rows] for claim in claims])
 
     def reach(self, topology: NodeSelector | LabelSelector | None, narrow: bool = False) -> bool:
         """Whether a suitable node lies in the topology. A pod has one node, so a volume that it takes narrows them."""
@@ -43,43 +47,49 @@ class Stock:
             self._suitable = within
         return bool(within.any())
 
-    def take(self, namespace: str, claim: VolumeClaim, count: int, strict: bool) -> list[str]:
+    def take(self, namespace: str, claim: VolumeClaim, count: int, heed_capacity: bool) -> list[str]:
         """Take volumes for `count` such claims, and return the reasons why not."""
         if claim.size is None:
             return ["cluster(s) did not have an existing claim that the workload mounts"]
-        name = self._default if claim.storage_class_name is None else claim.storage_class_name
-        for volume in list(self._volumes):
-            if (
-                count
-                and _serves(volume, namespace, claim, name or "")
-                and self.reach(volume.node_affinity, not claim.per_replica)
-            ):
-                self._volumes.remove(volume)
-                count -= 1
+        name = self._storage.class_of(claim.storage_class_name)
+        count -= self._take_available(namespace, claim, name or "", count)
         if not count:
             return []
         if name is None:
             return ["cluster(s) had no default storage class"]
-        kind = self._classes.get(name)
-        if name and kind is None:
+        storage_class = self._classes.get(name)
+        if name and storage_class is None:
             return [f"cluster(s) did not have the storage class {name}"]
-        if kind is None or not kind.provisions:
+        if storage_class is None or not storage_class.provisions:
             return [f"cluster(s) had no available volume of {claim.size} in class {name or '(none)'} to bind"]
-        if not self.reach(kind.allowed_topologies, not claim.per_replica):
+        if not self.reach(storage_class.allowed_topologies, narrow=not claim.per_replica):
             return [f"cluster(s) could not provision class {name} where a suitable node is"]
-        if strict and not self._provision(kind, claim.size_bytes, count):
+        if heed_capacity and not self._provision(storage_class, claim.size_bytes, count):
             return [f"cluster(s) had insufficient capacity in storage class {name}"]
         return []
 
-    def _provision(self, kind: StorageClass, size: int, count: int) -> bool:
-        if kind.capacities is None:
+    def _take_available(self, namespace: str, claim: VolumeClaim, class_name: str, count: int) -> int:
+        """Take up to `count` of the volumes that exist, and say how many that was."""
+        taken = 0
+        for volume in list(self._volumes):
+            if taken == count:
+                break
+            serves = _serves(volume, namespace, claim, class_name)
+            if serves and self.reach(volume.node_affinity, narrow=not claim.per_replica):
+                self._volumes.remove(volume)
+                taken += 1
+        return taken
+
+    def _provision(self, storage_class: StorageClass, size: int, count: int) -> bool:
+        """Make `count` volumes out of the published capacity, and say whether it was enough."""
+        if storage_class.capacities is None:
             return True
-        for index, segment in enumerate(kind.capacities):
+        for index, segment in enumerate(storage_class.capacities):
             largest = segment.capacity if segment.maximum_volume_size is None else segment.maximum_volume_size
             if size <= largest and self.reach(segment.node_topology):
-                spent = self._spent.get((kind.name, index), 0)
+                spent = self._provisioned.get((storage_class.name, index), 0)
                 made = min(count, (segment.capacity - spent) // size) if size else count
-                self._spent[kind.name, index] = spent + made * size
+                self._provisioned[storage_class.name, index] = spent + made * size
                 count -= made
         return not count
 

@@ -1,86 +1,183 @@
-"""What each namespace's ResourceQuotas still allow, less the reservations in that namespace."""
+"""What each namespace's ResourceQuotas still allow its pods, less the reservations in that namespace."""
 
 from collections import Counter, defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from placement.engine.arrays import Ints, filled
-from placement.model.binding import ReplicaRequirements
+import numpy as np
+
+from placement.engine.arrays import Ints, Mask, filled, widened
+from placement.engine.capacity.admission import PodTraits, Replica
 from placement.model.inventory import Quota
-from placement.model.quantity import MAX_AMOUNT, PODS, Amounts
+from placement.model.quantity import MAX_AMOUNT, Amounts, times
+from placement.model.quota_keys import counted
 
 NO_QUOTA = 4 * MAX_AMOUNT
 
 
-class _PodClass(NamedTuple):
-    """All that a quota's scopes can tell of a pod."""
+class Allowance(NamedTuple):
+    """One quota, by the names that `model/quota_keys.py` gives to what it counts."""
 
-    priority_class: str
-    best_effort: bool
+    quota: Quota
+    hard: Amounts
+    used: Amounts
 
-    def within(self, quota: Quota) -> bool:
-        scopes = {"NotTerminating": "", "BestEffort" if self.best_effort else "NotBestEffort": ""}
-        if self.priority_class:
-            scopes["PriorityClass"] = self.priority_class
-        return all(scope.matches(scopes) for scope in quota.scopes)
+    @classmethod
+    def of(cls, quota: Quota) -> "Allowance":
+        spent = {counted(key): units for key, units in quota.used.items()}
+        hard: dict[str, int] = {}
+        used: dict[str, int] = {}
+        for key, most in quota.hard.items():
+            name = counted(key)
+            taken = quota.used.get(key, spent.get(name, 0))
+            # Of two keys for one thing, the one with less left is the one that refuses.
+            if name and (name not in hard or most - taken < hard[name] - used[name]):
+                hard[name], used[name] = most, taken
+        return cls(quota, hard, used)
+
+    def covers(self, scopes: Mapping[str, str]) -> bool:
+        """Whether it counts what has these scopes. A scope with a value, such as `PriorityClass`, maps to it."""
+        return all(test.matches(scopes) for test in self.quota.scopes)
+
+
+class Headroom(NamedTuple):
+    """What the quotas of each cluster have left of one thing, and how much of it a replica takes."""
+
+    name: str
+    left: Ints
+    per_replica: int
+
+
+@dataclass(slots=True)
+class _Account:
+    """One namespace of one cluster."""
+
+    quotas: Sequence[Quota] = ()
+    allowances: Sequence[Allowance] = ()
+    charged: dict[PodTraits, Counter[str]] = field(default_factory=lambda: defaultdict(Counter))
+
+    def left(self, traits: PodTraits) -> dict[str, int]:
+        """The least that is left of each thing, over the quotas that count such a pod."""
+        least: dict[str, int] = {}
+        for allowance in self.allowances:
+            if not _counts_pod(allowance, traits):
+                continue
+            charges = [charge for kind, charge in self.charged.items() if _counts_pod(allowance, kind)]
+            for name, hard in allowance.hard.items():
+                # Pods that are supposed gone cannot give back more than is used.
+                spent = max(0, allowance.used[name] + sum(charge[name] for charge in charges))
+                least[name] = min(least.get(name, NO_QUOTA), max(hard - spent, -NO_QUOTA))
+        return least
 
 
 class Quotas:
-    """Columns of headroom for each namespace and class of pod that has been asked about."""
+    """Columns of headroom for each namespace and kind of pod that has been asked about."""
 
     def __init__(self) -> None:
-        self.listed: dict[int, dict[str, list[Quota]]] = {}
-        self._size = 0
-        self._slots: dict[str, set[int]] = defaultdict(set)
-        self._charged: dict[tuple[int, str], Counter[str]] = {}
-        self._columns: dict[str, dict[_PodClass, dict[str, Ints]]] = defaultdict(dict)
+        self.defaults_known: Mask = np.zeros(0, np.bool_)
+        """Where a pod that does not specify what a quota bounds is surely refused: no unseen LimitRange can help it."""
+        self._accounts: dict[str, dict[int, _Account]] = {}
+        self._namespaces: dict[int, set[str]] = {}
+        self._columns: dict[str, dict[PodTraits, dict[str, Ints]]] = {}
+        self._changed: dict[str, set[int]] = defaultdict(set)
 
     def widen(self, size: int) -> None:
-        self._size = size
+        self.defaults_known = widened(self.defaults_known, size)
         self._columns.clear()
 
     def put(self, slot: int, quotas: Iterable[Quota]) -> None:
-        """Replace a cluster's quotas. Its reservations must then be charged again."""
-        old = self.listed.pop(slot, {})
-        for namespace in old:
-            self._slots[namespace].remove(slot)
-            del self._charged[slot, namespace]
+        """Replace a cluster's quotas. What is charged to a namespace stays, for as long as it has any."""
+        by_namespace: dict[str, list[Quota]] = defaultdict(list)
         for quota in quotas:
-            self.listed.setdefault(slot, {}).setdefault(quota.namespace, []).append(quota)
-            self._slots[quota.namespace].add(slot)
-            self._charged[slot, quota.namespace] = Counter()
-        for namespace in {*old, *self.listed.get(slot, ())}:
-            self._refresh(slot, namespace)
+            by_namespace[quota.namespace].append(quota)
+        before, self._namespaces[slot] = self._namespaces.get(slot, set()), set(by_namespace)
+        for namespace in before - by_namespace.keys():
+            del self._accounts[namespace][slot]
+            self._columns.pop(namespace, None)
+            if not self._accounts[namespace]:
+                del self._accounts[namespace]
+                self._changed.pop(namespace, None)
+        for namespace, listed in by_namespace.items():
+            account = self._accounts.setdefault(namespace, {}).setdefault(slot, _Account())
+            if listed != account.quotas:
+                if [quota.hard.keys() for quota in listed] != [quota.hard.keys() for quota in account.quotas]:
+                    self._columns.pop(namespace, None)  # Some of them may now be unused.
+                account.quotas, account.allowances = listed, [Allowance.of(quota) for quota in listed]
+                self._changed[namespace].add(slot)
 
-    def charge(self, slot: int, namespace: str, amounts: Amounts, sign: int) -> None:
-        if (charged := self._charged.get((slot, namespace))) is not None:
-            charged.update({resource: sign * units for resource, units in amounts.items()})
-            self._refresh(slot, namespace)
+    def bound(self, namespace: str) -> bool:
+        """Whether some cluster has a quota in the namespace."""
+        return namespace in self._accounts
 
-    def headroom(self, namespace: str, requirements: ReplicaRequirements) -> dict[str, Ints]:
-        """A column for each requested resource that some quota of the namespace bounds."""
-        if not self._slots.get(namespace):
+    def allowances(self, slot: int, namespace: str) -> Sequence[Allowance]:
+        if namespace in self._accounts and slot in self._accounts[namespace]:
+            return self._accounts[namespace][slot].allowances
+        return ()
+
+    def charge(self, slot: int, namespace: str, traits: PodTraits, amounts: Amounts, sign: int) -> None:
+        """Count reserved pods against the quotas that the namespace has there."""
+        charged = self._accounts[namespace][slot].charged[traits]
+        for name, units in amounts.items():
+            charged[name] += sign * units
+            if not charged[name]:
+                del charged[name]
+        self._changed[namespace].add(slot)
+
+    def headroom(self, namespace: str, replica: Replica) -> list[Headroom]:
+        """One for each thing that the replica takes and some quota of the namespace bounds."""
+        found: dict[str, Headroom] = {}
+        for pod in replica.pods:
+            columns = self._left(namespace, pod.traits)
+            for name, units in times(pod.quota_charge, pod.per_replica).items():
+                if name in found:  # Components may fall under different quotas. Charging all to the tightest is safe.
+                    left = np.minimum(found[name].left, columns.get(name, NO_QUOTA))
+                    found[name] = Headroom(name, left, found[name].per_replica + units)
+                elif name in columns:
+                    found[name] = Headroom(name, columns[name], units)
+        return list(found.values())
+
+    def unspecified(self, namespace: str, replica: Replica) -> dict[str, Mask]:
+        """For each thing that some container leaves out, the clusters with a quota that insists on it."""
+        insisting: dict[str, Mask] = {}
+        for pod in replica.pods:
+            columns = self._left(namespace, pod.traits)
+            for name in sorted(pod.unspecified & columns.keys()):
+                insisting[name] = ((columns[name] < NO_QUOTA) & self.defaults_known) | insisting.get(name, False)
+        return insisting
+
+    def _left(self, namespace: str, traits: PodTraits) -> dict[str, Ints]:
+        """What is left for such a pod in each cluster, as a column for each thing that is bounded."""
+        if namespace not in self._accounts:
             return {}
-        pods = _PodClass(requirements.priority_class_name, requirements.request.keys() == {PODS})
-        columns = self._columns[namespace].get(pods)
-        if columns is None:
-            columns = self._columns[namespace][pods] = {}
-            for slot in self._slots[namespace]:
-                self._fill(columns, slot, namespace, pods)
-        return {resource: column for resource, column in columns.items() if resource in requirements.request}
+        accounts, by_traits = self._accounts[namespace], self._columns.setdefault(namespace, {})
+        for slot in self._changed.pop(namespace, set()) & accounts.keys():
+            for kind, columns in by_traits.items():
+                self._write(columns, slot, accounts[slot].left(kind))
+        if traits not in by_traits:
+            by_traits[traits] = {}
+            for slot, account in accounts.items():
+                self._write(by_traits[traits], slot, account.left(traits))
+        return by_traits[traits]
 
-    def _refresh(self, slot: int, namespace: str) -> None:
-        for pods, columns in self._columns.get(namespace, {}).items():
-            self._fill(columns, slot, namespace, pods)
+    def _write(self, columns: dict[str, Ints], slot: int, left: Amounts) -> None:
+        for name in left.keys() - columns.keys():
+            columns[name] = filled(len(self.defaults_known), NO_QUOTA)
+        for name, column in columns.items():
+            column[slot] = left.get(name, NO_QUOTA)
 
-    def _fill(self, columns: dict[str, Ints], slot: int, namespace: str, pods: _PodClass) -> None:
-        for column in columns.values():
-            column[slot] = NO_QUOTA
-        for quota in filter(pods.within, self.listed.get(slot, {}).get(namespace, ())):
-            for name, hard in quota.hard.items():
-                # A limit is never below its request, so a bound on limits bounds requests too.
-                resource = name.removeprefix("limits.")
-                left = hard - quota.used.get(name, 0) - self._charged[slot, namespace][resource]
-                if resource not in columns:
-                    columns[resource] = filled(self._size, NO_QUOTA)
-                columns[resource][slot] = min(columns[resource].item(slot), max(left, -NO_QUOTA))
+
+def _counts_pod(allowance: Allowance, traits: PodTraits) -> bool:
+    if not allowance.quota.scopes:
+        return True
+    if any(test.key == "VolumeAttributesClass" for test in allowance.quota.scopes):
+        return False
+    scopes = {
+        "Terminating" if traits.terminating else "NotTerminating": "",
+        "BestEffort" if traits.best_effort else "NotBestEffort": "",
+    }
+    if traits.priority_class:
+        scopes["PriorityClass"] = traits.priority_class
+    if traits.cross_namespace_affinity:
+        scopes["CrossNamespacePodAffinity"] = ""
+    return allowance.covers(scopes)

@@ -1,73 +1,91 @@
 """How many more replicas fit in each cluster. Capacity limits growth; it never takes a replica away."""
 
-from collections.abc import Iterator
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
 from functools import partial
 
 import numpy as np
 
-from placement.engine.arrays import UNLIMITED, Ints, Mask
+from placement.engine.arrays import Ints, zeros
+from placement.engine.capacity.admission import NO_RULES, admitted
+from placement.engine.capacity.rules import Variants
+from placement.engine.capacity.vacancy import Bottleneck, Holding, Vacancy
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Arguments, Limit, Plugin, Shortage
-from placement.model.quantity import quantity
+from placement.engine.framework.reads import OfBinding, OfCluster, Reads
+
+_Part = tuple[Ints | slice, Vacancy]
+"""The positions of some candidates that all make the same pods of the demand, and the room for those."""
 
 
 class ClusterFitsResourcesArguments(Arguments):
     enforce: bool = True
     """Limit every strategy. Otherwise room only gives dynamic weight and Aggregated their votes."""
     per_node: bool = True
-    """Count node by node and heed quotas. Otherwise use the resourceSummary alone."""
+    """Count node by node, and heed quotas and the rest of admission. Otherwise use the resourceSummary alone."""
 
 
 class ClusterFitsResources(Plugin):
     arguments_type = ClusterFitsResourcesArguments
     arguments: ClusterFitsResourcesArguments
+    reads = Reads(OfBinding.RULES | OfBinding.DEMAND | OfBinding.TARGETS, OfCluster.ROOM)
 
     def limit(self, cycle: Cycle, slots: Ints, held: Ints) -> Limit | None:
         if not cycle.replicas:
             return None
-        capacity, (namespace, requirements, _) = cycle.fleet.capacity, cycle.demand
-        request, per_node = requirements.request, self.arguments.per_node
-        vacant = (capacity.total if per_node else capacity.summary).fit(request, slots)
-        if per_node and capacity.nodes.listed:
-            np.minimum(vacant, capacity.nodes.fit(requirements, slots), out=vacant)
-        unknown = capacity.unknown[slots] if np.count_nonzero(capacity.unknown) else None
-        if unknown is not None:
-            vacant[unknown] = 0
-        more = (
-            np.where(capacity.unlimited[slots], UNLIMITED, vacant) if np.count_nonzero(capacity.unlimited) else vacant
+        parts = self._parts(cycle, slots)
+        if len(parts) == 1:
+            vacant, more = parts[0][1].count()
+        else:
+            vacant, more = zeros(len(slots)), zeros(len(slots))
+            for positions, vacancy in parts:
+                vacant[positions], more[positions] = vacancy.count()
+        most = held + more if cycle.held else more
+        unknown = cycle.fleet.capacity.unknown
+        return Limit(
+            most if self.arguments.enforce else None,
+            vacant=vacant,
+            frozen=unknown[slots] if np.count_nonzero(unknown) else None,
+            shortages=partial(self._shortages, cycle, slots, held, parts),
         )
-        if per_node:
-            for resource, headroom in capacity.quotas.headroom(namespace, requirements).items():
-                allowed = np.maximum(headroom[slots] // request[resource], 0)
-                vacant, more = np.minimum(vacant, allowed), np.minimum(more, allowed)
-        most = (held + more if cycle.held else more) if self.arguments.enforce else None
-        return Limit(most, vacant=vacant, frozen=unknown, shortages=partial(self._shortages, cycle, slots, held))
 
-    def _shortages(self, cycle: Cycle, slots: Ints, held: Ints, need: Ints) -> Iterator[Shortage]:
-        capacity, (namespace, requirements, _) = cycle.fleet.capacity, cycle.demand
-        request, per_node, more = requirements.request, self.arguments.per_node, need - held
+    def _parts(self, cycle: Cycle, slots: Ints) -> list[_Part]:
+        capacity, demand, per_node = cycle.fleet.capacity, cycle.demand, self.arguments.per_node
+        variants = capacity.rules.variants(demand) if per_node else Variants([admitted(demand.components, NO_RULES)])
+        holdings = _holdings(cycle) if cycle.held else {}
+        return [
+            (positions, Vacancy(capacity, demand.namespace, replica, slots[positions], cycle.key, holdings, per_node))
+            for replica, positions in variants.among(slots)
+        ]
 
-        def short(free: Ints, resource: str, reason: str, among: Mask) -> Shortage:
-            def detail(position: int) -> str:
-                return f"short by {quantity(resource, more.item(position) * request[resource] - free.item(position))}"
-
-            return Shortage(among & (free // request[resource] < more), reason, detail)
-
-        growing, unknown, unlimited = more > 0, capacity.unknown[slots], capacity.unlimited[slots]
-        yield Shortage(growing & unknown, "cluster(s) had no current capacity figures")
+    def _shortages(self, cycle: Cycle, slots: Ints, held: Ints, parts: list[_Part], need: Ints) -> Iterator[Shortage]:
+        capacity, more = cycle.fleet.capacity, need - held
+        yield Shortage((more > 0) & capacity.unknown[slots], "cluster(s) had no current capacity figures")
         if not self.arguments.enforce or cycle.votes_by_room:
-            yield Shortage(growing & unlimited, "cluster(s) had no capacity figures to give them votes")
-        measured = growing & ~unknown & ~unlimited
-        columns, enough = capacity.total if per_node else capacity.summary, measured
-        for resource in request:
-            shortage = short(
-                columns.column(resource)[slots], resource, f"cluster(s) had insufficient {resource}", measured
-            )
-            enough = enough & ~shortage.candidates
-            yield shortage
-        if per_node:
-            fits = capacity.nodes.fit(requirements, slots)
-            reason = "cluster(s) had too few suitable nodes with room"
-            yield Shortage(enough & (fits < more), reason, lambda at: f"{fits[at]} of {more[at]} more replicas fit")
-            for resource, headroom in capacity.quotas.headroom(namespace, requirements).items():
-                yield short(headroom[slots], resource, f"cluster(s) had insufficient {resource} quota", growing)
+            reason = "cluster(s) had no capacity figures to give them votes"
+            yield Shortage((more > 0) & capacity.unlimited[slots], reason)
+        by_reason: dict[str, list[tuple[Ints, Bottleneck]]] = defaultdict(list)
+        for positions, vacancy in parts:
+            for bottleneck in vacancy.bottlenecks(more[positions]):
+                by_reason[bottleneck.reason].append((np.arange(len(slots))[positions], bottleneck))
+        yield from (_merged(alike, len(slots)) for alike in by_reason.values())
+
+
+def _holdings(cycle: Cycle) -> dict[int, Holding]:
+    slots, usage = cycle.fleet.slots, cycle.request.state.usage
+    return {slots[name]: Holding(count, usage.get(name)) for name, count in cycle.held.items() if name in slots}
+
+
+def _merged(alike: Sequence[tuple[Ints, Bottleneck]], size: int) -> Shortage:
+    """One shortage over all the candidates, from bottlenecks of one reason that each cover some positions."""
+    short, source, position_there = np.zeros(size, np.bool_), zeros(size), zeros(size)
+    for index, (positions, bottleneck) in enumerate(alike):
+        short[positions], source[positions] = bottleneck.clusters, index
+        position_there[positions] = np.arange(len(positions))
+
+    def detail(position: int) -> str:
+        describe = alike[source.item(position)][1].detail
+        return describe(position_there.item(position)) if describe else ""
+
+    first = alike[0][1]
+    return Shortage(short, first.reason, detail if first.detail else None, first.resolvable)

@@ -1,0 +1,293 @@
+"""Puts one cluster's reservations on its nodes, as kube-scheduler will put their pods.
+
+A reservation is packed once, and then stays where it is: those are its *firm* placings. What did not fit is tried
+again whenever room is counted, in order of arrival. Those *loose* placings are lifted before any change, so they follow
+from the firm ones alone. Putting the same firm placings back therefore gives the same answers as before.
+"""
+
+from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from placement.engine.arrays import Ints, first, where
+from placement.engine.capacity.admission import AdmittedPod
+from placement.engine.capacity.exclusion import PortHolders, beside, one_a_domain, one_a_node
+from placement.engine.capacity.loads import Load
+from placement.engine.capacity.node_set import SUMMARY_NODE, NodeSet
+from placement.engine.capacity.node_table import NodeTable
+from placement.model.quantity import PODS, Amounts
+
+
+class Placing(NamedTuple):
+    """Some pods of one load on some nodes: `counts[i]` of them on the node at `offsets[i]`."""
+
+    load: Load
+    size: Amounts
+    offsets: Ints
+    counts: Ints
+
+
+class Packed(NamedTuple):
+    """One reservation, and where it lies."""
+
+    turn: int
+    """Its place in the order of arrival."""
+    loads: Sequence[Load]
+    leaves: Mapping[str, int] | None
+    """For pods that are supposed gone, the names of their nodes, as far as those are known."""
+    nodes: NodeSet
+    """The set that the offsets are in."""
+    firm: Sequence[Placing] = ()
+    rest: Sequence[tuple[Load, int]] = ()
+    """The loads that were not packed whole, each with the number of its pods that are left."""
+
+
+class Packing:
+    """The reservations on one cluster that has nodes."""
+
+    def __init__(self, table: NodeTable, slot: int) -> None:
+        self._table, self._slot = table, slot
+        self._entries: dict[Hashable, Packed] = {}
+        self._turns = 0
+        self._departures = 0
+        """How many entries suppose pods gone. Nothing firm is packed meanwhile, since that room is only borrowed."""
+        self._incomplete: set[Hashable] = set()
+        self._loose: dict[Hashable, list[Placing]] | None = {}
+        """None when they have been lifted, and are yet to be worked out again."""
+        self._restored: set[Hashable] = set()
+        self._outdated = False
+        self._observed_ports: PortHolders | None = None
+        self._reserved_ports, self._vacated_ports = PortHolders(), PortHolders()
+
+    @property
+    def nodes(self) -> NodeSet:
+        return self._table.sets[self._slot]
+
+    def nodes_changed(self) -> None:
+        """Everything is packed again, but not before it is needed: figures arrive more often than decisions."""
+        self._outdated, self._observed_ports = True, None
+
+    def add(self, key: Hashable, loads: Sequence[Load], leaves: Mapping[str, int] | None, was: Packed | None) -> None:
+        """Pack a reservation. With `was`, which `remove` returned, it goes back to where it lay."""
+        self._catch_up()
+        if was is not None and was.nodes is self.nodes and was.loads == loads:
+            self._lift_loose()
+            for placing in was.firm:
+                self._apply(placing, 1)
+            self._record(key, was)
+            self._restored.add(key)
+            return
+        if leaves is None and not self._departures:
+            self.settle()  # Those that have waited come first.
+        self._turns += 1
+        self._pack(key, Packed(self._turns if was is None else was.turn, loads, leaves, self.nodes))
+
+    def remove(self, key: Hashable) -> Packed:
+        self._catch_up()
+        self._lift_loose()
+        entry = self._entries.pop(key)
+        self._incomplete.discard(key)
+        self._restored.discard(key)
+        if entry.leaves is not None:
+            self._departures -= 1
+        for placing in entry.firm:
+            self._apply(placing, -1)
+        return entry
+
+    def settle(self) -> None:
+        """Make the node table show every reservation, as far as it fits."""
+        if self._restored:
+            # If the room was given to another in the meantime, the old placings no longer hold.
+            self._outdated = self._outdated or any(self._overflows(self._entries[key]) for key in self._restored)
+            self._restored.clear()
+        self._catch_up()
+        if self._loose is not None:
+            return
+        self._loose = {}
+        full: set[AdmittedPod] = set()
+        for key in sorted(self._incomplete, key=lambda key: self._entries[key].turn):
+            entry = self._entries[key]
+            rest = [(load, count) for load, count in entry.rest if load.is_growth or load.pod not in full]
+            placings, left = self.place(rest, entry.firm)
+            full.update(load.pod for load, _ in left if not (load.is_growth or load.pod.apart_by))
+            if placings:
+                self._loose[key] = placings
+
+    def placings(self, key: Hashable) -> list[Placing]:
+        self.settle()
+        firm = self._entries[key].firm if key in self._entries else ()
+        return [*firm, *(self._loose or {}).get(key, ())]
+
+    def is_whole(self, key: Hashable) -> bool:
+        """Whether all of the reservation has found a place."""
+        placed = sum(int(placing.counts.sum()) for placing in self.placings(key))
+        return placed == sum(load.pods for load in self._entries[key].loads)
+
+    def places(self, pod: AdmittedPod) -> Ints:
+        """How many more such pods each node has room and ports for."""
+        places = self._table.places(pod.request, pod.node_claim, self._table.rows(self._slot))
+        if pod.host_ports:
+            places = one_a_node(self.nodes, places)
+            places[self.ports_in_use(pod)] = 0
+        return places
+
+    def ports_in_use(self, pod: AdmittedPod) -> list[int]:
+        """The offsets of the nodes where one of the pod's host ports is taken."""
+        if self._observed_ports is None:
+            self._observed_ports = PortHolders.observed(self.nodes.nodes)
+        taken: set[int] = set()
+        for port in pod.host_ports:
+            taken |= self._observed_ports.conflicts(port) - self._vacated_ports.conflicts(port)
+            taken |= self._reserved_ports.conflicts(port)
+        return [offset for offset in taken if self.nodes.nodes[offset].name != SUMMARY_NODE]
+
+    def place(
+        self, wanted: Sequence[tuple[Load, int]], own: Sequence[Placing] = ()
+    ) -> tuple[list[Placing], list[tuple[Load, int]]]:
+        """Take room for so many pods of each load, beside those in `own`. Returns the placings, and what is left."""
+        placings, left = [], []
+        for load, count in wanted:
+            size = load.size if load.is_growth else load.pod.request
+            offsets, counts = _choose(self._places_for(load, size, own), self.nodes.existing, count)
+            placed = int(counts.sum())
+            if placed:
+                placings.append(Placing(load, size, offsets, counts))
+                self._apply(placings[-1], 1)
+            if placed < count:
+                left.append((load, count - placed))
+        return placings, left
+
+    def lift(self, placings: Sequence[Placing]) -> None:
+        """Undo `place`."""
+        for placing in placings:
+            self._apply(placing, -1)
+
+    def could_be_running(self, pod: AdmittedPod, size: Amounts, most: int) -> Ints:
+        """For pods whose nodes are not known: how many of them, up to `most`, each node is busy enough to hold."""
+        telling = [resource for resource in size if resource != PODS] or [PODS]
+        counts = [
+            min(most, *(node.requested.get(resource, 0) // size.get(resource, 1) for resource in telling))
+            for node in self.nodes.nodes
+        ]
+        if self.nodes.nodes[0].name == SUMMARY_NODE:
+            counts[0] = most
+        return np.where(self._table.labels.admitting(pod.node_claim)[self._table.rows(self._slot)], counts, 0)
+
+    def _places_for(self, load: Load, size: Amounts, own: Sequence[Placing]) -> Ints:
+        pod = load.pod
+        if load.is_growth:
+            return self._table.places(size, pod.node_claim, self._table.rows(self._slot))
+        places = self.places(pod)
+        if not pod.apart_by:
+            return places
+        places[beside(self.nodes, pod.apart_by, offsets_of(pod, own))] = 0
+        return one_a_domain(self.nodes, pod.apart_by, places)
+
+    def _pack(self, key: Hashable, entry: Packed) -> None:
+        firm: list[Placing] = []
+        rest = [(load, load.pods) for load in entry.loads]
+        if entry.leaves is not None:
+            firm, rest = [self._vacate(load, entry.leaves) for load in entry.loads], []
+        elif not self._departures:
+            firm, rest = self.place(rest)
+        # Less room cannot help what did not fit before, so an empty set of loose placings mostly stays right.
+        if self._loose or self._departures or entry.leaves is not None:
+            self._lift_loose()
+        self._record(key, Packed(entry.turn, entry.loads, entry.leaves, self.nodes, firm, rest))
+
+    def _record(self, key: Hashable, entry: Packed) -> None:
+        self._entries[key] = entry
+        self._table.versions[self._slot] += 1
+        if entry.rest:
+            self._incomplete.add(key)
+        if entry.leaves is not None:
+            self._departures += 1
+
+    def _vacate(self, load: Load, leaves: Mapping[str, int]) -> Placing:
+        size = load.size
+        if leaves:
+            present = np.array([leaves.get(node.name, 0) for node in self.nodes.nodes], np.int64)
+        else:
+            present = self.could_be_running(load.pod, size, load.pods)
+        counts = _fill(present, load.pods)
+        placing = Placing(load, size, where(counts > 0), -counts[counts > 0])
+        self._apply(placing, 1)
+        return placing
+
+    def _apply(self, placing: Placing, sign: int) -> None:
+        load, size, offsets, counts = placing
+        self._table.take(self._slot, size, offsets, counts if sign > 0 else -counts)
+        if load.pod.host_ports and not load.is_growth:
+            self._reserved_ports.add(offsets[counts > 0].tolist(), load.pod.host_ports, sign)
+            self._vacated_ports.add(offsets[counts < 0].tolist(), load.pod.host_ports, sign)
+
+    def _lift_loose(self) -> None:
+        for placings in (self._loose or {}).values():
+            self.lift(placings)
+        self._loose = None
+        self._table.versions[self._slot] += 1
+
+    def _catch_up(self) -> None:
+        """Pack everything again in order of arrival, if what it lies on has changed."""
+        if not self._outdated:
+            return
+        self._table.reset(self._slot)
+        entries, self._entries = self._entries, {}
+        self._outdated, self._departures, self._loose = False, 0, {}
+        self._incomplete, self._restored = set(), set()
+        self._reserved_ports, self._vacated_ports = PortHolders(), PortHolders()
+        for key, entry in sorted(entries.items(), key=lambda item: item[1].turn):
+            self._pack(key, entry)
+
+    def _overflows(self, entry: Packed) -> bool:
+        rows, offered = self._table.rows(self._slot), self.nodes.free
+        return entry.leaves is None and any(
+            (self._table.free[resource][rows][placing.offsets] < 0).any()
+            for placing in entry.firm
+            for resource in placing.size
+            if resource in offered
+        )
+
+
+def offsets_of(pod: AdmittedPod, placings: Sequence[Placing]) -> list[int]:
+    """The node of each new pod of one component."""
+    own = [each for each in placings if each.load.pod is pod and not each.load.is_growth]
+    return [offset for each in own for offset in each.offsets.tolist()]
+
+
+def _choose(places: Ints, existing: int, count: int) -> tuple[Ints, Ints]:
+    """Like kube-scheduler, the roomiest nodes first. An autoscaler adds a node only when those are full."""
+    offsets, counts = _level(places[:existing], count)
+    if existing == len(places):
+        return offsets, counts
+    spare = _fill(places[existing:], count - int(counts.sum()))
+    return np.append(offsets, where(spare > 0) + existing), np.append(counts, spare[spare > 0])
+
+
+def _fill(places: Ints, count: int) -> Ints:
+    """How many of `count` pods each node takes, when each is filled before the next."""
+    before = places.cumsum() - places
+    return np.asarray(np.clip(count - before, 0, places))
+
+
+def _level(places: Ints, count: int) -> tuple[Ints, Ints]:
+    """`count` pods, each on the node that then has the most room: the nodes used, and how many each takes."""
+    if not len(places):
+        return places, places
+    offsets = places.argmax(0, keepdims=True) if count == 1 else first(count, -places)
+    room = places[offsets].tolist()
+    # Bring the roomiest nodes down to the level of the next, for as long as there are pods to do it with.
+    left, used = min(count, sum(room)), 1
+    while used < len(room):
+        step = (room[used - 1] - room[used]) * used
+        if step >= left:
+            break
+        left, used = left - step, used + 1
+    share, extra = divmod(left, used)
+    counts = [each - room[used - 1] + share for each in room[:used]]
+    for index in range(extra):
+        counts[index] += 1
+    if not counts[-1]:  # The nodes that take none are the last ones.
+        counts = [each for each in counts if each]
+    return offsets[: len(counts)], np.array(counts, np.int64)
