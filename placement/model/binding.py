@@ -5,7 +5,7 @@ from functools import cached_property, lru_cache
 from hashlib import blake2b
 from typing import Annotated, Literal, Self
 
-from pydantic import Field, field_validator, model_validator
+from pydantic import Field, model_validator
 
 from placement.model.base import (
     AnyText,
@@ -36,6 +36,7 @@ from placement.model.taints import Toleration
 SCHEDULED = "Scheduled"
 OVERCOMMITTED = "Overcommitted"
 PRODUCER = "placement"
+MAX_COMPONENTS = 64
 
 
 class ObjectReference(Model):
@@ -154,7 +155,7 @@ class BindingSpec(Model):
     propagate_deps: Flag | None = None
     replica_requirements: Annotated[ReplicaRequirements, shared()] | None = None
     replicas: Count | None = None
-    components: tuple[Component, ...] = ()
+    components: Annotated[tuple[Component, ...], Field(max_length=MAX_COMPONENTS)] = ()
     clusters: tuple[Annotated[TargetCluster, shared(65536)], ...] = ()
     placement: Annotated[Placement, shared()] | None = None
     graceful_eviction_tasks: tuple[GracefulEvictionTask, ...] = ()
@@ -169,20 +170,15 @@ class BindingSpec(Model):
     workload_affinity_groups: WorkloadAffinityGroups | None = None
     extensions: Annotated[BindingExtensions, shared()] = BindingExtensions()
 
-    @field_validator("components")
-    @classmethod
-    def _at_most_one(cls, components: tuple[Component, ...]) -> tuple[Component, ...]:
-        if len(components) > 1:
-            raise ValueError("more than one component is not supported; give each its own binding")
-        return components
-
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
         require_unique([target.name for target in self.clusters], "cluster")
         if self.graceful_eviction_tasks:
             require_unique([task.from_cluster for task in self.graceful_eviction_tasks], "fromCluster")
-        if self.components and self.replicas and self.replicas != self.components[0].replicas:
-            raise ValueError("replicas and components[0].replicas differ; give one of them")
+        if self.components:
+            self._check_components()
+        if self.extensions.attached and (self.placement is not None or self.is_workload):
+            raise ValueError("extensions.attached is for a resource that has neither replicas nor a placement")
         if self.extensions.replica_limits and self.rules.strategy is Strategy.DUPLICATED:
             raise ValueError("extensions.replicaLimits needs Divided replicas; Duplicated gives each cluster all")
         if self.extensions.fail_back and not self.rules.cluster_affinities:
@@ -191,28 +187,54 @@ class BindingSpec(Model):
             self._check_pods()
         return self
 
+    def _check_components(self) -> None:
+        if len(self.components) == 1 and self.replicas and self.replicas != self.components[0].replicas:
+            raise ValueError("replicas and components[0].replicas differ; give one of them")
+        if self.has_several_components:
+            require_unique((component.name for component in self.components), "component")
+            if self.extensions.replica_limits:
+                raise ValueError("extensions.replicaLimits cannot apply to several components, which are never split")
+
     def _check_pods(self) -> None:
         """Each entry of `extensions.pods` is about one component. Where there is only one, it need not be named."""
         if not self.is_workload:
             raise ValueError("extensions.pods needs a workload; give replicas or replicaRequirements")
-        if len(self.extensions.pods) > 1:
-            raise ValueError("extensions.pods has more entries than the binding has components; give one")
-        named = self.extensions.pods[0].component
-        if named and named not in [component.name for component in self.components]:
-            raise ValueError(f"extensions.pods[0].component {named!r} is not the name of one of the components")
+        if len(self.extensions.pods) > max(1, len(self.components)):
+            raise ValueError("extensions.pods has more entries than the binding has components; give one for each")
+        require_unique((details.component for details in self.extensions.pods), "the pod of component")
+        names = [component.name for component in self.components]
+        for index, details in enumerate(self.extensions.pods):
+            must_be_named = details.component or self.has_several_components
+            if must_be_named and details.component not in names:
+                raise ValueError(
+                    f"extensions.pods[{index}].component {details.component!r} is not the name of one of the components"
+                )
 
     @property
     def rules(self) -> Placement:
         """The placement in force. A dependency with none of its own follows the bindings that require it."""
         if self.placement is not None:
             return self.placement
-        if not self.required_by:
+        if not (self.required_by or self.extensions.attached):
             return _ANYWHERE
         names = sorted({target.name for binding in self.required_by for target in binding.clusters})
         return Placement(cluster_affinity=ClusterAffinity(cluster_names=tuple(names) or ("",)))
 
     @property
+    def only_follows(self) -> bool:
+        """Whether it is a plain resource with no placement of its own, that goes where its parents are."""
+        is_a_dependency = self.extensions.attached or bool(self.required_by)
+        return is_a_dependency and self.placement is None and not self.is_workload
+
+    @property
+    def has_several_components(self) -> bool:
+        return len(self.components) > 1
+
+    @property
     def replica_count(self) -> int:
+        """Several components are never split, so together they are one replica, or none if they have no pods."""
+        if self.has_several_components:
+            return int(any(component.replicas for component in self.components))
         if self.components:
             return self.components[0].replicas
         return self.replicas or 0

@@ -4,7 +4,7 @@ from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
-from placement.model.base import Count, Flag, LabelKey, Model, Name, Time, Value, Word
+from placement.model.base import Count, Flag, LabelKey, Model, Name, RequiredWord, Time, Value, Word
 from placement.model.inventory import AccessMode, VolumeMode
 from placement.model.meta import require_unique
 from placement.model.placement import ClusterAffinity
@@ -12,6 +12,8 @@ from placement.model.pod_details import PodDetails
 from placement.model.preemption import Preemption
 from placement.model.quantity import Quantity, amount
 from placement.model.selectors import LabelSelector
+
+MAX_DEPENDENCIES = 1000
 
 
 class ReplicaLimit(Value):
@@ -75,6 +77,14 @@ class FailBack(Value):
     after_seconds: Count = 300
 
 
+class Dependency(Value):
+    """A resource in the workload's own namespace that has to be wherever the workload is."""
+
+    api_version: RequiredWord
+    kind: RequiredWord
+    name: RequiredWord
+
+
 class BindingExtensions(Value):
     """Fields that Karmada does not have."""
 
@@ -86,6 +96,12 @@ class BindingExtensions(Value):
     fail_back: FailBack | None = None
     autoscaled: Flag = False
     pods: tuple[PodDetails, ...] = ()
+    dependencies: Annotated[tuple[Dependency, ...], Field(max_length=MAX_DEPENDENCIES)] | None = None
+    """What it needs, with `propagateDeps`. Where this is not given, any binding whose `requiredBy` names it counts."""
+    attached: Flag = False
+    """It has no placement of its own, and is only where the workloads that need it are."""
+    completions: Count | None = None
+    """A Job's completions, to be divided along with its replicas."""
 
     @model_validator(mode="after")
     def _claims_are_unique(self) -> Self:
@@ -108,6 +124,13 @@ class Nomination(Model):
     until: Time
 
 
+class CompletionShare(Model):
+    """The completions of a Divided Job that one cluster runs. Kubernetes lets no Job's count change."""
+
+    cluster: Word
+    completions: Count
+
+
 class BindingStatusExtensions(Model):
     """Fields that Karmada does not have."""
 
@@ -118,3 +141,6 @@ class BindingStatusExtensions(Model):
     backoffs: tuple[Backoff, ...] = ()
     nomination: Nomination | None = None
     preemption: Preemption | None = None
+    inherited: tuple[Word, ...] = ()
+    """The targets that it has only because a workload that needs it is there."""
+    completions: tuple[CompletionShare, ...] = ()
