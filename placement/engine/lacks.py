@@ -171,7 +171,8 @@ def _own_part(fleet: Fleet, state: BindingState) -> tuple[Ints, Mask]:
     """The replicas that it holds in each slot, and the slots whose vacancy says too little about it.
 
     A decision counts the binding's own surplus pods, draining replicas and volumes as room, which vacancy does not.
-    It also treats a target differently while the cluster's figures are not known.
+    The same goes for the nodes and the quota that its own pods have taken. It also treats a target differently
+    while the cluster's figures are not known.
     """
     demand, held_by_name = Demand.of(state.binding), state.binding.spec.held
     held, inexact = zeros(fleet.size), fleet.nobody()
@@ -180,7 +181,9 @@ def _own_part(fleet: Fleet, state: BindingState) -> tuple[Ints, Mask]:
         held[slot] = held_by_name.get(name, 0)
         is_plain_target = target is not None and target.state == "Active" and not target.nominated
         has_surplus = usage is not None and excess(usage.requested, times(demand.request, held.item(slot)))
-        inexact[slot] = bool(not is_plain_target or has_surplus or demand.claims or fleet.capacity.unknown[slot])
+        depends_on_its_own_pods = demand.claims or demand.keeps_pods_apart or (usage and usage.unbound)
+        is_doubted = fleet.capacity.unknown[slot]
+        inexact[slot] = bool(not is_plain_target or has_surplus or depends_on_its_own_pods or is_doubted)
     return held, inexact
 
 

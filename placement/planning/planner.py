@@ -86,7 +86,7 @@ def _overcommitted_targets(situation: Situation, state: BindingState) -> tuple[s
     for name, target in sorted(state.targets.items()):
         # A nomination is expected not to fit yet, and a draining target is on its way out.
         should_fit = target.state == "Active" and not target.nominated and name in fleet.slots
-        if should_fit and fleet.capacity.overcommitted(fleet.slots[name], state.key):
+        if should_fit and fleet.capacity.overcommitted(fleet.slots[name], state.key, state.usage.get(name)):
             found.append(name)
     return tuple(found)
 

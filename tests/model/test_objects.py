@@ -25,7 +25,7 @@ OVERFLOW = [{"affinityName": "a", "overflowAffinities": [{"affinityName": "b"}]}
         ({"replicas": True}, "spec.replicas: must be a whole number"),
         ({"replicas": 2**31}, "spec.replicas: must be less than or equal to 2147483647"),
         ({"cpu": "two"}, "resourceRequest.cpu: 'two' is not a quantity"),
-        ({"components": [COMPONENT, COMPONENT]}, "spec.components: more than one component is not supported"),
+        ({"components": [COMPONENT, COMPONENT]}, "is listed twice"),
         ({"placement": {"clusterAffinity": {}, "clusterAffinities": groups("a")}}, "not both"),
         ({"placement": {"spreadConstraints": [spread("zone", 3, 2)]}}, "maxGroups 2 is less than minGroups 3"),
         ({"placement": {"spreadConstraints": [spread(), spread()]}}, "'cluster' is listed twice"),

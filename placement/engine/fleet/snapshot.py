@@ -231,7 +231,9 @@ class Fleet:
 
 def _gives_back_room(old: Reservation, new: Reservation | None) -> bool:
     """Another demand may suit other nodes, and so free those that the old one was packed on."""
-    return new is None or new.demand != old.demand or bool(excess(old.amounts, new.amounts))
+    if new is None or new.demand != old.demand:
+        return True
+    return bool(excess(old.amounts, new.amounts)) or new.unbound > old.unbound
 
 
 def _departure(demand: Demand, gone: Amounts, nodes: Mapping[str, int]) -> Reservation:
