@@ -5,13 +5,13 @@ No binding is queued here: the scheduler follows the log, and knows which ones a
 
 from collections.abc import Collection, Sequence
 from dataclasses import replace
-from datetime import timedelta
 
 from placement.model.cluster import Cluster
 from placement.model.errors import ConflictError
 from placement.model.meta import Key
 from placement.model.targets import Target
 from placement.service.admission import admit_cluster, gives_status, same_meaning
+from placement.service.declared_reports import after_report
 from placement.service.writing import Writer, Written, reads_the_same
 from placement.settings import Settings
 from placement.store import clusters, targets
@@ -64,17 +64,12 @@ def write_cluster(
 
 
 def _end_old_reservations(tx: Transaction, settings: Settings, cluster: str) -> bool:
-    """A declared cluster shows no pods, so its figures are taken to include whatever was promised long enough ago.
-
-    Returns whether any reservation ended.
-    """
-    deadline = tx.now - timedelta(seconds=settings.reservation_timeout_seconds)
+    """End those that a declared cluster's new figures are taken to include, and say whether there were any."""
     ended: list[tuple[Key, str, Target | None]] = []
     for key, _, demand, target in targets.on_cluster(tx, cluster):
-        released = target.released(demand.request)
-        old_enough = target.grown_at is None or target.grown_at <= deadline
-        if old_enough and released.reserved != target.reserved:
-            ended.append((key, cluster, released))
+        after = after_report(target, demand.request, tx.now, settings.reservation_timeout_seconds)
+        if after is not target:
+            ended.append((key, cluster, after))
     targets.put(tx, ended)
     return bool(ended)
 
