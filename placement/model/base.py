@@ -36,6 +36,7 @@ Document = dict[str, Any]
 """An object as JSON holds it."""
 
 _OMITTED_WHEN_EMPTY = (str, tuple)
+_set = object.__setattr__  # A frozen model refuses the plain assignment.
 
 CONFIG = ConfigDict(alias_generator=to_camel, extra="forbid", serialize_by_alias=True, defer_build=True)
 
@@ -70,8 +71,12 @@ class Model(BaseModel):
                 given.discard(name)
             else:
                 given.add(name)
+        # As `model_copy` makes its copy, without the steps that these models have no use for.
         copy = object.__new__(type(self))
-        copy.__setstate__({"__dict__": {**self.__dict__, **changes}, "__pydantic_fields_set__": given})
+        _set(copy, "__dict__", {**self.__dict__, **changes})
+        _set(copy, "__pydantic_fields_set__", given)
+        _set(copy, "__pydantic_extra__", None)
+        _set(copy, "__pydantic_private__", None)
         return copy
 
     def updated(self, **values: Any) -> Self:

@@ -83,7 +83,9 @@ def gives_status(given: Object) -> bool:
 
 def same_meaning(one: Model, other: Model) -> bool:
     """Whether they are equal once defaults are filled in."""
-    return one is other or one.model_dump(exclude_defaults=True) == other.model_dump(exclude_defaults=True)
+    if one is other or one == other:  # The usual case, when the same files are applied again, and far cheaper.
+        return True
+    return one.model_dump(exclude_defaults=True) == other.model_dump(exclude_defaults=True)
 
 
 def first_status(new: Binding) -> BindingStatus:

@@ -25,6 +25,9 @@ BindingWrite = tuple[BindingState | None, BindingState]
 BINDINGS_A_STEP = 1000
 """How many are read or written at once. It bounds the memory, and the pause between a writer's statements."""
 
+_Loaded = tuple[int, Key, Binding]
+"""A binding after the id and the key of its row."""
+
 _of = tables.bindings.c
 _DOCUMENTS = select(_of.id, _of.namespace, _of.name, documents.raw(_of.document), documents.raw(_of.footprint))
 
@@ -35,16 +38,14 @@ def get(tx: Transaction, key: Key) -> Binding | None:
 
 def by_key(tx: Transaction, keys: Iterable[Key]) -> dict[Key, Binding]:
     """Less those that do not exist."""
-    return {
-        binding.key: binding for chunk in chunks(list(keys), BINDINGS_A_STEP) for binding in _by_id(tx, chunk).values()
-    }
+    return {key: binding for chunk in chunks(list(keys), BINDINGS_A_STEP) for _, key, binding in _load(tx, chunk)}
 
 
 def states(tx: Transaction, keys: Iterable[Key]) -> dict[Key, BindingState]:
     """In the order asked, less those that do not exist. `usage` covers every cluster, target or not."""
     found = {}
     for chunk in chunks(list(keys), BINDINGS_A_STEP):
-        loaded = _with_targets_and_usage(tx, _by_id(tx, chunk))
+        loaded = _with_targets_and_usage(tx, _load(tx, chunk))
         found.update({key: loaded[key] for key in chunk if key in loaded})
     return found
 
@@ -67,12 +68,13 @@ def delete(tx: Transaction, *gone: BindingState) -> None:
         log.add_deletions(tx, [state.binding for state in chunk])
 
 
-def _by_id(tx: Transaction, keys: Sequence[Key]) -> dict[int, Binding]:
+def _load(tx: Transaction, keys: Sequence[Key]) -> list[_Loaded]:
     rows = tx.execute(_DOCUMENTS.where(tx.among_keys(tables.bindings, keys))).all()
-    return {
-        binding_id: _decoded(tx, Key(namespace, name), document, footprint)
-        for binding_id, namespace, name, document, footprint in rows
-    }
+    loaded = []
+    for binding_id, namespace, name, document, footprint in rows:
+        key = Key(namespace, name)
+        loaded.append((binding_id, key, _decoded(tx, key, document, footprint)))
+    return loaded
 
 
 def _decoded(tx: Transaction, key: Key, document: Stored, footprint: Stored) -> Binding:
@@ -86,35 +88,35 @@ def _decoded(tx: Transaction, key: Key, document: Stored, footprint: Stored) -> 
     return binding
 
 
-def _with_targets_and_usage(tx: Transaction, loaded: Mapping[int, Binding]) -> dict[Key, BindingState]:
+def _with_targets_and_usage(tx: Transaction, loaded: Sequence[_Loaded]) -> dict[Key, BindingState]:
     if not loaded:
         return {}
-    held = targets.of_bindings(tx, loaded)
-    workload_of = {binding_id: binding.workload for binding_id, binding in loaded.items()}
+    held = targets.of_bindings(tx, {binding_id: binding for binding_id, _, binding in loaded})
+    workload_of = {binding_id: binding.workload for binding_id, _, binding in loaded}
     usage = workloads.usage(tx, set(workload_of.values()))
     return {
-        binding.key: BindingState(binding, held.get(binding_id, {}), usage.get(workload_of[binding_id], {}))
-        for binding_id, binding in loaded.items()
+        key: BindingState(binding, held.get(binding_id, {}), usage.get(workload_of[binding_id], {}))
+        for binding_id, key, binding in loaded
     }
 
 
 def _put(tx: Transaction, writes: Sequence[BindingWrite]) -> list[Binding]:
-    stored, created, updated, entries = [], [], {}, []
+    stored, created, updated, entries = {}, [], {}, []
     for old, new in writes:
         require_readable(new.binding)
         binding = log.with_next_revision(tx, new.binding)
-        document = binding.encode().decode()
+        key, document = binding.key, binding.encode().decode()
         row = _row(binding, tx.revision, document)
         if old is None:
-            created.append({**row, **binding.key._asdict()})
+            created.append({**row, "namespace": key.namespace, "name": key.name})
         else:
-            updated[binding.key] = row
-        stored.append(binding)
+            updated[key] = row
+        stored[key] = binding
         entries.append(log.entry(tx, old.binding if old else None, binding, document))
 
     # The database gives a new row its id, so the ids are known only after the insert.
     tx.insert_many(tables.bindings, created)
-    keys = [binding.key for binding in stored]
+    keys = list(stored)
     ids = targets.binding_ids(tx, keys)
     tx.update_many(tables.bindings, [{**row, "id": ids[key]} for key, row in updated.items()])
 
@@ -122,7 +124,7 @@ def _put(tx: Transaction, writes: Sequence[BindingWrite]) -> list[Binding]:
     _put_labels(tx, by_id)
     targets.put_by_id(tx, list(_changed_targets(by_id)))
     log.add(tx, entries)
-    return stored
+    return list(stored.values())
 
 
 def _row(binding: Binding, revision: int, document: str) -> Row:

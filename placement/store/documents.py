@@ -58,7 +58,7 @@ def decode(kind: StoredKind, key: Key, stored: Stored) -> Object:
         raise UndecodableError(f"{place}: {first['msg'].removeprefix('Value error, ')}") from None
     except Exception as error:  # Bad JSON, or a value so odd that a validator failed on it.
         raise UndecodableError(f"its document is damaged: {error}") from None
-    if found.key != key:
+    if (found.metadata.namespace, found.metadata.name) != key:
         raise UndecodableError(f"its document is that of {found.key}")
     return found
 

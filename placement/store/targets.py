@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import BigInteger, Select, Text, cast, func, select
+from sqlalchemy import BigInteger, Select, Text, cast, func, select, tuple_
 
 from placement.model.binding import Binding
 from placement.model.demand import Demand
@@ -14,13 +14,14 @@ from placement.model.inventory import Workload
 from placement.model.meta import Key
 from placement.model.quantity import MAX_AMOUNT, Amounts, times
 from placement.model.targets import NOTHING, Reservation, Target
-from placement.store import documents
+from placement.store import documents, tables
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction
 from placement.store.stand_ins.bindings import binding_stand_in
 from placement.store.tables import bindings, targets
 
 _FIELDS = [targets.c[name] for name in Target._fields]
+_WORKLOAD = bindings.c["workload_namespace", "workload_name", "api_group", "kind"]
 _FOOTPRINT = documents.raw(bindings.c.footprint)
 
 
@@ -36,8 +37,7 @@ class Placed(NamedTuple):
 def on_cluster(tx: Transaction, cluster: str, workloads: Collection[Workload] | None = None) -> list[Placed]:
     """The rows of one cluster, in order of key: all, or those of any workload with the name of one of these."""
     of = bindings.c
-    workload = (of.workload_namespace, of.workload_name, of.api_group, of.kind)
-    query = select(of.namespace, of.name, *workload, _FOOTPRINT, *_FIELDS).join_from(targets, bindings)
+    query = select(of.namespace, of.name, *_WORKLOAD, _FOOTPRINT, *_FIELDS).join_from(targets, bindings)
     if workloads is not None:
         names = {(each.name, each.namespace) for each in workloads}
         query = query.where(tx.among_rows([of.workload_name, of.workload_namespace], names))
@@ -63,21 +63,43 @@ def reservations(
     tx: Transaction, *, clusters: Collection[str] | None = None, keys: Collection[Key] | None = None
 ) -> Iterator[tuple[Key, str, Reservation]]:
     """Each with its cluster, in order of the binding's revision. Use it up inside the transaction."""
-    for namespace, name, footprint, lines in tx.execute(_reservation_lines(tx, clusters, keys)):
+    unbound_pods = _unbound_pods(tx, clusters, keys)
+    for namespace, name, footprint, lines, *workload in tx.execute(_reservation_lines(tx, clusters, keys)):
         key = Key(namespace, name)
         demand = _demand(tx, key, footprint)
+        unbound = unbound_pods.get(tuple(workload), {})
         alike: dict[str, Reservation] = {}  # Most bindings reserve the same on each of their clusters.
         for line in lines.split("\n"):
             cluster, _, figures = line.partition(" ")
             if figures not in alike:
                 alike[figures] = _reservation(demand, figures)
-            yield key, cluster, alike[figures]
+            reservation = alike[figures]
+            if cluster in unbound:
+                reservation = reservation._replace(unbound=unbound[cluster])
+            yield key, cluster, reservation
+
+
+def _unbound_pods(
+    tx: Transaction, clusters: Collection[str] | None, keys: Collection[Key] | None
+) -> dict[tuple[str, ...], dict[str, int]]:
+    """How many pods have no node yet, by workload and cluster. Few do, so this is cheaper than a join."""
+    of = tables.workloads.c
+    query = select(of.cluster, of.unbound, of.namespace, of.name, of.api_group, of.kind).where(of.unbound > 0)
+    if clusters is not None:
+        query = query.where(tx.among(of.cluster, clusters))
+    if keys is not None:
+        names = select(bindings.c.workload_name, bindings.c.workload_namespace).where(tx.among_keys(bindings, keys))
+        query = query.where(tuple_(of.name, of.namespace).in_(names))
+    found: dict[tuple[str, ...], dict[str, int]] = defaultdict(dict)
+    for cluster, unbound, *workload in tx.execute(query).all():
+        found[tuple(workload)][cluster] = unbound
+    return found
 
 
 def _reservation_lines(
     tx: Transaction, clusters: Collection[str] | None, keys: Collection[Key] | None
-) -> Select[Any, Any, Any, Any]:
-    """Selects each binding's key and footprint, and a line `cluster replicas amounts` for each of its reservations.
+) -> Select[*tuple[Any, ...]]:
+    """Selects each binding's key, footprint, a line `cluster replicas amounts` for each reservation, and workload.
 
     That makes one row for each binding: the drivers spend far longer on a row than Python does on splitting a text.
     """
@@ -90,7 +112,7 @@ def _reservation_lines(
     if keys is not None:
         query = query.where(targets.c.binding_id.in_(select(bindings.c.id).where(tx.among_keys(bindings, keys))))
     held = query.subquery()
-    owners = select(bindings.c.namespace, bindings.c.name, _FOOTPRINT, held.c.lines)
+    owners = select(bindings.c.namespace, bindings.c.name, _FOOTPRINT, held.c.lines, *_WORKLOAD)
     return owners.join_from(held, bindings, bindings.c.id == held.c.binding_id).order_by(bindings.c.revision)
 
 

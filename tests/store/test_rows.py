@@ -161,3 +161,14 @@ def test_a_node_that_is_not_usable_has_nothing_free(store):
             ("n2", "cpu", 4, 0.5, 0),
             ("n2", "nvidia.com/gpu", 2, 0, 0),
         ]
+
+
+def test_a_reservation_says_how_many_of_its_own_pods_have_no_node(live, store):
+    for name in "ab":
+        live.join(name, 8)
+    live.apply(binding("web", 3, 1), binding("api", 1, 1))
+    live.listing("a", ("web", None, 1, False), ("web", None, 1, False), ("stranger", None, 1, False))
+    with store.read() as tx:
+        for only in ({}, {"clusters": ["a"]}, {"keys": [Key("default", "web")]}):
+            found = {(key.name, name): each.unbound for key, name, each in targets.reservations(tx, **only)}
+            assert {place: count for place, count in found.items() if count} == {("web", "a"): 2}
