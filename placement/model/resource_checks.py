@@ -1,6 +1,7 @@
 """Checks on the resources that a user's object names. They apply to input: a stored object always reads back."""
 
 from collections.abc import Iterator, Mapping
+from typing import assert_never
 
 from placement.model.binding import Binding
 from placement.model.cluster import Cluster
@@ -29,7 +30,7 @@ _SCOPES = (
 def too_many_resources(given: Cluster | Binding) -> list[tuple[_Path, str]]:
     """The list at which the object passes the limit, if it does, with the words for it."""
     names: set[str] = set()
-    for path, resources in _of_cluster(given) if isinstance(given, Cluster) else _of_binding(given):
+    for path, resources in _resource_lists(given):
         names.update(resources)
         if len(names) > MAX_RESOURCES:
             return [(path, f"one object may name at most {MAX_RESOURCES} different resources")]
@@ -40,12 +41,18 @@ def resource_warnings(given: Cluster | Binding) -> list[tuple[_Path, str]]:
     """What the object says of resources that will have no effect."""
     if isinstance(given, Binding):
         return list(_unused_containers(given))
-    inventory = given.status.extensions.inventory or Inventory()
-    return [
-        warning
-        for index, quota in enumerate(inventory.quotas)
-        for warning in _uncounted(quota, (*_INVENTORY, "quotas", index))
-    ]
+    if isinstance(given, Cluster):
+        quotas = enumerate((given.status.extensions.inventory or Inventory()).quotas)
+        return [warning for index, quota in quotas for warning in _uncounted(quota, (*_INVENTORY, "quotas", index))]
+    assert_never(given)
+
+
+def _resource_lists(given: Cluster | Binding) -> _Lists:
+    if isinstance(given, Binding):
+        return _of_binding(given)
+    if isinstance(given, Cluster):
+        return _of_cluster(given)
+    assert_never(given)
 
 
 def _unused_containers(binding: Binding) -> Iterator[tuple[_Path, str]]:

@@ -87,10 +87,6 @@ class NodeSelector(Value):
 
     node_selector_terms: tuple[NodeSelectorTerm, ...]
 
-    def matches(self, name: str, labels: Mapping[str, str]) -> bool:
-        tested = (term for term in self.node_selector_terms if term.match_expressions or term.match_fields)
-        return any(not term.unmet(name, labels) for term in tested)
-
 
 # One clause and its comma: `!key`, `key`, `key=value` or `key in (values)`. Nothing backtracks, so long input is quick.
 _CLAUSE = re.compile(

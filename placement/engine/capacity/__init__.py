@@ -6,7 +6,8 @@ A pod meets a member in this order, and so does a demand here:
 1. `admission` changes or refuses the pod, by the `rules` of its namespace and its RuntimeClass.
 2. `quotas` and `claim_quotas` bound what its namespace may have.
 3. `nodes` counts the places for it. That uses `node_table` (free resources), `node_labels` (taints and selectors)
-   and `exclusion` (host ports and anti-affinity). `totals` stands in where nodes are not listed.
+   and `exclusion` (host ports and anti-affinity). `obstacles` says what rules nodes out.
+   `totals` stands in where nodes are not listed.
 4. `volumes` and `provisioning` find storage for those of its `claims` that have none.
 
 `offers` and `node_set` read a cluster's figures. Reservations count against all of the above: `loads` turns one into

@@ -46,12 +46,22 @@ class PortHolders:
         return {offset for offset, port in self._by_number.get(wanted.port, ()) if port.conflicts_with(wanted)}
 
 
-def one_a_node(nodes: NodeSet, places: Ints) -> Ints:
-    """At most one place on each node. A row that stands for all the unlisted nodes keeps what it has."""
-    single = np.minimum(places, 1)
-    if nodes.nodes[0].name == SUMMARY_NODE:
-        single[0] = places[0]
-    return single
+def one_a_node(places: Ints, unlisted: Mask) -> Ints:
+    """At most one place on each node. A row that stands for all of a cluster's unlisted nodes keeps what it has."""
+    return np.where(unlisted, places, np.minimum(places, 1))
+
+
+def domains_with_room(clusters: Sequence[NodeSet], key: str, places: Ints, firsts: Ints) -> Ints:
+    """For many clusters at once, how many pods each holds at one in each domain of a key.
+
+    `places` has the clusters' nodes one run after another, and `firsts` says where each run starts.
+    """
+    codes = np.concatenate([_domains(nodes, key).codes for nodes in clusters])
+    counts = np.where(codes == _UNCONSTRAINED, places, 0)
+    # A cluster has no more domains than nodes, so each domain can be ticked off at a position in the cluster's run.
+    ticks, starts = zeros(len(places)), np.repeat(firsts, np.diff(firsts, append=len(places)))
+    ticks[(starts + codes)[(codes >= 0) & (places > 0)]] = 1
+    return np.add.reduceat(counts + ticks, firsts)
 
 
 def beside(nodes: NodeSet, keys: Sequence[str], offsets: Sequence[int] = (), others: Sequence[Node] = ()) -> Mask:

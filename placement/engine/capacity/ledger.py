@@ -25,7 +25,8 @@ from placement.model.targets import Reservation
 class _Replaced(Reservation):
     """A reservation that `enter` took out, with where it lay on the nodes. It equals the plain one."""
 
-    packed: Packed
+    packed: Packed | None = None
+    """None in a changed copy, which is a new reservation."""
 
 
 class Capacity:
@@ -93,6 +94,11 @@ class Capacity:
     def allocatable(self, slot: int) -> Amounts:
         return self._offers[slot].allocatable
 
+    def resources_with_columns(self) -> set[str]:
+        """Those that some cluster offers or some reservation names. Any other takes no memory and no time."""
+        columns = (self.summary.offered, self.total.offered, self._reserved.columns())
+        return set(self.nodes.table.free).union(*(each.by_resource for each in columns))
+
     def reservation(self, slot: int, key: Hashable) -> Reservation | None:
         return self._ledger[slot].get(key)
 
@@ -117,7 +123,7 @@ class Capacity:
             del ledger[key]
             old = self._withdraw(slot, key, old)
         if new is not None:
-            ledger[key] = new
+            ledger[key] = Reservation(*new) if isinstance(new, _Replaced) else new
             self._book(slot, key, new)
         return old
 

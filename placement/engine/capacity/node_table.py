@@ -80,14 +80,13 @@ class NodeTable:
             np.minimum(counts, free if units == 1 else free // units, out=counts)
         return np.maximum(counts, 0, out=counts)
 
-    def places_by_cluster(self, size: Amounts, claim: NodeClaim, slots: Ints) -> Ints:
-        """The sum of `places` over each of these clusters, all of which have nodes."""
+    def runs(self, slots: Ints) -> tuple[Ints, Ints]:
+        """The rows of these clusters, one run after another, and the position at which each run starts."""
         lengths = self.counts[slots]
         firsts = lengths.cumsum() - lengths
-        # The runs of the clusters, one after another: each position is shifted by where its run starts.
         rows = np.repeat(self._starts[slots] - firsts, lengths)
         rows += np.arange(len(rows))
-        return np.minimum(np.add.reduceat(self.places(size, claim, rows), firsts), UNLIMITED)
+        return rows, firsts
 
     def _allocate(self, slot: int, count: int) -> None:
         has_grown_before = slot in self._spans

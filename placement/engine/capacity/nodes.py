@@ -1,23 +1,19 @@
-"""How many more replicas fit on each cluster's nodes, with reservations packed in first, and what keeps them off."""
+"""How many more replicas fit on each cluster's nodes, with reservations packed in first."""
 
-from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from placement.engine.arrays import UNLIMITED, Cache, Ints, filled, where, zeros
+from placement.engine.arrays import UNLIMITED, Cache, Ints, filled, zeros
 from placement.engine.capacity.admission import AdmittedPod, Replica
-from placement.engine.capacity.exclusion import HOSTNAME, beside, one_a_domain
+from placement.engine.capacity.exclusion import HOSTNAME, beside, domains_with_room, one_a_domain, one_a_node
 from placement.engine.capacity.loads import Load
 from placement.engine.capacity.node_set import NodeSet
 from placement.engine.capacity.node_table import NodeTable
 from placement.engine.capacity.packing import Packing, offsets_of
 from placement.engine.capacity.search import most_that_fit
 from placement.model.inventory import Node
-from placement.model.taints import repels
-
-_MOST_OBSTACLES = 5
 
 
 class OwnPods(NamedTuple):
@@ -83,41 +79,29 @@ class Nodes:
                 most = min(most, _more_beside(self.table, packing, slot, pod, own) // pod.per_replica)
         return most
 
-    def obstacles(self, replica: Replica, slot: int) -> list[str]:
-        """What keeps the replica's pods off those of a cluster's nodes that have room for them, commonest first."""
-        packing, rows = self.packings[slot], self.table.rows(slot)
-        packing.settle()
-        found: Counter[str] = Counter()
-        for pod in replica.pods:
-            roomy = self.table.places(pod.request, None, rows) > 0
-            admitted = self.table.labels.admitting(pod.node_claim)[rows]
-            for offset in where(roomy & ~admitted).tolist():
-                found[_why_not_admitted(pod, packing.nodes.nodes[offset])] += 1
-            busy = int((roomy & admitted)[packing.ports_in_use(pod)].sum())
-            if busy:
-                found[f"had no free host port {', '.join(map(str, pod.host_ports[:_MOST_OBSTACLES]))}"] += busy
-        counted = [f"{count} node(s) {why}" for why, count in found.most_common(_MOST_OBSTACLES)]
-        return counted + list(separations(replica))
-
     def _count(self, replica: Replica, slots: Ints) -> Ints:
         if self._unsettled:
             for slot in self._unsettled.intersection(slots.tolist()):
                 self.packings[slot].settle()
                 self._unsettled.remove(slot)
         pod, *others = replica.pods
-        if not (others or pod.is_exclusive):
-            places = self.table.places_by_cluster(pod.request, pod.node_claim, slots)
-            return places if pod.per_replica == 1 else places // pod.per_replica
-        return np.array([_count_on(self.packings[slot], replica) for slot in slots.tolist()], np.int64)
+        if others or len(pod.apart_by) > 1:
+            return np.array([_count_on(self.packings[slot], replica) for slot in slots.tolist()], np.int64)
+        pods = np.minimum(self._count_all_at_once(pod, slots), UNLIMITED)
+        return pods if pod.per_replica == 1 else pods // pod.per_replica
 
-
-def separations(replica: Replica) -> Iterator[str]:
-    """In words, what keeps the replica's pods apart."""
-    for pod in replica.pods:
+    def _count_all_at_once(self, pod: AdmittedPod, slots: Ints) -> Ints:
+        """The usual case, in a few operations on the rows of all the clusters."""
+        rows, firsts = self.table.runs(slots)
+        places = self.table.places(pod.request, pod.node_claim, rows)
         if pod.host_ports:
-            yield "its host ports allow one pod a node"
+            places = one_a_node(places, self.table.labels.unlisted[rows])
+            runs = zip(slots.tolist(), firsts.tolist(), strict=True)
+            places[[first + offset for slot, first in runs for offset in self.packings[slot].ports_in_use(pod)]] = 0
         if pod.apart_by:
-            yield f"its anti-affinity allows one pod for each {' and '.join(pod.apart_by)}"
+            clusters = [self.table.sets[slot] for slot in slots.tolist()]
+            return domains_with_room(clusters, pod.apart_by[0], places, firsts)
+        return np.add.reduceat(places, firsts)
 
 
 def needs_own_nodes(replica: Replica) -> int:
@@ -126,7 +110,7 @@ def needs_own_nodes(replica: Replica) -> int:
 
 
 def _count_on(packing: Packing, replica: Replica) -> int:
-    """For a replica whose count is not simply the sum over the nodes."""
+    """For one cluster, and a replica with several components or several topology keys."""
     alone = [_count_apart(packing.nodes, pod, packing.places(pod)) // pod.per_replica for pod in replica.pods]
     if len(alone) == 1:
         return alone[0]
@@ -175,16 +159,3 @@ def _more_beside(table: NodeTable, packing: Packing, slot: int, pod: AdmittedPod
         domains = int(one_a_domain(nodes, keys, np.where(allowed, UNLIMITED, 0)).sum())
         more = min(more, domains - untraced)
     return max(0, more - homeless)
-
-
-def _why_not_admitted(pod: AdmittedPod, node: Node) -> str:
-    claim = pod.node_claim
-    for key, value in claim.node_selector.items():
-        if node.labels.get(key) != value:
-            return f"did not match the node selector {key}={value}"
-    affinity = claim.hard_node_affinity
-    if affinity is not None and not affinity.matches(node.name, node.labels):
-        unmet = [test for term in affinity.node_selector_terms for test in term.unmet(node.name, node.labels)]
-        return f"did not match the node affinity {' '.join(f'[{test}]' for test in unmet[:_MOST_OBSTACLES])}".rstrip()
-    taint = next(taint for taint in node.taints if repels(taint, claim.tolerations))
-    return f"had the untolerated taint {taint}"

@@ -126,9 +126,10 @@ class Packing:
 
     def places(self, pod: AdmittedPod) -> Ints:
         """How many more such pods each node has room and ports for."""
-        places = self._table.places(pod.request, pod.node_claim, self._table.rows(self._slot))
+        rows = self._table.rows(self._slot)
+        places = self._table.places(pod.request, pod.node_claim, rows)
         if pod.host_ports:
-            places = one_a_node(self.nodes, places)
+            places = one_a_node(places, self._table.labels.unlisted[rows])
             places[self.ports_in_use(pod)] = 0
         return places
 

@@ -9,7 +9,8 @@ import numpy as np
 from placement.engine.arrays import UNLIMITED, Ints, Mask, where
 from placement.engine.capacity.admission import Replica
 from placement.engine.capacity.ledger import Capacity
-from placement.engine.capacity.nodes import needs_own_nodes, separations
+from placement.engine.capacity.nodes import needs_own_nodes
+from placement.engine.capacity.obstacles import obstacles
 from placement.engine.capacity.quotas import Headroom
 from placement.model.inventory import Usage
 from placement.model.quantity import quantity
@@ -135,10 +136,8 @@ class Vacancy:
         nodes, fits = self._capacity.nodes, self._on_nodes()
 
         def detail(position: int) -> str:
-            slot = self._slots.item(position)
-            is_listed = slot in nodes.packings
-            obstacles = nodes.obstacles(self._replica, slot) if is_listed else list(separations(self._replica))
-            return "; ".join([f"{fits[position]} of {more[position]} more replicas fit", *obstacles])
+            found = obstacles(nodes, self._replica, self._slots.item(position))
+            return "; ".join([f"{fits[position]} of {more[position]} more replicas fit", *found])
 
         return Bottleneck(among & (fits < more), "cluster(s) had too few suitable nodes with room", detail)
 
