@@ -47,7 +47,5 @@ def reads_the_same(old: Object, new: Object) -> bool:
 
     A default that is spelled out counts as a change and is stored as typed, or `kubectl diff` would show it for ever.
     """
-    if old.encode() == new.encode():  # The usual case, which needs no dictionaries.
-        return True
     blank: dict[str, object] = {"spec": {}, "status": {}}
     return blank | old.document() == blank | new.document()
