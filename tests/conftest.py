@@ -8,9 +8,17 @@ from tests.support import commands, programs
 from tests.support.clock import Clock
 
 
+def pytest_configure(config):
+    config.addinivalue_line("markers", "last: leaves a shared server in a state that is slow to undo")
+
+
 @pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """Under `--dist loadgroup` one worker runs every test that needs API servers, so that they start only once."""
+    """Under `--dist loadgroup` one worker runs all tests that share a set of API servers, so that each starts once.
+
+    The bare and the running members are two sets, so that each of two workers gets one. The other tests fill the gaps.
+    """
+    items.sort(key=lambda item: item.get_closest_marker("last") is not None)
     for item in items:
         if "kube_fleet" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("members"))

@@ -67,7 +67,8 @@ def test_kubectl_manages_a_fleet(kubeconfig, program, eventually, tmp_path):
     kubectl("wait -n shop rb/web --for=condition=Scheduled --timeout=60s")
     assert "unchanged" in kubectl("apply -f -", web(4))
     header, row = kubectl("get rb -A").splitlines()
-    assert header.split() == ["NAMESPACE", "NAME", "SCHEDULED", "REASON", "REPLICAS", "CLUSTERS", "AGE"]
+    columns = ["NAMESPACE", "NAME", "SCHEDULED", "REASON", "REPLICAS", "CLUSTERS", "AGE", "CONDITIONS"]
+    assert header.split() == columns
     assert row.split()[:6] == ["shop", "web", "True", "Success", "4", "east=2,west=2"]
     assert kubectl("get clusters -l env=prod -o name") == "cluster.cluster.karmada.io/east\n"
     assert kubectl("get clusters --chunk-size=1 -o wide --no-headers").count("declared") == 2

@@ -33,6 +33,7 @@ _VERSIONS = {"Job": "batch/v1", "CronJob": "batch/v1", "Widget": "example.com/v1
 
 
 def _object(version, kind, name, namespace=None, owner=None, labels=None, **rest):
+    """`owner` is written like `ReplicaSet/web-1`, and serves as the owner's UID too."""
     metadata = {"name": name, "namespace": namespace, "labels": labels}
     if owner:
         owner_kind, owner_name = owner.split("/")
@@ -56,9 +57,14 @@ def node(name, cpu=8, *, memory="64Gi", ready=True, labels=None, offers=None, **
 
 def pod(name, cpu=1, on=None, *, owner=None, namespace="default", labels=None, requests=None, status=None, **spec):
     """Running and Ready if it is `on` a node, else Pending. `owner` is written like `ReplicaSet/web-1`."""
-    spec = {"containers": _containers(requests or {"cpu": str(cpu)}), **({"nodeName": on} if on else {}), **spec}
-    status = status or (on and {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]})
-    return _object("v1", "Pod", name, namespace, owner, labels, spec=spec, **({"status": status} if status else {}))
+    spec = {"containers": _containers(requests or {"cpu": str(cpu)}), **spec}
+    made = _object("v1", "Pod", name, namespace, owner, labels, spec=spec)
+    if on:
+        spec.setdefault("nodeName", on)
+        made["status"] = {"phase": "Running", "conditions": [{"type": "Ready", "status": "True"}]}
+    if status:
+        made["status"] = status
+    return made
 
 
 def workload(kind, name, replicas=1, cpu=1, *, owner=None, namespace="default", **pod_spec):
@@ -77,10 +83,12 @@ def deployed(name, nodes, cpu=1):
 
 def job(name, *, owner=None, complete=False):
     spec = {"template": {"spec": {"restartPolicy": "Never", "containers": _containers({"cpu": "1"})}}}
-    times = {"startTime": "2025-01-01T00:00:00Z", "completionTime": "2025-01-01T00:01:00Z"}
-    conditions = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
-    status = {"status": {**times, "succeeded": 1, "conditions": conditions}} if complete else {}
-    return _object("batch/v1", "Job", name, "default", owner, spec=spec, **status)
+    made = _object("batch/v1", "Job", name, "default", owner, spec=spec)
+    if complete:
+        times = {"startTime": "2025-01-01T00:00:00Z", "completionTime": "2025-01-01T00:01:00Z"}
+        conditions = [{"type": kind, "status": "True"} for kind in ("SuccessCriteriaMet", "Complete")]
+        made["status"] = {**times, "succeeded": 1, "conditions": conditions}
+    return made
 
 
 def config_map(name, *, namespace="default"):

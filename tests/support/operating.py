@@ -22,6 +22,8 @@ QUICK = {
 
 
 class Operator:
+    """Each command is a new process, and one that fails fails the test."""
+
     def __init__(self, database_url: str, folder: Path, daemon) -> None:
         self.kubeconfig = folder / "fleet.kubeconfig"
         self._url, self._daemon = database_url, daemon
@@ -38,6 +40,7 @@ class Operator:
         return json.loads(self.run(*args, "-o", "json", objects=objects))
 
     def join(self, **members) -> None:
+        """Join each member under its keyword, with the collector's rights."""
         write_kubeconfig(self.kubeconfig, {name: member.context for name, member in members.items()})
         self.run("join", "--kubeconfig", self.kubeconfig)
 
@@ -51,12 +54,18 @@ class Operator:
         self.run("sync")
         return self.placements()
 
+    def serve_with_defaults(self):
+        return self._daemon(env=_environment(database_url=self._url))
+
     def serve(self, **settings):
+        """Start a daemon that probes and lists far more often than by default."""
         return self._daemon(env=_environment(database_url=self._url, **QUICK | settings))
 
     def sql(self, query: str) -> list[tuple]:
-        sqlite = self._url.startswith("sqlite:///")
-        connection = sqlite3.connect(self._url.removeprefix("sqlite:///")) if sqlite else psycopg.connect(self._url)
+        if self._url.startswith("sqlite:///"):
+            connection = sqlite3.connect(self._url.removeprefix("sqlite:///"))
+        else:
+            connection = psycopg.connect(self._url)
         with closing(connection):
             return connection.execute(query).fetchall()
 

@@ -21,12 +21,16 @@ _ports = random.SystemRandom()
 
 
 def required() -> bool:
+    """Whether a missing program is a failure, as it is in CI."""
     return os.environ.get("TESTS_REQUIRE_PROGRAMS") == "1"
 
 
 def program(name: str) -> str:
     """Its path. A missing program skips the test, which under TESTS_REQUIRE_PROGRAMS=1 is a failure."""
-    return shutil.which(name) or pytest.skip(f"{name} is not on PATH")
+    path = shutil.which(name)
+    if path is None:
+        pytest.skip(f"{name} is not on PATH")
+    return path
 
 
 def free_port() -> int:
@@ -77,6 +81,8 @@ class Process:
         return self.log.read_text(errors="replace")
 
     def wait_until(self, ready: Callable[[], object], seconds: float = 120) -> None:
+        """Wait for the server to start. If it exits or takes too long, fail with the end of its log."""
+
         def settled() -> bool:
             return not self.running or bool(ready())
 
