@@ -157,3 +157,7 @@ def test_a_fingerprint_changes_with_options_plugins_and_arguments_and_not_with_t
 def test_profiles_based_on_karmada_schedule_alone():
     profiles = Engine(Settings(profiles={"mine": {"extends": "karmada"}, "other": {}}).profiles).profiles
     assert {name for name, each in profiles.items() if each.options.schedules_alone} == {"karmada", "mine"}
+
+
+def test_every_built_in_plugin_declares_what_it_reads():
+    assert [name for name, reads in Engine().profile("").reads.items() if reads is UNDECLARED] == []
