@@ -68,6 +68,10 @@ class Concerns:
         self.names = [name for name in names if parts[name] & read_by_any or name in eased]
         """The clusters whose change may concern bindings of some rules and not others."""
 
+        read_for_dependencies = _read_for_dependencies(engine)
+        self.for_dependents = [name for name in names if parts[name] & read_for_dependencies]
+        """These concern the bindings that have dependencies, whatever their rules are."""
+
         # Two small fleets of only these clusters. Both give a name the same slot: its position in `names`.
         self._before = Fleet(old.get(name) or _absent(name) for name in self.names)
         self._after = Fleet(new.get(name) or _absent(name) for name in self.names)
@@ -149,6 +153,16 @@ def _read_of_clusters(engine: Engine) -> OfCluster:
     return read
 
 
+def _read_for_dependencies(engine: Engine) -> OfCluster:
+    """What is read of a cluster by the plugins that read nothing of a binding but its dependencies."""
+    read = OfCluster.NOTHING
+    for profile in engine.profiles.values():
+        for reads in profile.reads.values():
+            if reads.binding == OfBinding.DEPENDENCIES:
+                read |= reads.cluster
+    return read
+
+
 def _read_by_unshared_plugins(profile: Profile) -> OfCluster:
     """A better score elsewhere moves nothing, so a plugin that says it only scores is left out."""
     decisive = {name for name, _ in (*profile.filters, *profile.limiters, *profile.pinners)}
@@ -156,7 +170,8 @@ def _read_by_unshared_plugins(profile: Profile) -> OfCluster:
     read = OfCluster.NOTHING
     for name, reads in profile.reads.items():
         compared_exactly = is_shared(reads) and name not in pinners
-        if reads == UNDECLARED or (name in decisive and not compared_exactly):
+        followed_apart = reads.binding == OfBinding.DEPENDENCIES
+        if reads == UNDECLARED or (name in decisive and not (compared_exactly or followed_apart)):
             read |= reads.cluster
     return read
 

@@ -227,6 +227,11 @@ class BindingSpec(Model):
         return is_a_dependency and self.placement is None and not self.is_workload
 
     @property
+    def is_ruled_by_parents(self) -> bool:
+        """Whether it is a workload with no placement, whose rules are made from its `requiredBy`."""
+        return self.is_workload and self.placement is None
+
+    @property
     def has_several_components(self) -> bool:
         return len(self.components) > 1
 

@@ -143,4 +143,6 @@ class BindingStatusExtensions(Model):
     preemption: Preemption | None = None
     inherited: tuple[Word, ...] = ()
     """The targets that it has only because a workload that needs it is there."""
+    declared_by: tuple[Word, ...] = ()
+    """Those of the bindings in `requiredBy` that declare it. The other entries were imported."""
     completions: tuple[CompletionShare, ...] = ()

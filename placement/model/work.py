@@ -24,6 +24,7 @@ class Cause(StrEnum):
     RESCHEDULED = "Rescheduled"
     ADOPTED = "Adopted"
     DELETED = "Deleted"
+    PARENT_DELETED = "ParentDeleted"
     CLUSTER_EDITED = "ClusterEdited"
     CLUSTER_DELETED = "ClusterDeleted"
     CLUSTER_STATUS = "ClusterStatusChanged"
@@ -96,6 +97,7 @@ class Wake(NamedTuple):
     groups: Collection[Group] | None = None
     unsatisfied: bool = False
     """They wait, or they extend to every cluster that qualifies."""
+    has_dependencies: bool = False
     timer_due: bool = False
     """Their `review_at` has come. Waking them clears it."""
 

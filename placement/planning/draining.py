@@ -5,6 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from placement.model.binding import PRODUCER, BindingSpec, GracefulEvictionTask
+from placement.model.demand import Demand
+from placement.model.quantity import PODS
 from placement.model.placement import PurgeMode
 from placement.model.targets import BindingState
 from placement.model.work import Cause
@@ -180,4 +182,5 @@ def _runs(situation: Situation, state: BindingState, name: str, replicas: int) -
         return False
     if not _is_traced(situation, state, name):
         return cluster.ready
-    return usage is not None and cluster.figures_current and (usage.finished or usage.ready >= replicas)
+    pods = replicas * Demand.of(state.binding).request.get(PODS, 1)
+    return usage is not None and cluster.figures_current and (usage.finished or usage.ready >= pods)

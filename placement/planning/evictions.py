@@ -6,6 +6,8 @@ from typing import NamedTuple, cast
 
 from placement.model.binding import Binding, BindingSpec
 from placement.model.cluster import BAD_CREDENTIALS, READY, Cluster
+from placement.model.demand import Demand
+from placement.model.quantity import PODS
 from placement.model.taints import NOT_READY, UNREACHABLE, Taint, Toleration, repels
 from placement.model.targets import BindingState
 from placement.model.work import Cause
@@ -129,7 +131,9 @@ def _pending_timers(situation: Situation, state: BindingState, cluster: Cluster)
     if rule is None or usage is None or not usage.pending or not cluster.figures_current:
         return
 
-    keeps = max(usage.replicas, target.replicas) - usage.pending
+    # A replica of several pods stays only if all of them have started.
+    pods_a_replica = Demand.of(state.binding).request.get(PODS, 1)
+    keeps = (max(usage.replicas, target.replicas * pods_a_replica) - usage.pending) // pods_a_replica
     some_would_move = keeps < target.replicas
     can_move_those = spec.divided or keeps == 0  # A Duplicated target has all the replicas or none.
     if some_would_move and can_move_those:

@@ -3,8 +3,11 @@
 from collections.abc import Mapping
 
 from placement.engine.explain import explain
-from placement.model.binding import SCHEDULED
-from placement.model.reports import ClusterExplanation, Explanation
+from placement.model.binding import SCHEDULED, Binding
+from placement.engine.stages.filtering import FLEET
+from placement.planning.dependencies import Parents, own_part
+from placement.planning.plans import Plan
+from placement.model.reports import ClusterExplanation, Explanation, Finding, Verdict
 from placement.model.targets import BindingState
 from placement.model.work import SCHEDULER, Cause
 from placement.planning.planner import due_evictions, plan_binding, request_for
@@ -15,23 +18,63 @@ def explanation(situation: Situation, state: BindingState) -> Explanation:
     """The result is that of a real plan. The engine is then asked once more, for its view of each cluster."""
     with situation.fleet.trial():
         plan = plan_binding(situation, state, Cause.RETRIED, SCHEDULER)
-    request = request_for(situation, state, due_evictions(situation, state))
-    request.fail_back = plan.cause is Cause.FAIL_BACK
-    engines_decision, rows = explain(situation.engine, situation.fleet, request)
-
     binding = plan.new.binding
-    if binding.spec.held != engines_decision.targets:  # It is left alone, or it preempts.
-        rows = _with_targets(rows, binding.spec.held)
+    rows = _rows(situation, plan)
     profile = situation.engine.profile(binding.spec.scheduler_name)
     scheduled = binding.condition(SCHEDULED)
     return Explanation(
         binding=binding,
         profile=profile.name if profile else binding.spec.scheduler_name,
         reason=scheduled.reason if scheduled else "Suspended",
-        message=f"{plan.decision.message} {plan.note}".strip() if plan.decision else "Scheduling is suspended.",
+        message=_message(plan),
         affinity_name=binding.status.scheduler_observing_affinity_name,
         clusters=tuple(rows),
     )
+
+
+def _message(plan: Plan) -> str:
+    binding = plan.new.binding
+    if plan.decision is None:
+        return "Scheduling is suspended." if binding.spec.suspended else "What needs it has not been decided yet."
+    sentences = [plan.decision.message, plan.note]
+    if binding.spec.required_by and not binding.spec.only_follows:
+        sentences.append(f"It is also wherever what needs it is: {Parents.as_recorded(binding)}.")
+    return " ".join(filter(None, sentences))
+
+
+def _rows(situation: Situation, plan: Plan) -> list[ClusterExplanation]:
+    binding = plan.new.binding
+    if binding.spec.only_follows:
+        rows = [_row_of_a_follower(name, plan) for name in sorted({*situation.fleet.slots, *binding.spec.held})]
+        return _with_parents_named(sorted(rows, key=lambda row: not row.chosen), binding)
+
+    own = own_part(plan.old)
+    needed = situation.neighbours.dependencies(own.binding)
+    request = request_for(situation, own, due_evictions(situation, own), needed)
+    request.fail_back = plan.cause is Cause.FAIL_BACK
+    engines_decision, rows = explain(situation.engine, situation.fleet, request)
+    if binding.spec.held != engines_decision.targets:  # It is left alone, it preempts, or it inherits targets.
+        rows = _with_targets(rows, binding.spec.held)
+    return _with_parents_named(rows, binding)
+
+
+def _row_of_a_follower(name: str, plan: Plan) -> ClusterExplanation:
+    chosen = name in plan.new.targets
+    findings = () if chosen else (Finding(plugin=FLEET, reason="cluster(s) ran nothing that needs it"),)
+    verdict: Verdict = "Success" if chosen else "UnschedulableAndUnresolvable"
+    return ClusterExplanation(
+        name=name, chosen=chosen, replicas=0, held=0, verdict=verdict, sticky=False, findings=findings
+    )
+
+
+def _with_parents_named(rows: list[ClusterExplanation], binding: Binding) -> list[ClusterExplanation]:
+    """Each chosen cluster's note says which of the binding's parents are there."""
+    parents = Parents.as_recorded(binding)
+    noted = []
+    for row in rows:
+        there = parents.on(row.name)
+        noted.append(row.replace(note=f"needed by {there}") if row.chosen and there.entries else row)
+    return noted
 
 
 def _with_targets(rows: list[ClusterExplanation], targets: Mapping[str, int]) -> list[ClusterExplanation]:

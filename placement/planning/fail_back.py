@@ -1,5 +1,6 @@
 """Takes a binding back to an earlier fallback group, once that has been able to hold it for long enough."""
 
+import dataclasses
 from datetime import datetime
 from typing import NamedTuple
 
@@ -27,7 +28,7 @@ def fail_back(situation: Situation, request: Request, decision: Decision) -> Fai
     if rule is None or decision.affinity_name not in groups[1:]:
         return FailBackStep(decision)
 
-    from_the_top = Request(request.state, leave=request.leave, avoid=request.avoid, fail_back=True)
+    from_the_top = dataclasses.replace(request, fresh=False, fail_back=True)
     back = situation.engine.decide(situation.fleet, from_the_top)
     earlier_groups = groups[: groups.index(decision.affinity_name)]
     if back.affinity_name not in earlier_groups or not _is_safe(situation, back):

@@ -1,5 +1,6 @@
 """Keeps the parts of a Job that have ended from being placed, and so run, a second time."""
 
+import dataclasses
 from collections.abc import Mapping
 
 from placement.engine.framework.cycle import Decision, Request
@@ -19,7 +20,7 @@ def keeping_finished_parts(situation: Situation, request: Request, decision: Dec
     done = {name: count for name, count in state.binding.spec.held.items() if state.targets[name].finished}
     if done.items() <= decision.targets.items():
         return decision
-    rest = Request(_without(state, done), leave=request.leave, avoid=request.avoid.union(done))
+    rest = dataclasses.replace(request, state=_without(state, done), fresh=False, avoid=request.avoid.union(done))
     decision = situation.engine.decide(situation.fleet, rest)
     decision.targets |= done
     return decision
@@ -31,6 +32,7 @@ def _without(state: BindingState, done: Mapping[str, int]) -> BindingState:
     rest = spec.with_targets({name: count for name, count in spec.held.items() if name not in done})
     if spec.divided:
         left = max(0, spec.replica_count - sum(done.values()))
-        components = tuple(component.replace(replicas=left) for component in spec.components)
-        rest = rest.replace(replicas=left, components=components)
+        if not (spec.has_several_components and left):  # Several components are one replica, and stay whole.
+            components = tuple(component.replace(replicas=left) for component in spec.components)
+            rest = rest.replace(replicas=left, components=components)
     return BindingState(state.binding.replace(spec=rest), state.targets, state.usage)

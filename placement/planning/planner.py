@@ -1,14 +1,19 @@
 """Plans one binding and books the result in the fleet, with no I/O. The daemon and every preview go through here."""
 
+import dataclasses
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from placement.engine.framework.cycle import Request
 from placement.engine.lacks import lack_of
-from placement.model.binding import OVERCOMMITTED
-from placement.model.targets import BindingState
+from placement.model.binding import OVERCOMMITTED, Binding
+from placement.model.demand import Demand
+from placement.model.dependencies import needs
+from placement.model.targets import BindingState, Target
 from placement.model.work import SCHEDULER, Cause, Wakeups
-from placement.planning import rulings
+from placement.planning import dependencies, rulings
 from placement.planning.backoff import remembered_backoffs
+from placement.planning.completions import completion_shares
 from placement.planning.draining import Drains, drains
 from placement.planning.evictions import NO_EVICTIONS, Evictions, evictions, may_outstay, outstayed
 from placement.planning.outcomes import Outcome, recorded
@@ -22,19 +27,15 @@ def plan_binding(situation: Situation, state: BindingState, cause: Cause, actor:
     binding = state.binding
     # A binding that was never placed has no time to compare its reschedule trigger with.
     fresh = fresh or (cause is Cause.RESCHEDULED and binding.status.last_scheduled_time is None)
+    parents, needed = situation.neighbours.parents(binding), situation.neighbours.dependencies(binding)
 
-    due = due_evictions(situation, state)
-    request = request_for(situation, state, due, fresh)
-    ruling = rulings.leave_alone(situation, request) or rulings.decide(situation, request, due.causes)
-    draining = _drains(situation, state, ruling, due)
-    new, overcommitted = _book(situation, state, _outcome(ruling, draining, request.fresh))
-
-    timers = due.timers + ruling.timers + draining.timers + _timers_on_new_targets(situation, state, new)
-    wakeups = _wakeups(situation, new, ruling, overcommitted, timers)
-    cause, actor = _credit(ruling, cause, actor)
-    victims = ruling.preemption.victims if ruling.preemption else ()
-    note = f"Preempted {', '.join(str(victim.new.key) for victim in victims)}." if victims else ""
-    return Plan(state, new, cause, actor, wakeups, ruling.decision, note, victims)
+    if parents or binding.spec.required_by or binding.spec.extensions.attached or binding.status.extensions.inherited:
+        plan = _plan_dependency(situation, state, cause, actor, fresh, parents, needed)
+    else:
+        plan = _plan_by_its_own_rules(situation, state, cause, actor, fresh, needed)
+    if needed:
+        plan.followers = _followers(situation, plan, needed)
+    return plan
 
 
 def due_evictions(situation: Situation, state: BindingState) -> Evictions:
@@ -43,14 +44,93 @@ def due_evictions(situation: Situation, state: BindingState) -> Evictions:
     return NO_EVICTIONS
 
 
-def request_for(situation: Situation, state: BindingState, due: Evictions, fresh: bool = False) -> Request:
-    """What the engine is asked. It knows no time, so whatever depends on that is worked out here."""
+def request_for(
+    situation: Situation, state: BindingState, due: Evictions, needed: Sequence[BindingState], fresh: bool = False
+) -> Request:
+    """What the engine is asked. It knows no time and no other binding, so what depends on those is worked out here."""
     binding = state.binding
     fresh = fresh or binding.fresh
     avoid = {each.cluster for each in remembered_backoffs(situation, binding, fresh) if each.until > situation.now}
     if may_outstay(binding) and situation.has_timers_for(binding):
         avoid |= outstayed(situation, binding)
-    return Request(state, fresh, due.leave, frozenset(avoid))
+    request = Request(state, fresh, due.leave, frozenset(avoid))
+    if needed:
+        resources = (each.binding.spec.resource for each in needed if needs(binding, each.binding))
+        request.dependency_kinds = frozenset((resource.api_version, resource.kind) for resource in resources)
+    return request
+
+
+def _plan_by_its_own_rules(
+    situation: Situation, old: BindingState, cause: Cause, actor: str, fresh: bool, needed: Sequence[BindingState]
+) -> Plan:
+    state = _with_rows_as_listed(old) if old.targets else old
+    due = due_evictions(situation, state)
+    request = request_for(situation, state, due, needed, fresh)
+    ruling = rulings.leave_alone(situation, request) or rulings.decide(situation, request, due.causes)
+    draining = _drains(situation, state, ruling, due)
+    new, overcommitted = _book(situation, state, _outcome(state.binding, ruling, draining, request.fresh))
+
+    timers = due.timers + ruling.timers + draining.timers + _timers_on_new_targets(situation, state, new)
+    wakeups = _wakeups(situation, new, ruling, overcommitted, timers)
+    cause, actor = _credit(ruling, cause, actor)
+    victims = ruling.preemption.victims if ruling.preemption else ()
+    note = f"Preempted {', '.join(str(victim.new.key) for victim in victims)}." if victims else ""
+    return Plan(old, new, cause, actor, wakeups, ruling.decision, note, victims)
+
+
+def _plan_dependency(
+    situation: Situation,
+    state: BindingState,
+    cause: Cause,
+    actor: str,
+    fresh: bool,
+    stored_parents: Sequence[Binding],
+    needed: Sequence[BindingState],
+) -> Plan:
+    """Its own placement is planned as if nothing needed it, and its parents' clusters are then added."""
+    binding, fleet = state.binding, situation.fleet
+    parents = dependencies.current_parents(binding, stored_parents)
+    if not binding.spec.only_follows:
+        plan = _plan_by_its_own_rules(situation, dependencies.own_part(state), cause, actor, fresh, needed)
+    elif dependencies.awaits_its_parents(binding, stored_parents):
+        return Plan(state, state, cause, actor, Wakeups())
+    else:
+        lacks_a_cluster = not parents.clusters <= fleet.slots.keys()
+        plan = Plan(state, state, cause, actor, Wakeups(extends=lacks_a_cluster))
+
+    new = dependencies.following(state, plan.new, parents, fleet.slots, situation.now)
+    fleet.book(new, state.targets)
+    decision = plan.decision
+    if binding.spec.only_follows:
+        decision = dependencies.decision_of_a_follower(new.binding.spec.held, parents)
+    return dataclasses.replace(plan, old=state, new=new, decision=decision)
+
+
+def _followers(situation: Situation, plan: Plan, needed: Sequence[BindingState]) -> tuple[Plan, ...]:
+    """A plan for each dependency that the parent's plan changes. They are booked."""
+    victims = {victim.new.key for victim in plan.victims}
+    followers = []
+    for state in needed:
+        if state.binding.unreadable or state.key in victims or state.key == plan.new.key:
+            continue
+        parents = dependencies.Parents.as_recorded(state.binding).brought_up_to_date(state.binding, [plan.new.binding])
+        new = dependencies.following(state, dependencies.own_part(state), parents, situation.fleet.slots, situation.now)
+        if new is not state:
+            situation.fleet.book(new, state.targets)
+            followers.append(Plan(state, new, plan.cause, plan.actor, Wakeups()))
+    return tuple(followers)
+
+
+def _with_rows_as_listed(state: BindingState) -> BindingState:
+    """A resource that has turned into a workload has replicas in its document, and none in its rows. They run."""
+    spec = state.binding.spec
+    listed = {task.from_cluster: task.replicas or 0 for task in spec.graceful_eviction_tasks} | spec.held
+    behind = [name for name, row in state.targets.items() if row.replicas < listed.get(name, 0)]
+    if not behind:
+        return state
+    request = Demand.of(state.binding).request
+    rows = {name: Target(listed[name], state.targets[name].state).released(request) for name in behind}
+    return BindingState(state.binding, {**state.targets, **rows}, state.usage)
 
 
 def _drains(situation: Situation, state: BindingState, ruling: Ruling, due: Evictions) -> Drains:
@@ -61,10 +141,14 @@ def _drains(situation: Situation, state: BindingState, ruling: Ruling, due: Evic
     return Drains(binding.spec.graceful_eviction_tasks, binding.status.extensions.arriving)
 
 
-def _outcome(ruling: Ruling, draining: Drains, fresh: bool) -> Outcome:
+def _outcome(binding: Binding, ruling: Ruling, draining: Drains, fresh: bool) -> Outcome:
     extensions = ruling.extensions
     if draining.arriving != extensions.arriving:
         extensions = extensions.replace(arriving=draining.arriving)
+    if binding.spec.extensions.completions is not None or extensions.completions:
+        targets = ruling.decision.targets if ruling.decision else binding.spec.held
+        leaving = {task.from_cluster for task in draining.tasks}
+        extensions = extensions.updated(completions=completion_shares(binding, targets, leaving))
     nominated = ruling.preemption.nominated if ruling.preemption else {}
     return Outcome(ruling.decision, draining.tasks, extensions, nominated, fresh)
 

@@ -24,20 +24,22 @@ class Plan:
     note: str = ""
     """For history: whom it preempted, or who preempted it."""
     victims: tuple["Plan", ...] = ()
+    followers: tuple["Plan", ...] = ()
+    """Its dependencies, where they change with it."""
 
     @property
     def changes_binding(self) -> bool:
         return self.new is not self.old
 
     @property
-    def with_victims(self) -> tuple["Plan", ...]:
-        """Its victims' plans and then itself, in the order in which they were booked."""
-        return (*self.victims, self)
+    def parts(self) -> tuple["Plan", ...]:
+        """Every plan that is committed with it, and itself, in the order in which they were booked."""
+        return (*self.victims, self, *self.followers)
 
     @property
     def makes_way(self) -> bool:
         """Whether later plans may have counted on it: it frees room, or it moves a member of an affinity group."""
-        if self.victims or self.old.binding.spec.workload_affinity_groups:
+        if self.victims or any(part.old.binding.spec.workload_affinity_groups for part in self.parts):
             return True
         return _reserves_more(self.old, self.new)
 

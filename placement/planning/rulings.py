@@ -9,6 +9,7 @@ from placement.engine.preemption import may_preempt
 from placement.model.extensions import BindingStatusExtensions
 from placement.model.work import Cause, WaitsFor
 from placement.planning.backoff import remembered_backoffs, with_failures
+from placement.planning.completions import keeping_completions
 from placement.planning.fail_back import FailBackStep, fail_back
 from placement.planning.finished_jobs import is_finished, keeping_finished_parts
 from placement.planning.preempting import PreemptionStep, preemption
@@ -65,11 +66,13 @@ def _is_unreadable(situation: Situation, name: str) -> bool:
 
 
 def decide(situation: Situation, request: Request, eviction_causes: Mapping[str, Cause]) -> Ruling:
-    """Ask the engine, then let finished Jobs, fail-back and preemption each amend the decision, in that order."""
+    """Ask the engine, then let Jobs, fail-back and preemption each amend the decision, in that order."""
     binding = request.state.binding
     decision = situation.engine.decide(situation.fleet, request)
     if request.state.targets and not request.fresh:
         decision = keeping_finished_parts(situation, request, decision)
+    if binding.status.extensions.completions:
+        decision = keeping_completions(situation, request, decision)
     returning = _fail_back_step(situation, request, decision)
     preempting = _preemption_step(situation, request, returning.decision)
     decision = preempting.decision
@@ -98,13 +101,16 @@ def decide(situation: Situation, request: Request, eviction_causes: Mapping[str,
 
 def _fail_back_step(situation: Situation, request: Request, decision: Decision) -> FailBackStep:
     binding = request.state.binding
-    if binding.spec.extensions.fail_back and situation.has_timers_for(binding):
+    has_fixed_shares = bool(binding.status.extensions.completions)  # Going back would only start its work again.
+    if binding.spec.extensions.fail_back and not has_fixed_shares and situation.has_timers_for(binding):
         return fail_back(situation, request, decision)
     return FailBackStep(decision)
 
 
 def _preemption_step(situation: Situation, request: Request, decision: Decision) -> PreemptionStep:
     binding = request.state.binding
+    if binding.status.extensions.completions:  # Room that it could not give a share of its completions to is no use.
+        return PreemptionStep(decision)
     if binding.status.extensions.preemption or may_preempt(binding, decision):
         return preemption(situation, request, decision)
     return PreemptionStep(decision)

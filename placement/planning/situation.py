@@ -31,13 +31,19 @@ class PlanningOptions:
 
 
 class Neighbours(Protocol):
-    """The other bindings, which only preemption needs to look up."""
+    """The other bindings, which preemption and dependencies need to look up."""
 
     def residents(self, clusters: Collection[str], below_priority: int) -> Sequence[BindingState]:
         """Up to MAX_RESIDENTS bindings with a target on one of these clusters, by priority and then by key."""
 
     def preemptors(self) -> Sequence[Binding]:
         """The bindings that await room from their victims."""
+
+    def parents(self, binding: Binding) -> Sequence[Binding]:
+        """The bindings that declare this one's resource or that its `requiredBy` names, in order of key."""
+
+    def dependencies(self, binding: Binding) -> Sequence[BindingState]:
+        """The bindings whose resource this one declares or whose `requiredBy` names it, in order of key."""
 
 
 def _no_heartbeat() -> None:

@@ -30,7 +30,8 @@ def wakes_for_changes(
     upset: dict[_Why, list[str]] = defaultdict(list)
     for name in concerns.upset:
         upset[why[name]].append(name)
-    return by_rules + [Wake(*reason, on_clusters=names) for reason, names in upset.items()]
+    by_trouble = [Wake(*reason, on_clusters=names) for reason, names in upset.items()]
+    return _wakes_for_dependents(concerns.for_dependents, why) + by_rules + by_trouble
 
 
 def wakes_for_outlook(view: View, before: Outlook | None) -> list[Wake]:
@@ -47,6 +48,16 @@ def wakes_for_outlook(view: View, before: Outlook | None) -> list[Wake]:
         waiting = [waiter.key for waiter in view.waiters()]
         wakes.append(Wake(Cause.RETRIED, SCHEDULER, retry=True, keys=waiting))
     return wakes
+
+
+def _wakes_for_dependents(names: list[str], why: Mapping[str, _Why]) -> list[Wake]:
+    if not names:
+        return []
+    reason = why[names[0]]
+    return [
+        Wake(*reason, retry=True, has_dependencies=True, unsatisfied=True),
+        Wake(*reason, has_dependencies=True, on_clusters=names),
+    ]
 
 
 def _wakes_by_rules(

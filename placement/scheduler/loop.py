@@ -20,6 +20,7 @@ from placement.planning.planner import plan_binding
 from placement.planning.plans import Plan
 from placement.planning.situation import PlanningOptions, Situation
 from placement.scheduler.backend import Backend, Planned, View
+from placement.scheduler.batch import SoFar
 from placement.scheduler.cluster_wakes import wakes_for_changes, wakes_for_outlook
 from placement.scheduler.pacing import Pace, is_paced
 from placement.scheduler.retries import Retries
@@ -153,12 +154,14 @@ class Scheduler:
         deadline = time.perf_counter() + _BATCH_SECONDS
         self._retries.queue_is_busy()
         batch: list[Planned] = []
-        for queued, state in view.pending(limit):
+        so_far = SoFar(view)
+        for queued, stored in view.pending(limit):
+            state = so_far.latest(stored)
             unreadable = state.binding.condition(UNREADABLE)
             if unreadable:
                 return _Batch(batch, failure=(queued, unreadable.message))
             try:
-                planned = self._plan(view, queued, state)
+                planned = self._plan(view, so_far, queued, state)
             except PlacementError:
                 raise
             except Exception as error:
@@ -166,17 +169,18 @@ class Scheduler:
             if planned is None:
                 return _Batch(batch)
             batch.append(planned)
-            # What was loaded of a victim is out of date now, and it may come later in this very batch.
+            so_far.add(planned.plan)
+            # Victims are queued by the commit, and must have their turn before lower priorities do.
             if planned.plan.victims or time.perf_counter() > deadline:
                 return _Batch(batch)
         return _Batch(batch, emptied_the_queue=len(batch) < limit)
 
-    def _plan(self, view: View, queued: Queued, state: BindingState) -> Planned | None:
+    def _plan(self, view: View, so_far: SoFar, queued: Queued, state: BindingState) -> Planned | None:
         """Plan one binding and book the result. None if a waiting binding of higher priority must go first."""
         began = time.perf_counter()
         self._backend.working_on(queued)
         heartbeat = partial(self._backend.working_on, queued)
-        situation = Situation(self._engine, view.fleet, self._options.planning, view.outlook, view, heartbeat)
+        situation = Situation(self._engine, view.fleet, self._options.planning, view.outlook, so_far, heartbeat)
         if self._observer:
             self._observer(situation, state)
 
@@ -187,7 +191,7 @@ class Scheduler:
             if turn is None and not may_be_outranked:
                 trial.keep()
         if may_be_outranked:
-            return None if self._retries.must_yield(view, plan) else self._plan(view, queued, state)
+            return None if self._retries.must_yield(view, plan) else self._plan(view, so_far, queued, state)
         if turn:
             plan = Plan(state, state, queued.cause, queued.actor, Wakeups(review_at=turn))
         self._retries.record(view, plan)
@@ -222,7 +226,7 @@ class Scheduler:
 def _book(fleet: Fleet, committed: list[Planned]) -> None:
     """Book again the plans that stand, from a batch that was taken back as a whole."""
     for planned in committed:
-        for plan in planned.plan.with_victims:
+        for plan in planned.plan.parts:
             fleet.book(plan.new, plan.old.targets)
 
 

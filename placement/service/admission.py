@@ -97,7 +97,12 @@ def first_status(new: Binding) -> BindingStatus:
     )
     extensions = BindingStatusExtensions()
     if new.spec.clusters:
-        extensions = extensions.replace(scheduled_placement=new.spec.placement_digest)
+        extensions = extensions.replace(
+            scheduled_placement=new.spec.placement_digest,
+            inherited=tuple(name for name in given.extensions.inherited if name in new.spec.held),
+            declared_by=given.extensions.declared_by,
+            completions=given.extensions.completions,
+        )
     if given.extensions.adopted_generation:
         extensions = extensions.replace(adopted_generation=given.extensions.adopted_generation)
     return status.replace(extensions=extensions) if extensions.model_fields_set else status
@@ -135,9 +140,21 @@ def _with_what_is_ours(old: BindingSpec, new: BindingSpec, *, unsized: bool) -> 
         graceful_eviction_tasks=old.graceful_eviction_tasks,
         reschedule_triggered_at=new.reschedule_triggered_at or old.reschedule_triggered_at,
     )
+    # With neither a placement nor the mark, leaving `requiredBy` out is how a user lets a resource go anywhere.
+    keeps_its_parents = new.placement is not None or new.extensions.attached
+    if keeps_its_parents and "required_by" not in new.model_fields_set:
+        spec = spec.replace(required_by=old.required_by)
     if unsized and old.is_workload and not spec.components:
         return spec.replace(replicas=old.replica_count)
+    if spec.is_workload and not old.is_workload:
+        return _running_whole(spec)
     return spec
+
+
+def _running_whole(spec: BindingSpec) -> BindingSpec:
+    """For a resource that turns out to be a workload. Each target was given its whole manifest, and runs all of it."""
+    tasks = tuple(task.replace(replicas=spec.replica_count) for task in spec.graceful_eviction_tasks)
+    return spec.with_targets(dict.fromkeys(spec.held, spec.replica_count), tasks)
 
 
 def _cause(old: BindingSpec, new: BindingSpec) -> Cause | None:

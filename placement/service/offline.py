@@ -1,5 +1,6 @@
 """Decides and explains from objects alone: the scheduling loop over a backend in memory, with no database."""
 
+import dataclasses
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
 
@@ -17,6 +18,7 @@ from placement.planning.explanations import explanation
 from placement.planning.outlook import Outlook
 from placement.planning.planner import plan_binding
 from placement.planning.situation import Situation
+from placement.scheduler.batch import SoFar
 from placement.scheduler.loop import Observer, Scheduler
 from placement.service.loop_options import build_engine, preview_options
 from placement.settings import Settings
@@ -59,7 +61,7 @@ def explain(
             turns.append(explanation(situation, state))
 
     run.settle(observer=explain_its_turn)
-    return turns[-1]
+    return run.explain_as_a_dependency(key) or turns[-1]
 
 
 def is_placed(binding: Binding) -> bool:
@@ -96,17 +98,31 @@ class _Run:
             if progress and self.keys:
                 progress(len(self.keys) - len(backend.queue), len(self.keys))
 
+    def explain_as_a_dependency(self, key: Key) -> Explanation | None:
+        """A dependency goes on changing after its own turn, with each of its parents. So it is explained at the end."""
+        backend = self._backend
+        state = backend.state(key)
+        if state is None or not state.binding.spec.required_by:
+            return None
+        return explanation(Situation(self._engine, backend.fleet, self._options.planning, backend.outlook, backend), state)
+
     def each_alone(self, fresh: bool, progress: _Progress | None) -> list[Binding]:
         """Each plan is taken back before the next, so there is nothing to queue or to retry."""
-        backend = self._backend
-        situation = Situation(self._engine, backend.fleet, self._options.planning, backend.outlook, backend)
-        results = []
-        for state in self.states():
+        backend, states = self._backend, self.states()
+        # Dependencies go last, and see their parents' results. They take no room, so no plan depends on theirs.
+        dependencies = {state.key for state in states if backend.parents(state.binding)}
+        results: dict[Key, Binding] = {}
+        placed = SoFar(backend)
+        for state in sorted(states, key=lambda state: state.key in dependencies):
+            neighbours = placed if state.key in dependencies else backend
+            situation = Situation(self._engine, backend.fleet, self._options.planning, backend.outlook, neighbours)
             with backend.fleet.trial():
-                results.append(plan_binding(situation, state, Cause.CREATED, SCHEDULER, fresh).new.binding)
+                plan = plan_binding(situation, state, Cause.CREATED, SCHEDULER, fresh)
+            placed.add(dataclasses.replace(plan, victims=(), followers=()))
+            results[state.key] = plan.new.binding
             if progress:
                 progress(len(results), len(self.keys))
-        return results
+        return [results[key] for key in self.keys]
 
 
 def _sorted_out(objects: Iterable[Object]) -> tuple[list[Cluster], list[Binding]]:

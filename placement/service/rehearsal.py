@@ -19,6 +19,9 @@ from placement.model.inventory import Usage, Workload
 from placement.model.meta import Key
 from placement.model.objects import Object
 from placement.model.targets import BindingState
+from placement.model.dependencies import listed_parents
+from placement.model.work import Cause
+from placement.planning.dependencies import without_parents
 from placement.planning.outlook import Outlook
 from placement.scheduler.loop import LoopOptions, Scheduler
 from placement.service.admission import admit_binding, admit_cluster, gives_status
@@ -71,6 +74,24 @@ class Rehearsal:
                 self._apply_binding(each, each.key in unsized)
             else:
                 raise InputError(f"{each.kind} {each.key} has no part in scheduling")
+
+    def delete(self, key: Key) -> None:
+        """Delete a binding, as `placement delete` does."""
+        backend = self.backend
+        state = backend.state(key)
+        if state is None:
+            return
+        parents, needed = backend.parents(state.binding), backend.dependencies(state.binding)
+        backend.delete_binding(key)
+        for parent in parents:
+            if parent.key != key:
+                backend.enqueue(parent.key, Cause.RETRIED, retry=True)
+        for dependency in needed:
+            if key in listed_parents(dependency.binding) and dependency.key != key and not dependency.binding.unreadable:
+                new = without_parents(dependency, [key], backend.outlook.now)
+                backend.put_binding(new)
+                if new.binding.spec.is_ruled_by_parents:
+                    backend.enqueue(new.key, Cause.RETRIED)
 
     def drain(self, name: str) -> None:
         cluster = self.fleet.clusters[self.fleet.slots[name]]

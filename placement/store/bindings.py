@@ -13,7 +13,7 @@ from placement.model.demand import Demand, encode_demand
 from placement.model.meta import Key
 from placement.model.objects import require_readable
 from placement.model.targets import BindingState, Target
-from placement.store import documents, log, tables, targets, workloads
+from placement.store import dependencies, documents, log, tables, targets, workloads
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction, chunks
 from placement.store.documents import Stored
@@ -122,6 +122,7 @@ def _put(tx: Transaction, writes: Sequence[BindingWrite]) -> list[Binding]:
 
     by_id = {ids[key]: write for key, write in zip(keys, writes, strict=True)}
     _put_labels(tx, by_id)
+    dependencies.put(tx, {its_id: (old.binding if old else None, new.binding) for its_id, (old, new) in by_id.items()})
     targets.put_by_id(tx, list(_changed_targets(by_id)))
     log.add(tx, entries)
     return list(stored.values())

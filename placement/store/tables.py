@@ -255,6 +255,37 @@ bindings = Table(
 _WAITING = text("reason IS NULL OR reason <> 'Success'")
 Index("ix_bindings_waiting", bindings.c.namespace, bindings.c.name, sqlite_where=_WAITING, postgresql_where=_WAITING)
 
+_PLAIN = text("replicas IS NULL")
+Index(
+    "ix_bindings_resource",
+    bindings.c.workload_name,
+    bindings.c.workload_namespace,
+    sqlite_where=_PLAIN,
+    postgresql_where=_PLAIN,
+)
+
+# The resources in a binding's `extensions.dependencies`.
+needs = Table(
+    "needs",
+    metadata,
+    _binding(),
+    Column("namespace", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("api_group", Text, primary_key=True),
+    Column("kind", Text, primary_key=True),
+    Index(None, "name", "namespace"),
+)
+
+# The bindings in a binding's `requiredBy`. No key points at them: an imported entry may name one that is not stored.
+required_by = Table(
+    "required_by",
+    metadata,
+    _binding(),
+    Column("namespace", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Index(None, "namespace", "name"),
+)
+
 binding_labels = Table(
     "binding_labels",
     metadata,

@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, or_, select
 from placement.model.lacks import decode_lack, encode_lack
 from placement.model.meta import Key
 from placement.model.work import Group, Wake, Wakeups
-from placement.store import queue
+from placement.store import dependencies, queue
 from placement.store.db.transaction import Transaction
 from placement.store.documents import Stored, raw
 from placement.store.tables import bindings, targets
@@ -84,6 +84,8 @@ def _tests(tx: Transaction, order: Wake) -> Iterator[ColumnElement[bool]]:
         yield _is_in_any(tx, order.groups)
     if order.unsatisfied:
         yield or_(bindings.c.waits_for.is_not(None), bindings.c.extends)
+    if order.has_dependencies:
+        yield dependencies.has_dependencies()
     if order.timer_due:
         yield bindings.c.review_at <= tx.now
 

@@ -142,9 +142,17 @@ class MemoryBackend:
                 self.enqueue(victim.new.key, Cause.PREEMPTED)
             self._store(plan.new, plan.wakeups)
             self.queue.remove(key)
+            for follower in plan.followers:
+                self._store(follower.new, self._records.by_key[follower.new.key].wakeups)
+        for planned in batch:
+            for follower in planned.plan.followers:
+                if follower.new.binding.spec.is_ruled_by_parents:
+                    self.enqueue(follower.new.key, Cause.RETRIED)
         return list(batch)
 
     def give_up(self, queued: Queued, message: str) -> None:
+        if self.fleet.is_damaged:
+            raise UnfinishedError(f"the preview failed at {queued.key}: {message}")
         state = self._records.by_key[queued.key].state
         status = state.binding.status
         conditions = with_condition(status.conditions, SCHEDULED, False, "SchedulerError", message, self.outlook.now)
@@ -201,6 +209,12 @@ class MemoryBackend:
     def preemptors(self) -> Sequence[Binding]:
         bindings = (self._records.by_key[key].state.binding for key in self._records.waiting)
         return [binding for binding in bindings if binding.status.extensions.preemption]
+
+    def parents(self, binding: Binding) -> Sequence[Binding]:
+        return [self._records.by_key[key].state.binding for key in self._records.parents(binding)]
+
+    def dependencies(self, binding: Binding) -> Sequence[BindingState]:
+        return [self._records.by_key[key].state for key in self._records.dependencies(binding)]
 
     def _store(self, state: BindingState, wakeups: Wakeups) -> None:
         old = self._records.by_key[state.key]

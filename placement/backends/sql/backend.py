@@ -57,7 +57,8 @@ class SqlBackend:
         return standing
 
     def give_up(self, queued: Queued, message: str) -> None:
-        self._set_aside(queued, message, Wakeups("eligibility"))
+        # A damaged fleet is loaded again, which retries all that wait. This binding would only damage the next one.
+        self._set_aside(queued, message, Wakeups() if self._snapshot.fleet.is_damaged else Wakeups("eligibility"))
 
     def working_on(self, queued: Queued | None) -> None:
         self.keeper.working_on(queued)

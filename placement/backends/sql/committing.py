@@ -20,8 +20,8 @@ def commit(tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> lis
     """Write the plans that still stand, and return them."""
     meanwhile = _Meanwhile(tx, snapshot, batch)
     standing = _standing(batch, meanwhile)
-    plans = [plan for planned in standing for plan in planned.plan.with_victims]
-    bindings.put(tx, [(plan.old, plan.new) for plan in plans if plan.changes_binding])
+    plans = [plan for planned in standing for plan in planned.plan.parts]
+    bindings.put(tx, _net_changes(plans))
     history.add(tx, list(filter(None, (plan.history(tx.now) for plan in plans))))
 
     done = {meanwhile.versions[planned.queued.key].id: planned.plan.wakeups for planned in standing}
@@ -30,14 +30,26 @@ def commit(tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> lis
         wakeups.put(tx, done)
     victims = [victim.new.key for planned in standing for victim in planned.plan.victims]
     queue.add(tx, victims, Cause.PREEMPTED, SCHEDULER)
+    followers = [follower.new.binding for planned in standing for follower in planned.plan.followers]
+    queue.add(tx, {each.key for each in followers if each.spec.is_ruled_by_parents}, Cause.RETRIED, SCHEDULER)
     return standing
+
+
+def _net_changes(plans: Sequence[Plan]) -> list[bindings.BindingWrite]:
+    """One write for each binding, though a dependency may have changed with several parents. The last change orders."""
+    writes: dict[Key, bindings.BindingWrite] = {}
+    for plan in plans:
+        if plan.changes_binding:
+            stored, _ = writes.pop(plan.old.key, (plan.old, plan.new))
+            writes[plan.old.key] = stored, plan.new
+    return list(writes.values())
 
 
 class _Meanwhile:
     """What has become of a batch's bindings and clusters since it was planned."""
 
     def __init__(self, tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> None:
-        plans = [plan for planned in batch for plan in planned.plan.with_victims]
+        plans = [plan for planned in batch for plan in planned.plan.parts]
         self.versions = scheduling.versions(tx, [plan.old.key for plan in plans])
         self._edited_clusters: set[str] = set()
         self._remeasured: set[Key] = set()
@@ -47,7 +59,7 @@ class _Meanwhile:
 
     def has_overtaken(self, planned: Planned) -> bool:
         plan = planned.plan
-        if not all(self._is_as_it_was(each) for each in plan.with_victims):
+        if not all(self._is_as_it_was(each) for each in plan.parts):
             return True
         queued_again = self.versions[plan.old.key].requests != planned.queued.requests
         uses_an_edited_cluster = plan.changes_binding and not self._edited_clusters.isdisjoint(plan.new.targets)
@@ -80,13 +92,18 @@ def _standing(batch: Sequence[Planned], meanwhile: _Meanwhile) -> list[Planned]:
     """Each plan was made on top of those before it, so one that is overtaken can take later ones with it."""
     standing = []
     room_was_wasted = False
+    not_stored: set[Key] = set()
     for planned in batch:
-        if meanwhile.has_overtaken(planned):
-            if planned.plan.makes_way:
-                break
-            room_was_wasted = room_was_wasted or planned.plan.takes_room
-        elif not (room_was_wasted and planned.plan.wakeups.waits_for == "capacity"):
+        plan = planned.plan
+        builds_on_a_lost_plan = bool(not_stored) and any(part.old.key in not_stored for part in plan.parts)
+        may_have_lost_that_room = room_was_wasted and plan.wakeups.waits_for == "capacity"
+        if not (builds_on_a_lost_plan or may_have_lost_that_room or meanwhile.has_overtaken(planned)):
             standing.append(planned)
+        elif plan.makes_way:
+            break
+        else:
+            room_was_wasted = room_was_wasted or plan.takes_room
+            not_stored.update(part.old.key for part in plan.parts)
     return standing
 
 

@@ -35,7 +35,8 @@ class Snapshot:
     def refresh(self, tx: Transaction) -> None:
         since, self.revision = self.revision, None
         try:
-            if since is None or since > tx.revision:  # The latter is a database that was restored.
+            was_restored = since is not None and since > tx.revision
+            if since is None or was_restored or self.fleet.is_damaged:
                 self._load(tx)
             elif since < tx.revision:
                 self._catch_up(tx, since)

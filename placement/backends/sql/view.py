@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from placement.backends.sql.relatives import Relatives, relatives
 from placement.backends.sql.snapshot import Snapshot
 from placement.engine.concerns import outline
 from placement.model import kinds
@@ -26,6 +27,7 @@ class SqlView:
         self._tx, self._snapshot = tx, snapshot
         self.fleet = snapshot.fleet
         self.outlook = snapshot.outlook
+        self._relatives: dict[Key, Relatives] = {}
 
     def cluster_changes(self) -> ClusterChanges:
         touched = self._snapshot.touched_clusters
@@ -85,12 +87,24 @@ class SqlView:
         while start < len(head):
             piece = head[start : start + size]
             states = bindings.states(self._tx, [queued.key for queued in piece])
+            self._relatives.update(relatives(self._tx, [state.binding for state in states.values()]))
             yield from ((queued, states[queued.key]) for queued in piece)
             start, size = start + size, min(4 * size, _MOST_STATES)
 
     def residents(self, clusters: Collection[str], below_priority: int) -> Sequence[BindingState]:
         keys = scheduling.residents(self._tx, clusters, below_priority, MAX_RESIDENTS)
         return [state for state in bindings.states(self._tx, keys).values() if not state.binding.unreadable]
+
+    def parents(self, binding: Binding) -> Sequence[Binding]:
+        return self._relatives_of(binding).parents
+
+    def dependencies(self, binding: Binding) -> Sequence[BindingState]:
+        return self._relatives_of(binding).dependencies
+
+    def _relatives_of(self, binding: Binding) -> Relatives:
+        if binding.key not in self._relatives:
+            self._relatives.update(relatives(self._tx, [binding]))
+        return self._relatives[binding.key]
 
     def preemptors(self) -> Sequence[Binding]:
         return list(bindings.by_key(self._tx, scheduling.preemptors(self._tx)).values())

@@ -135,6 +135,11 @@ class Fleet:
         """The one way to try something. What changes within the `with` is taken back, unless the trial is kept."""
         return Trial(self._journal)
 
+    @property
+    def is_damaged(self) -> bool:
+        """Whether a fault kept a trial from being taken back. Such a fleet must be built anew."""
+        return self._journal.is_damaged
+
     def take_openings(self) -> Openings:
         """The one way to learn what has changed for waiting bindings, since the last call or the trial's start."""
         return self._journal.take_openings()

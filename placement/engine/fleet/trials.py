@@ -32,6 +32,8 @@ class Journal:
     def __init__(self) -> None:
         self.openings = Openings()
         self.undo_steps: list[_UndoStep] | None = None
+        self.is_damaged = False
+        """A change could not be undone."""
 
     def on_undo(self, function: Callable[..., object], *arguments: Any) -> None:
         if self.undo_steps is not None:
@@ -68,9 +70,17 @@ class Trial:
         steps, openings = journal.undo_steps or [], journal.openings
         journal.undo_steps, journal.openings = self._outer_steps, self._outer_openings
         if not self._kept:
-            for function, arguments in reversed(steps):
-                function(*arguments)
+            _undo(journal, steps)
             return
         journal.openings.include(openings)
         if journal.undo_steps is not None:
             journal.undo_steps += steps
+
+
+def _undo(journal: Journal, steps: list[_UndoStep]) -> None:
+    try:
+        for function, arguments in reversed(steps):
+            function(*arguments)
+    except Exception:
+        journal.is_damaged = True
+        raise

@@ -29,6 +29,8 @@ class Request:
     """Clusters that take nothing new."""
     fail_back: bool = False
     """Start from the first fallback group."""
+    dependency_kinds: frozenset[tuple[str, str]] = frozenset()
+    """The apiVersion and kind of each binding that has to go wherever this one does."""
 
 
 @dataclass(slots=True)

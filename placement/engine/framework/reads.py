@@ -16,6 +16,8 @@ class OfBinding(Flag):
     """Its present targets, and those that it is leaving."""
     GROUPS = auto()
     """Its affinity and anti-affinity groups, and where their other members are."""
+    DEPENDENCIES = auto()
+    """The kinds of the bindings that it needs."""
     LABELS = auto()
     """Its labels. An edit of those alone then has the binding decided again."""
     OTHER = auto()

@@ -3,6 +3,7 @@
 from collections.abc import Iterator
 from typing import Literal, cast
 
+from placement.engine.arrays import Mask
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Arguments, Plugin, Refusal
@@ -24,11 +25,15 @@ class APIEnablement(Plugin):
         return cycle.spec.resource.api_version, cycle.spec.resource.kind
 
     def filter(self, key: tuple[str, str], fleet: Fleet) -> Iterator[Refusal]:
-        version, kind = key
-        serving = [
-            enablement
-            for enablement in cast(dict[cluster.APIEnablement, set[int]], fleet.values("api"))
-            if enablement.group_version == version and any(each.kind == kind for each in enablement.resources)
-        ]
         sticky = True if self.arguments.sticky == "Always" else ~fleet.having("discovered")
-        yield Refusal(~fleet.having("api", serving), "cluster(s) did not have the API resource", sticky=sticky)
+        yield Refusal(~serving(fleet, *key), "cluster(s) did not have the API resource", sticky=sticky)
+
+
+def serving(fleet: Fleet, version: str, kind: str) -> Mask:
+    """The clusters that are known to serve a kind in this API version."""
+    enablements = [
+        enablement
+        for enablement in cast(dict[cluster.APIEnablement, set[int]], fleet.values("api"))
+        if enablement.group_version == version and any(each.kind == kind for each in enablement.resources)
+    ]
+    return fleet.having("api", enablements)

@@ -13,6 +13,7 @@ from placement.engine.plugins.cluster_eviction import ClusterEviction, OwnEvicti
 from placement.engine.plugins.cluster_fits_resources import ClusterFitsResources
 from placement.engine.plugins.cluster_locality import ClusterLocality
 from placement.engine.plugins.cluster_preferences import ClusterPreferences
+from placement.engine.plugins.dependency_enablement import DependencyEnablement
 from placement.engine.plugins.replica_limits import ReplicaLimits
 from placement.engine.plugins.spread_constraint import SpreadConstraint
 from placement.engine.plugins.taint_toleration import OutOfService, TaintToleration
@@ -29,6 +30,7 @@ BUILT_IN: dict[str, type[Plugin]] = {
     plugin.__name__: plugin
     for plugin in (
         APIEnablement,
+        DependencyEnablement,
         TaintToleration,
         ClusterAffinity,
         SpreadConstraint,
