@@ -101,6 +101,25 @@ def binding(
     )
 
 
+def on_only(*names):
+    """A placement that names its clusters."""
+    return {"clusterAffinity": {"clusterNames": list(names)}}
+
+
+def needing(*names, **extensions):
+    """The fields of a binding that needs the ConfigMaps of these names."""
+    needed = [{"apiVersion": "v1", "kind": "ConfigMap", "name": name} for name in names]
+    return {"propagateDeps": True, "extensions": {"dependencies": needed, **extensions}}
+
+
+def attached(name):
+    """A ConfigMap's binding with no placement of its own."""
+    document = binding(name).document()
+    return parse_object(
+        document | {"spec": {"resource": document["spec"]["resource"], "extensions": {"attached": True}}}
+    )
+
+
 def decided(*objects, **options):
     """Schedule these from memory, and give each binding by name."""
     from placement import schedule

@@ -38,10 +38,14 @@ def keeping_completions(situation: Situation, request: Request, decision: Decisi
 
     group = binding.status.scheduler_observing_affinity_name
     blocked = dict.fromkeys(request.leave, _FIXED)
-    return Decision("Unschedulable", f"{_FIXED} The present targets stay.", held, group, (), "capacity", blocked=blocked)
+    return Decision(
+        "Unschedulable", f"{_FIXED} The present targets stay.", held, group, (), "capacity", blocked=blocked
+    )
 
 
-def completion_shares(binding: Binding, targets: Mapping[str, int], draining: Container[str]) -> tuple[CompletionShare, ...]:
+def completion_shares(
+    binding: Binding, targets: Mapping[str, int], draining: Container[str]
+) -> tuple[CompletionShare, ...]:
     """The share of each of these targets, and of each cluster that is still draining."""
     shares = {name: count for name, count in _recorded(binding).items() if name in targets or name in draining}
     if _divides_completions(binding):

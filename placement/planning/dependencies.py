@@ -65,7 +65,7 @@ class Parents(NamedTuple):
 
 
 def current_parents(dependency: Binding, stored: Sequence[Binding]) -> Parents:
-    """`stored` has every binding that may be its parent. An imported entry whose parent is not stored stays as it is."""
+    """`stored` has every binding that may be its parent. An imported entry whose parent is not among them stays."""
     parents, existing = Parents.as_recorded(dependency), {parent.key for parent in stored}
     deleted = [key for key in parents.entries if key not in existing and key.name in parents.declared_by]
     return parents.without(deleted).brought_up_to_date(dependency, stored)
@@ -79,7 +79,9 @@ def own_part(state: BindingState) -> BindingState:
     spec = state.binding.spec
     held = {name: count for name, count in spec.held.items() if name not in inherited}
     rows = {name: row for name, row in state.targets.items() if name not in inherited}
-    return BindingState(state.binding.replace(spec=spec.with_targets(held, spec.graceful_eviction_tasks)), rows, state.usage)
+    return BindingState(
+        state.binding.replace(spec=spec.with_targets(held, spec.graceful_eviction_tasks)), rows, state.usage
+    )
 
 
 def following(
@@ -151,7 +153,9 @@ def _also_on(own: BindingState, clusters: set[str]) -> BindingState:
     if inherited:
         spec = spec.with_targets(held | dict.fromkeys(inherited, 0), tasks)
     rows = {**own.targets, **dict.fromkeys(inherited, Target(0))}
-    return BindingState(binding.replace(spec=spec, status=binding.status.updated(extensions=extensions)), rows, own.usage)
+    return BindingState(
+        binding.replace(spec=spec, status=binding.status.updated(extensions=extensions)), rows, own.usage
+    )
 
 
 def _with_parents_recorded(state: BindingState, parents: Parents, *, only_follows: bool) -> BindingState:

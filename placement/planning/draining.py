@@ -6,8 +6,8 @@ from typing import NamedTuple
 
 from placement.model.binding import PRODUCER, BindingSpec, GracefulEvictionTask
 from placement.model.demand import Demand
-from placement.model.quantity import PODS
 from placement.model.placement import PurgeMode
+from placement.model.quantity import PODS
 from placement.model.targets import BindingState
 from placement.model.work import Cause
 from placement.planning.situation import Situation

@@ -3,14 +3,14 @@
 from collections.abc import Mapping
 
 from placement.engine.explain import explain
-from placement.model.binding import SCHEDULED, Binding
 from placement.engine.stages.filtering import FLEET
-from placement.planning.dependencies import Parents, own_part
-from placement.planning.plans import Plan
+from placement.model.binding import SCHEDULED, Binding
 from placement.model.reports import ClusterExplanation, Explanation, Finding, Verdict
 from placement.model.targets import BindingState
 from placement.model.work import SCHEDULER, Cause
+from placement.planning.dependencies import Parents, own_part
 from placement.planning.planner import due_evictions, plan_binding, request_for
+from placement.planning.plans import Plan
 from placement.planning.situation import Situation
 
 

@@ -11,6 +11,7 @@ from placement.model.objects import require_readable
 from placement.model.targets import BindingState
 from placement.model.work import Cause, HistoryEntry
 from placement.service.admission import AdmittedBinding, admit_binding
+from placement.service.parting import part_from_relatives
 from placement.service.writing import Writer, Written, reads_the_same
 from placement.settings import Settings
 from placement.store import bindings, history, queue, scheduling
@@ -38,6 +39,7 @@ class BindingWriter(Writer[Binding]):
     def delete(self, tx: Transaction, stored: Sequence[Binding], actor: str, *, force: bool) -> None:
         bindings.delete(tx, *map(BindingState, stored))
         history.add(tx, [_deletion(tx, binding, actor) for binding in stored])
+        part_from_relatives(tx, stored, actor)
 
 
 def write_bindings(

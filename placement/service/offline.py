@@ -104,7 +104,9 @@ class _Run:
         state = backend.state(key)
         if state is None or not state.binding.spec.required_by:
             return None
-        return explanation(Situation(self._engine, backend.fleet, self._options.planning, backend.outlook, backend), state)
+        return explanation(
+            Situation(self._engine, backend.fleet, self._options.planning, backend.outlook, backend), state
+        )
 
     def each_alone(self, fresh: bool, progress: _Progress | None) -> list[Binding]:
         """Each plan is taken back before the next, so there is nothing to queue or to retry."""

@@ -14,12 +14,12 @@ from placement.engine.fleet.snapshot import Fleet
 from placement.model.binding import Binding
 from placement.model.cluster import Cluster, ClusterStatus
 from placement.model.demand import Demand
+from placement.model.dependencies import listed_parents
 from placement.model.errors import InputError
 from placement.model.inventory import Usage, Workload
 from placement.model.meta import Key
 from placement.model.objects import Object
 from placement.model.targets import BindingState
-from placement.model.dependencies import listed_parents
 from placement.model.work import Cause
 from placement.planning.dependencies import without_parents
 from placement.planning.outlook import Outlook
@@ -87,7 +87,11 @@ class Rehearsal:
             if parent.key != key:
                 backend.enqueue(parent.key, Cause.RETRIED, retry=True)
         for dependency in needed:
-            if key in listed_parents(dependency.binding) and dependency.key != key and not dependency.binding.unreadable:
+            if (
+                key in listed_parents(dependency.binding)
+                and dependency.key != key
+                and not dependency.binding.unreadable
+            ):
                 new = without_parents(dependency, [key], backend.outlook.now)
                 backend.put_binding(new)
                 if new.binding.spec.is_ruled_by_parents:

@@ -27,7 +27,11 @@ def put(tx: Transaction, writes: Mapping[int, tuple[Binding | None, Binding]]) -
     if redeclared:
         tx.execute(needs.delete().where(tx.among(needs.c.binding_id, redeclared)))
         columns = ("namespace", "name", "api_group", "kind")
-        rows = [dict(zip(columns, each, strict=True), binding_id=its_id) for its_id in redeclared for each in redeclared[its_id]]
+        rows = [
+            dict(zip(columns, each, strict=True), binding_id=its_id)
+            for its_id in redeclared
+            for each in redeclared[its_id]
+        ]
         tx.insert_many(needs, rows)
     if relisted:
         tx.execute(required_by.delete().where(tx.among(required_by.c.binding_id, relisted)))

@@ -5,6 +5,8 @@ import pytest
 from placement.engine.decide import Engine
 from placement.engine.plugins import profiles
 
+pytest.register_assert_rewrite("tests.scheduler.stateful.invariants")
+
 
 @pytest.fixture
 def decisions(monkeypatch):

@@ -17,6 +17,7 @@ def _result(state):
     spec, status = state.binding.spec, state.binding.status
     return {
         "held": spec.held,
+        "parents": [entry.document() for entry in spec.required_by],
         "tasks": [task.document() for task in spec.graceful_eviction_tasks],
         "conditions": {each.type: (each.status, each.reason) for each in status.conditions},
         "group": status.scheduler_observing_affinity_name,
@@ -39,7 +40,7 @@ def loads(twins, pods):
 
 def _promised(state, cluster):
     target = state and state.targets.get(cluster)
-    if not target or target.not_observed:
+    if not target or target.not_observed or not target.replicas:
         return 0
     return target.replicas * Demand.of(state.binding).request["cpu"] // 1000
 
@@ -72,6 +73,25 @@ def _replicas(held, spec):
     return sum(held.values()) if spec.divided else max(held.values(), default=0)
 
 
+def dependencies_are_where_their_parents_are(twins):
+    states = {key.name: state for key, state in twins.stored_states().items()}
+    wanted = {name: set() for name, state in states.items() if not state.binding.spec.is_workload}
+    for state in states.values():
+        deployed = {name for name, target in state.targets.items() if target.state != "Nominated"}
+        for dependency in state.binding.spec.extensions.dependencies or ():
+            wanted.get(dependency.name, set()).update(deployed)
+    existing = twins.memory.fleet.slots.keys()
+    for name, clusters in wanted.items():
+        held = states[name].binding.spec.held.keys()
+        assert held >= clusters & existing, f"default/{name} is missing somewhere"
+        if states[name].binding.spec.only_follows:
+            assert held <= clusters, f"default/{name} was left behind"
+
+
+def no_decision_has_failed(twins):
+    assert twins.live.sql("SELECT binding, message FROM unscheduled_bindings WHERE reason = 'SchedulerError'") == []
+
+
 def nothing_waits_in_vain(twins):
     """Deciding any binding again now would change nothing, unless its move waits for a turn under the rate limit."""
     backend, timers = twins.memory.backend, twins.stored_wakeups()
@@ -89,7 +109,7 @@ def nothing_waits_in_vain(twins):
 def _outcome(state):
     spec = state.binding.spec
     draining = [task.from_cluster for task in spec.graceful_eviction_tasks]
-    return spec.held, draining, state.binding.condition("Scheduled").status
+    return spec.held, draining, is_placed(state.binding)
 
 
 def nothing_flaps_or_stays_queued(twins):

@@ -2,12 +2,26 @@
 
 from collections import Counter
 
-from tests.builders import AGGREGATED, DUPLICATED, DYNAMIC, EQUAL, binding, cluster, groups, spread, weights
+from tests.builders import (
+    AGGREGATED,
+    DUPLICATED,
+    DYNAMIC,
+    EQUAL,
+    attached,
+    binding,
+    cluster,
+    groups,
+    needing,
+    on_only,
+    spread,
+    weights,
+)
 
 JOINED = {"a": (4, 4, 3), "b": (9,), "c": (2, 2, 2, 5)}
 """The CPUs of each node."""
 DECLARED = {"d": 10, "e": 6, "f": 12}
 WORKLOADS = [f"w{number}" for number in range(10)]
+CONFIGS = ["c0", "c1"]
 
 _OUT = {"key": "out", "effect": "NoExecute"}
 _BUSY = {"key": "busy", "effect": "NoSchedule"}
@@ -20,6 +34,7 @@ class Operations:
         """The arguments from which each existing binding was built."""
         self.pods = {}
         """For each existing cluster, its pods: workload, node or None, CPUs, and whether it is ready."""
+        self._configs = set()
         self.done = Counter()
         for name in (*JOINED, "d", "e"):
             self._add_cluster(name)
@@ -27,6 +42,7 @@ class Operations:
     def do_one(self):
         weighted = {
             self.apply: 10,
+            self.configure: 3,
             self.scale: 8,
             self.edit: 4,
             self.delete: 2,
@@ -54,6 +70,15 @@ class Operations:
         name = self.rng.choice(WORKLOADS)
         if name not in self.specs:
             self._apply(name, {"replicas": self.rng.randint(1, 6), "cpu": self.rng.randint(1, 3), **self._rules()})
+
+    def configure(self):
+        name = self.rng.choice(CONFIGS)
+        if self.rng.random() < 0.2 and name in self._configs:
+            self._configs.remove(name)
+            self.twins.delete_binding(name)
+        else:
+            self._configs.add(name)
+            self.twins.apply(self.rng.choice([attached(name), binding(name, placement=on_only(self._a_cluster()))]))
 
     def scale(self):
         self._change(lambda spec: spec | {"replicas": self.rng.randint(0, 8)})
@@ -145,7 +170,7 @@ class Operations:
 
     def _deploy(self, name, nodes, laggard=False):
         """Make the cluster's pods what its placements say. A laggard leaves some of the new ones Pending."""
-        query = "SELECT binding, replicas FROM placements WHERE cluster = :cluster ORDER BY binding"
+        query = "SELECT binding, replicas FROM placements WHERE cluster = :cluster AND replicas > 0 ORDER BY binding"
         wanted = dict(self.twins.live.sql(query, cluster=name))
         pods, count = [], Counter()
         for workload, node, cpu, ready in self.pods[name]:
@@ -201,4 +226,6 @@ class Operations:
             rules["workloadAffinityGroups"] = {rng.choice(["affinityGroup", "antiAffinityGroup"]): "g"}
         pending = {"application": {"decisionConditions": {"tolerationSeconds": 20}}}
         rules["failover"] = rng.choice([None, {"cluster": {}}, pending, {"cluster": {}, **pending}])
+        if rng.random() < 0.4:
+            return rules | {"placement": placement, **needing(*rng.sample(CONFIGS, rng.randint(1, 2)), **extensions)}
         return rules | {"placement": placement, "extensions": extensions}

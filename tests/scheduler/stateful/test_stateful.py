@@ -44,7 +44,9 @@ def settle_and_check(twins, operations):
     twins.settle()
     victims = twins.live.sql("SELECT name FROM history WHERE cause = 'Preempted' AND id > :id", id=last_entry)
 
+    invariants.no_decision_has_failed(twins)
     invariants.both_backends_agree(twins)
+    invariants.dependencies_are_where_their_parents_are(twins)
     invariants.nothing_is_overbooked(twins, operations, loads)
     invariants.nothing_is_lost(twins, states, preempted={name for (name,) in victims})
     invariants.nothing_waits_in_vain(twins)

@@ -39,7 +39,7 @@ class Twins:
 
     def delete_binding(self, name):
         self.live.delete("ResourceBinding", name, settle=False)
-        self.memory.backend.delete_binding(Key("default", name))
+        self.memory.delete(Key("default", name))
 
     def delete_cluster(self, name):
         self.live.delete("Cluster", name, settle=False)
