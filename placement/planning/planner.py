@@ -188,7 +188,7 @@ def _wakeups(
     """What should bring the binding back into the queue."""
     extends = ruling.decision is not None and ruling.decision.extends
     review_at = min(timers) if timers else None
-    if overcommitted:
+    if overcommitted or not ruling.lacks_room:
         return Wakeups("capacity", extends, review_at)
     if ruling.waits_for != "capacity":
         return Wakeups(ruling.waits_for, extends, review_at)

@@ -100,7 +100,7 @@ def _preempt(situation: Situation, request: Request, failure: Decision) -> Preem
         return PreemptionStep(failure, record=_record(earlier), counts_on_victims=True, lack=lack)
 
     victims = _shrink_victims(situation, binding.key, residents, wanted.victims)
-    if not situation.options.awaits_victims:
+    if not situation.options.waits:
         _suppose_ended(situation, binding.key, victims)
         return PreemptionStep(wanted, victims, counts_on_victims=True)
 

@@ -6,12 +6,14 @@ from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision, Request
 from placement.engine.preemption import may_preempt
+from placement.model.binding import Binding
 from placement.model.extensions import BindingStatusExtensions
 from placement.model.work import Cause, WaitsFor
 from placement.planning.backoff import remembered_backoffs, with_failures
 from placement.planning.completions import keeping_completions
 from placement.planning.fail_back import FailBackStep, fail_back
 from placement.planning.finished_jobs import is_finished, keeping_finished_parts
+from placement.planning.first_listings import awaited_listings
 from placement.planning.preempting import PreemptionStep, preemption
 from placement.planning.situation import Situation
 
@@ -33,6 +35,8 @@ class Ruling(NamedTuple):
     preemption: PreemptionStep | None = None
     taken_as_it_is: bool = False
     """The engine was not asked, and its present targets count as its decision."""
+    lacks_room: bool = True
+    """Where it waits for capacity: that is for more of it, and not only for figures."""
 
 
 def leave_alone(situation: Situation, request: Request) -> Ruling | None:
@@ -42,7 +46,7 @@ def leave_alone(situation: Situation, request: Request) -> Ruling | None:
     if binding.spec.suspended:
         return Ruling(None, status.extensions)
     if not state.targets:
-        return None
+        return _wait_for_first_listings(situation, binding) if situation.options.waits else None
 
     held, group = binding.spec.held, status.scheduler_observing_affinity_name
     if is_finished(state.targets) and not request.fresh:
@@ -58,6 +62,17 @@ def leave_alone(situation: Situation, request: Request) -> Ruling | None:
     if unedited_since_adoption and can_stay and not request.fresh:
         return Ruling(Decision("Success", _ADOPTED, held, group), status.extensions, taken_as_it_is=True)
     return None
+
+
+def _wait_for_first_listings(situation: Situation, binding: Binding) -> Ruling | None:
+    awaited = awaited_listings(situation, binding)
+    if not awaited:
+        return None
+    message = (
+        f"{len(awaited)} cluster(s) that it could use, such as {min(awaited)}, are being listed for the first time."
+    )
+    decision = Decision("Unschedulable", message, {}, binding.status.scheduler_observing_affinity_name)
+    return Ruling(decision, binding.status.extensions, "capacity", (min(awaited.values()),), lacks_room=False)
 
 
 def _is_unreadable(situation: Situation, name: str) -> bool:

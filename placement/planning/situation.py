@@ -24,8 +24,8 @@ class PlanningOptions:
     backoff_seconds: float
     max_backoff_seconds: float
     nomination_timeout_seconds: float
-    awaits_victims: bool = True
-    """A preemptor waits for its victims' pods to end. A preview turns this off, to show what follows once they have."""
+    waits: bool = True
+    """Bindings wait for victims' pods to end, and for first listings. A preview has no time to, and turns this off."""
     as_karmada_alone: bool = False
     """Under a profile that stands for Karmada's scheduler, nothing is evicted or drained: that scheduler never does."""
 

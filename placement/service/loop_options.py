@@ -16,18 +16,18 @@ def daemon_options(settings: Settings) -> LoopOptions:
 
 
 def preview_options(settings: Settings, *, as_karmada_alone: bool = False) -> LoopOptions:
-    """A preview shows where things end: it waits neither for the rate limit nor for victims' pods."""
-    planning = _planning(settings, awaits_victims=False, as_karmada_alone=as_karmada_alone)
+    """A preview shows where things end: it waits neither for the rate limit nor for the members."""
+    planning = _planning(settings, waits=False, as_karmada_alone=as_karmada_alone)
     return LoopOptions(planning, settings.batch_size, moves_per_minute=None)
 
 
-def _planning(settings: Settings, *, awaits_victims: bool = True, as_karmada_alone: bool = False) -> PlanningOptions:
+def _planning(settings: Settings, *, waits: bool = True, as_karmada_alone: bool = False) -> PlanningOptions:
     return PlanningOptions(
         failover_toleration_seconds=settings.failover_toleration_seconds,
         grace_period_seconds=settings.grace_period_seconds,
         backoff_seconds=settings.backoff_seconds,
         max_backoff_seconds=settings.max_backoff_seconds,
         nomination_timeout_seconds=settings.nomination_timeout_seconds,
-        awaits_victims=awaits_victims,
+        waits=waits,
         as_karmada_alone=as_karmada_alone,
     )

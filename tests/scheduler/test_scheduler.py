@@ -8,7 +8,7 @@ from placement.model.meta import Key
 from placement.service import maintenance, objects
 from placement.service.preview import Preview
 from placement.service.scheduling import StoredScheduler
-from tests.builders import DUPLICATED, DYNAMIC, EQUAL, binding, cluster, spread
+from tests.builders import DUPLICATED, DYNAMIC, EQUAL, binding, cluster, on_only, spread
 from tests.support.live import running
 
 PROD = {"env": "prod"}
@@ -246,3 +246,19 @@ def test_a_binding_that_lost_room_to_a_discarded_result_gets_it(live, meanwhile)
     meanwhile(lambda: live.delete("ResourceBinding", "web", settle=False))
     live.apply(binding("web", 4, 1), binding("other", 3, 1))
     assert live.held("other") == {"a": 3}
+
+
+@pytest.mark.parametrize(("late_one_answers", "placed"), [(True, {"a": 3, "b": 3}), (False, {"b": 6})])
+def test_a_new_binding_waits_a_moment_for_a_first_listing(live, late_one_answers, placed):
+    live.register("a", 9)
+    live.clock.advance(600)
+    live.join("b", 9, settle=False)
+    live.apply(
+        binding("web", 6, 1, EQUAL), binding("copy", 1, 1), binding("narrow", 1, 1, EQUAL, placement=on_only("b"))
+    )
+    assert (live.held(), live.held("copy"), live.held("narrow")) == ({}, {"b": 1}, {"b": 1})
+    if late_one_answers:
+        live.listing("a")
+    else:
+        live.wait(20)
+    assert live.held() == placed

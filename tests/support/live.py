@@ -52,13 +52,17 @@ class Live:
             self.settle()
 
     def join(self, name, *nodes, settle=True, **fields):
-        """A joined cluster with nodes of these many CPUs."""
+        """A joined cluster with nodes of these many CPUs, once it has been listed."""
+        self.register(name, *nodes, **fields)
+        self.listing(name, settle=settle)
+
+    def register(self, name, *nodes, **fields):
         joined = cluster(name, status={"extensions": {"joined": True}}, **fields)
         with self.store.write() as tx:
-            clusters.put(tx, None, joined.replace(metadata=joined.metadata.replace(generation=1, uid=name)), "tester")
+            metadata = joined.metadata.replace(generation=1, uid=name, creation_timestamp=tx.now)
+            clusters.put(tx, None, joined.replace(metadata=metadata), "tester")
             members.put(tx, members.Member(name, "kubeconfig", name, probe_ok=True))
         self.sizes[name] = nodes
-        self.listing(name, settle=settle)
 
     def probe(self, name, reason="ClusterReady", settle=True):
         with self.store.write() as tx:
