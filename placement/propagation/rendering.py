@@ -1,7 +1,7 @@
 """Makes the binding of each resource from its policy, and from the manifests that say something about it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from typing import Any, NamedTuple
 
 from placement.model import kinds
@@ -61,8 +61,8 @@ class Renderer:
         pods = resource.pods
         return pods is not None and pods.replicas is None and self._autoscaled_minimum(resource) is None
 
-    def render(self, resource: Resource, policy: Policy) -> Rendered:
-        """The binding of a resource under the policy that selects it."""
+    def render(self, resource: Resource, policy: Policy, extensions: Mapping[str, Any] | None = None) -> Rendered:
+        """The binding of a resource under the policy that selects it. `extensions` are added to `spec.extensions`."""
         priority_class = _priority_class_of(resource, policy)
         warnings = []
         if priority_class and priority_class not in self._priorities:
@@ -71,41 +71,21 @@ class Renderer:
                 return Rendered(None, [Finding(policy, message, ("spec", "schedulePriority", "priorityClassName"))])
             message = f"{resource} has priority 0, because PriorityClass {priority_class} is not among the files"
             warnings.append(Finding(resource, message))
-        try:
-            return Rendered(parse_object(self._document(resource, policy)), warnings=warnings)
-        except InvalidObjectError as error:
-            about = f"the binding of {resource} under {policy} is not valid"
-            return Rendered(None, [Finding(resource, f"{about}: {problem}") for problem in error.problems], warnings)
-
-    def _document(self, resource: Resource, policy: Policy) -> dict[str, Any]:
-        key = Key(resource.namespace, f"{resource.name}-{resource.kind}".replace(":", ".").lower())
-        kind = kinds.of_binding(key)
-        prefix = f"{policy.kind.lower()}.karmada.io"
-        annotations = {f"{prefix}/namespace": policy.key.namespace, f"{prefix}/name": policy.key.name}
         spec = self._spec(resource, policy)
-        metadata = {
-            "name": key.name,
-            "namespace": key.namespace,
-            "labels": resource.metadata.labels,
-            "annotations": without_empty(annotations) | pod_annotations(spec),
-        }
-        return {
-            "apiVersion": kind.api_version,
-            "kind": kind.name,
-            "metadata": without_empty(metadata),
-            "spec": spec,
-        }
+        if extensions:
+            spec["extensions"] = {**spec.get("extensions", {}), **extensions}
+        document = _document(resource, spec, _policy_annotations(policy))
+        return _validated(document, resource, f"the binding of {resource} under {policy}")._replace(warnings=warnings)
+
+    def render_attached(self, resource: Resource, fields: Mapping[str, Any] | None = None) -> Rendered:
+        """The binding of a dependency that no policy selects. `fields` are added to its spec."""
+        spec = {"resource": _reference(resource), **(fields or {})}
+        spec["extensions"] = {**spec.get("extensions", {}), "attached": True}
+        return _validated(_document(resource, spec, {}), resource, f"the binding of {resource}")
 
     def _spec(self, resource: Resource, policy: Policy) -> dict[str, Any]:
         given = policy.spec.document()
-        reference = {
-            "apiVersion": resource.api_version,
-            "kind": resource.kind,
-            "namespace": resource.namespace,
-            "name": resource.name,
-            "uid": resource.metadata.uid,
-        }
-        spec: dict[str, Any] = {"resource": without_empty(reference), "placement": given.get("placement", {})}
+        spec: dict[str, Any] = {"resource": _reference(resource), "placement": given.get("placement", {})}
         spec |= {field: given[field] for field in _COPIED_FROM_POLICY if field in given}
         extensions = given.get("extensions", {})
         if resource.pods:
@@ -161,6 +141,41 @@ class Renderer:
         if priority_class:
             return self._priorities.get(priority_class)
         return self._default_priority if resource.pods else None
+
+
+def _validated(document: dict[str, Any], resource: Resource, title: str) -> Rendered:
+    try:
+        return Rendered(parse_object(document))
+    except InvalidObjectError as error:
+        return Rendered(None, [Finding(resource, f"{title} is not valid: {problem}") for problem in error.problems])
+
+
+def _document(resource: Resource, spec: dict[str, Any], annotations: dict[str, str]) -> dict[str, Any]:
+    key = Key(resource.namespace, f"{resource.name}-{resource.kind}".replace(":", ".").lower())
+    kind = kinds.of_binding(key)
+    metadata = {
+        "name": key.name,
+        "namespace": key.namespace,
+        "labels": resource.metadata.labels,
+        "annotations": annotations | pod_annotations(spec),
+    }
+    return {"apiVersion": kind.api_version, "kind": kind.name, "metadata": without_empty(metadata), "spec": spec}
+
+
+def _policy_annotations(policy: Policy) -> dict[str, str]:
+    prefix = f"{policy.kind.lower()}.karmada.io"
+    return without_empty({f"{prefix}/namespace": policy.key.namespace, f"{prefix}/name": policy.key.name})
+
+
+def _reference(resource: Resource) -> dict[str, str]:
+    reference = {
+        "apiVersion": resource.api_version,
+        "kind": resource.kind,
+        "namespace": resource.namespace,
+        "name": resource.name,
+        "uid": resource.metadata.uid,
+    }
+    return without_empty(reference)
 
 
 def _priority_class_of(resource: Resource, policy: Policy) -> str:

@@ -7,6 +7,7 @@ from typing import Any, Protocol, TypeVar
 from placement.model.objects import InvalidObjectError, Path
 from placement.propagation import kubernetes as k8s
 from placement.propagation.kinds import CLUSTER_SCOPED, WorkloadKind, follow, group_kind, nearest_kind
+from placement.propagation.templates import RawTemplate, find_templates
 
 E = TypeVar("E", bound=k8s.Excerpt)
 
@@ -50,6 +51,10 @@ class Resource:
     api_version: str
     kind: str
     metadata: k8s.Metadata
+    document: Mapping[str, Any]
+    """The manifest as it was parsed. A scalar in it may have any type: an unquoted name such as 123 is no `str`."""
+    pod_templates: tuple[RawTemplate, ...] = ()
+    """Every pod template that it holds, whether or not its pods are counted."""
     pods: Pods | None = None
     """Set for a workload."""
     excerpt: k8s.Excerpt | None = None
@@ -63,6 +68,16 @@ class Resource:
     @property
     def group_kind(self) -> str:
         return group_kind(self.api_version, self.kind)
+
+    @property
+    def is_workload(self) -> bool:
+        """Whether its pods are counted. A DaemonSet has a pod template, and is no workload."""
+        return self.pods is not None
+
+    @property
+    def claim_template_names(self) -> frozenset[str]:
+        """The volumes for which its controller makes claims. They replace a pod's volumes of the same name."""
+        return frozenset(claim.metadata.name for claim in self.pods.claim_templates) if self.pods else frozenset()
 
     @property
     def describes_others(self) -> bool:
@@ -90,9 +105,8 @@ def read_resource(value: dict[str, Any], workload_kinds: Mapping[str, WorkloadKi
         reader.check_spelling(manifest)
     if reader.faults or manifest is None:
         raise InvalidObjectError(list(dict.fromkeys(reader.faults)))
-    if pods:
-        return Resource(manifest.api_version, manifest.kind, manifest.metadata, pods=pods)
-    return Resource(manifest.api_version, manifest.kind, manifest.metadata, excerpt=excerpt)
+    resource = Resource(manifest.api_version, manifest.kind, manifest.metadata, value, find_templates(value))
+    return replace(resource, pods=pods) if pods else replace(resource, excerpt=excerpt)
 
 
 def in_namespaces(resources: Sequence[Resource], default: str, cluster_scoped_kinds: Collection[str]) -> list[Resource]:
