@@ -102,7 +102,7 @@ class Records:
             digests = set(wake.digests)
             keys = [key for key in keys if self.by_key[key].state.binding.spec.eligibility_digest in digests]
         if wake.has_dependencies:
-            keys = [key for key in keys if self.dependencies(self.by_key[key].state.binding)]
+            keys = [key for key in keys if self._listing.get(key) or declared_resources(self.by_key[key].state.binding)]
         if wake.groups is not None:
             groups = set(wake.groups)
             keys = [key for key in keys if groups.intersection(groups_of(key, self.by_key[key].state.binding.spec))]
