@@ -3,7 +3,6 @@
 One seed runs by default. TESTS_FIT_SEEDS=20 runs twenty, and with `-s` each prints its counts.
 """
 
-import json
 import os
 from collections import Counter
 
@@ -89,13 +88,16 @@ def outcome(member, case):
     return bound, next((cause for words, cause in causes.items() if words in message), other)
 
 
-def final_outcome(member, case):
+def final_outcome(member, case, expected):
+    """A quota is charged for a pod a moment before it exists, so too few pods are given time to become enough."""
+
     def is_final():
         bound, reason = outcome(member, case)
-        assert reason, f"{case.name} has {bound} bound pods, and may get more"
+        assert reason, f"{bound} pods are bound, and more may be: {case}"
+        assert bound >= expected, f"{expected} were said to fit, and {bound} are bound ({reason}): {case}"
         return bound, reason
 
-    return eventually(is_final, seconds=240, every=0.2)
+    return eventually(is_final, seconds=180, every=0.2)
 
 
 def start_first_replicas(member, operator, cases):
@@ -125,9 +127,12 @@ def test_the_replicas_said_to_fit_are_those_that_the_member_runs(seed, running_f
     said = said_to_fit(operator, [case.workload for case in cases])
     for case in cases:
         member.apply(case.workload)
-    real = {case.name: final_outcome(member, case) for case in cases}
+    for case in cases:
+        final_outcome(member, case, said[case.name])
+    # By now the controllers have had time to make any pod that they still could.
+    real = {case.name: final_outcome(member, case, said[case.name]) for case in cases}
 
     print(f"\nseed {seed}: {sum(said.values())} replicas;", dict(Counter(reason for _, reason in real.values())))
     for case in cases:
         bound, reason = real[case.name]
-        assert said[case.name] == bound, f"{reason}: {json.dumps([case.first_replicas, case.workload, *case.setting])}"
+        assert said[case.name] == bound, f"{reason}: {case}"

@@ -53,7 +53,7 @@ class Capacity:
         self._offers: dict[int, Offer] = {}
         self._outdated: set[int] = set()
         self._detailed: set[int] = set()
-        """The clusters that have nodes, quotas or rules. On the others a reservation is only a sum."""
+        """The clusters that have nodes, quotas, or rules about size. On the others a reservation is only a sum."""
         self._ledger: dict[int, dict[Hashable, Reservation]] = {}
 
     def widen(self, size: int) -> None:
@@ -206,7 +206,7 @@ class Capacity:
         suitable_nodes_changed = old.rules != new.rules or (old.nodes is not new.nodes and new.nodes.rearranged)
         if storage_changed or suitable_nodes_changed or old.storage_current != new.storage_current:
             self._note_storage(slot, new)
-        if new.nodes.nodes or new.quotas or self.rules.apply_to(slot):
+        if new.nodes.nodes or new.quotas or new.rules.limit_ranges or new.rules.runtime_classes:
             self._detailed.add(slot)
         else:
             self._detailed.discard(slot)

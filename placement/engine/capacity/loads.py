@@ -1,5 +1,7 @@
 """Turns a reservation, which is stored in the binding's own terms, into pods of the size that a member gives them."""
 
+from collections.abc import Sequence
+from functools import lru_cache
 from typing import NamedTuple
 
 from placement.engine.capacity.admission import AdmittedPod, Replica
@@ -14,11 +16,8 @@ class Load(NamedTuple):
     pod: AdmittedPod
     pods: int
     amounts: Amounts
-    """Without `pods` if the pods run already, and this is only what they have yet to grow by."""
-
-    @property
-    def is_growth(self) -> bool:
-        return PODS not in self.amounts
+    is_growth: bool = False
+    """The pods run already, and `amounts` is only what they have yet to grow by."""
 
     @property
     def size(self) -> Amounts:
@@ -52,19 +51,20 @@ def unbound_replicas(reservation: Reservation, unbound_pods: int) -> int:
     return min(missing_replicas(reservation), unbound_pods // reservation.demand.request[PODS])
 
 
-def reserved_loads(reservation: Reservation, replica: Replica, leave_out: int = 0) -> list[Load]:
+def reserved_loads(reservation: Reservation, replica: Replica, leave_out: int = 0) -> Sequence[Load]:
     """The pods of the missing replicas, less `leave_out` of those, and then what the running ones have to grow by."""
     missing = missing_replicas(reservation)
-    new = missing - leave_out
-    loads = [_whole(pod, new * pod.per_replica) for pod in replica.pods] if new else []
+    new_pods = _new_pods(replica, missing - leave_out)
+    if missing == reservation.replicas:
+        return new_pods
     growth = excess(reservation.amounts, times(reservation.demand.request, missing))
     growth.pop(PODS, None)
-    if growth:
-        # The running pods were observed with what the member adds, and subtracted from a request without it.
-        running = max(1, reservation.replicas - missing)
-        growth = {name: units + running * replica.added.get(name, 0) for name, units in growth.items()}
-        loads += _shared(growth, running, replica)
-    return loads
+    if not growth:
+        return new_pods
+    # The running pods were observed with what the member adds, and subtracted from a request without it.
+    running = max(1, reservation.replicas - missing)
+    growth = {name: units + running * replica.added.get(name, 0) for name, units in growth.items()}
+    return (*new_pods, *_shared(growth, running, replica, is_growth=True))
 
 
 def leaving_loads(reservation: Reservation, replica: Replica) -> list[Load]:
@@ -73,17 +73,21 @@ def leaving_loads(reservation: Reservation, replica: Replica) -> list[Load]:
     replicas = max(1, gone.get(PODS, 0) // replica.request[PODS])
     if not reservation.nodes:  # No pod was traced, so these are the binding's own figures and not observed ones.
         gone = total([gone, times(replica.added, replicas)])
-    return _shared(gone, replicas, replica)
+    return _shared(gone, replicas, replica, is_growth=False)
 
 
-def _whole(pod: AdmittedPod, count: int) -> Load:
-    return Load(pod, count, {resource: units * count for resource, units in pod.request.items()})
+@lru_cache(maxsize=16384)
+def _new_pods(replica: Replica, replicas: int) -> tuple[Load, ...]:
+    counts = [(pod, replicas * pod.per_replica) for pod in replica.pods if replicas]
+    return tuple(
+        Load(pod, count, {name: units * count for name, units in pod.request.items()}) for pod, count in counts
+    )
 
 
-def _shared(amounts: Amounts, replicas: int, replica: Replica) -> list[Load]:
+def _shared(amounts: Amounts, replicas: int, replica: Replica, *, is_growth: bool) -> list[Load]:
     """The amounts spread evenly over the pods of some replicas."""
     loads = []
     for pod in replica.pods:
         share = {resource: units * pod.per_replica // replica.request[PODS] for resource, units in amounts.items()}
-        loads.append(Load(pod, replicas * pod.per_replica, share))
+        loads.append(Load(pod, replicas * pod.per_replica, share, is_growth))
     return loads

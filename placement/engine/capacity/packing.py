@@ -48,6 +48,7 @@ class Packing:
 
     def __init__(self, table: NodeTable, slot: int) -> None:
         self._table, self._slot = table, slot
+        self.nodes = table.sets[slot]
         self._entries: dict[Hashable, Packed] = {}
         self._turns = 0
         self._departures = 0
@@ -60,17 +61,15 @@ class Packing:
         self._observed_ports: PortHolders | None = None
         self._reserved_ports, self._vacated_ports = PortHolders(), PortHolders()
 
-    @property
-    def nodes(self) -> NodeSet:
-        return self._table.sets[self._slot]
-
     def nodes_changed(self) -> None:
         """Everything is packed again, but not before it is needed: figures arrive more often than decisions."""
+        self.nodes = self._table.sets[self._slot]
         self._outdated, self._observed_ports = True, None
 
     def add(self, key: Hashable, loads: Sequence[Load], leaves: Mapping[str, int] | None, was: Packed | None) -> None:
         """Pack a reservation. With `was`, which `remove` returned, it goes back to where it lay."""
-        self._catch_up()
+        if self._outdated:
+            self._pack_anew()
         if was is not None and was.nodes is self.nodes and was.loads == loads:
             self._lift_loose()
             for placing in was.firm:
@@ -81,10 +80,11 @@ class Packing:
         if leaves is None and not self._departures:
             self.settle()  # Those that have waited come first.
         self._turns += 1
-        self._pack(key, Packed(self._turns if was is None else was.turn, loads, leaves, self.nodes))
+        self._pack(key, self._turns if was is None else was.turn, loads, leaves)
 
     def remove(self, key: Hashable) -> Packed:
-        self._catch_up()
+        if self._outdated:
+            self._pack_anew()
         self._lift_loose()
         entry = self._entries.pop(key)
         self._incomplete.discard(key)
@@ -101,7 +101,8 @@ class Packing:
             # If the room was given to another in the meantime, the old placings no longer hold.
             self._outdated = self._outdated or any(self._overflows(self._entries[key]) for key in self._restored)
             self._restored.clear()
-        self._catch_up()
+        if self._outdated:
+            self._pack_anew()
         if self._loose is not None:
             return
         self._loose = {}
@@ -151,7 +152,7 @@ class Packing:
         for load, count in wanted:
             size = load.size if load.is_growth else load.pod.request
             offsets, counts = _choose(self._places_for(load, size, own), self.nodes.existing, count)
-            placed = int(counts.sum())
+            placed = sum(counts.tolist())  # For so few numbers, this is quicker than NumPy's sum.
             if placed:
                 placings.append(Placing(load, size, offsets, counts))
                 self._apply(placings[-1], 1)
@@ -185,21 +186,20 @@ class Packing:
         places[beside(self.nodes, pod.apart_by, offsets_of(pod, own))] = 0
         return one_a_domain(self.nodes, pod.apart_by, places)
 
-    def _pack(self, key: Hashable, entry: Packed) -> None:
+    def _pack(self, key: Hashable, turn: int, loads: Sequence[Load], leaves: Mapping[str, int] | None) -> None:
         firm: list[Placing] = []
-        rest = [(load, load.pods) for load in entry.loads]
-        if entry.leaves is not None:
-            firm, rest = [self._vacate(load, entry.leaves) for load in entry.loads], []
+        rest = [(load, load.pods) for load in loads]
+        if leaves is not None:
+            firm, rest = [self._vacate(load, leaves) for load in loads], []
         elif not self._departures:
             firm, rest = self.place(rest)
         # Less room cannot help what did not fit before, so an empty set of loose placings mostly stays right.
-        if self._loose or self._departures or entry.leaves is not None:
+        if self._loose or self._departures or leaves is not None:
             self._lift_loose()
-        self._record(key, Packed(entry.turn, entry.loads, entry.leaves, self.nodes, firm, rest))
+        self._record(key, Packed(turn, loads, leaves, self.nodes, tuple(firm), tuple(rest)))
 
     def _record(self, key: Hashable, entry: Packed) -> None:
         self._entries[key] = entry
-        self._table.versions[self._slot] += 1
         if entry.rest:
             self._incomplete.add(key)
         if entry.leaves is not None:
@@ -229,17 +229,15 @@ class Packing:
         self._loose = None
         self._table.versions[self._slot] += 1
 
-    def _catch_up(self) -> None:
-        """Pack everything again in order of arrival, if what it lies on has changed."""
-        if not self._outdated:
-            return
+    def _pack_anew(self) -> None:
+        """Pack everything again in order of arrival, because what it lies on has changed."""
         self._table.reset(self._slot)
         entries, self._entries = self._entries, {}
         self._outdated, self._departures, self._loose = False, 0, {}
         self._incomplete, self._restored = set(), set()
         self._reserved_ports, self._vacated_ports = PortHolders(), PortHolders()
         for key, entry in sorted(entries.items(), key=lambda item: item[1].turn):
-            self._pack(key, entry)
+            self._pack(key, entry.turn, entry.loads, entry.leaves)
 
     def _overflows(self, entry: Packed) -> bool:
         rows, offered = self._table.rows(self._slot), self.nodes.free

@@ -2,6 +2,7 @@
 
 from collections import Counter, defaultdict
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +10,7 @@ import numpy as np
 from placement.engine.arrays import Cache, Ints, zeros
 from placement.engine.capacity.admission import NO_RULES, PodRules, Replica, admitted
 from placement.model.cluster import Cluster
-from placement.model.demand import Demand
+from placement.model.demand import Demand, PodSet
 from placement.model.inventory import Inventory, LimitRange, RuntimeClass
 from placement.model.quantity import is_extended
 
@@ -85,6 +86,7 @@ class Rules:
         self._namespaces: Counter[str] = Counter()
         """How many clusters have a LimitRange in each."""
         self._cache = Cache()
+        self._last_read: tuple[Demand, tuple[Replica, RuleQuery]] | None = None
 
     def widen(self, size: int) -> None:
         self._size = size
@@ -101,10 +103,7 @@ class Rules:
             self._members[slot] = _Member(rules, dict(by_namespace))
             self._namespaces.update(by_namespace.keys())
         self._cache.clear()
-
-    def apply_to(self, slot: int) -> bool:
-        """Whether this cluster has any rule."""
-        return slot in self._members
+        self._last_read = None
 
     def limit_ranges(self, slot: int, namespace: str) -> list[LimitRange]:
         return self._members[slot].by_namespace.get(namespace, []) if slot in self._members else []
@@ -115,23 +114,30 @@ class Rules:
 
     def replica(self, slot: int, demand: Demand) -> Replica:
         """One replica as this member would create it."""
-        query = self.query(demand) if slot in self._members else _NO_RULE_APPLIES
-        if query == _NO_RULE_APPLIES:
-            return admitted(demand.components, NO_RULES)
+        written, query = self._read(demand)
+        if query == _NO_RULE_APPLIES or slot not in self._members:
+            return written
         return admitted(demand.components, self._members[slot].pod_rules(query))
 
     def variants(self, demand: Demand) -> Variants:
-        query = self.query(demand) if self._members else _NO_RULE_APPLIES
-        if query == _NO_RULE_APPLIES:
-            return Variants([admitted(demand.components, NO_RULES)])
+        written, query = self._read(demand)
+        if query == _NO_RULE_APPLIES or not self._members:
+            return Variants([written])
         rules, by_slot = self._cache.get(query, 8 * self._size, lambda: self._group(query))
         return Variants([admitted(demand.components, each) for each in rules], by_slot if len(rules) > 1 else None)
 
     def query(self, demand: Demand) -> RuleQuery:
         """Demands with equal queries meet the same rules on every cluster."""
-        namespace = demand.namespace if demand.namespace in self._namespaces else ""
-        classes = [each.details.runtime_class_name for each in demand.components if each.details.runtime_class_name]
-        return RuleQuery(namespace, tuple(classes), any(map(is_extended, demand.request)))
+        return self._read(demand)[1]
+
+    def _read(self, demand: Demand) -> tuple[Replica, RuleQuery]:
+        """The replica where no rule applies, and the query. A binding asks once for each of its targets in a row."""
+        if self._last_read is None or self._last_read[0] is not demand:
+            written, query = _as_written(demand.components)
+            if demand.namespace in self._namespaces:
+                query = query._replace(namespace=demand.namespace)
+            self._last_read = demand, (written, query)
+        return self._last_read[1]
 
     def _group(self, query: RuleQuery) -> tuple[list[PodRules], Ints]:
         """The different rules that the query meets, and for each slot the index of its own."""
@@ -139,3 +145,11 @@ class Rules:
         for slot, member in self._members.items():
             by_slot[slot] = indexes.setdefault(member.pod_rules(query), len(indexes))
         return list(indexes), by_slot
+
+
+@lru_cache(maxsize=16384)
+def _as_written(components: tuple[PodSet, ...]) -> tuple[Replica, RuleQuery]:
+    """The replica that no rule has changed, and the query for it in a namespace without LimitRanges."""
+    replica = admitted(components, NO_RULES)
+    classes = tuple(each.details.runtime_class_name for each in components if each.details.runtime_class_name)
+    return replica, RuleQuery("", classes, any(map(is_extended, replica.request)))

@@ -32,10 +32,9 @@ class Columns:
     def put(self, slot: int, amounts: Amounts) -> None:
         if self._resources.get(slot, frozenset()) != amounts.keys():
             self._use(slot, set(amounts))
+        columns = self.by_resource
         for resource, units in amounts.items():
-            if not -_CEILING < units < _CEILING:
-                units = _CEILING if units > 0 else -_CEILING
-            self.by_resource[resource].data[slot] = units  # The memoryview takes half the time of the array.
+            columns[resource][slot] = units if abs(units) < _CEILING else max(-_CEILING, min(units, _CEILING))
 
     def _use(self, slot: int, resources: set[str]) -> None:
         before, self._resources[slot] = self._resources.get(slot, set()), resources

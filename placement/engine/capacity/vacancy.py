@@ -12,6 +12,7 @@ from placement.engine.capacity.ledger import Capacity
 from placement.engine.capacity.nodes import needs_own_nodes
 from placement.engine.capacity.obstacles import obstacles
 from placement.engine.capacity.quotas import Headroom
+from placement.model.demand import Demand
 from placement.model.inventory import Usage
 from placement.model.quantity import quantity
 
@@ -51,20 +52,13 @@ class Vacancy:
         self._totals = capacity.total if per_node else capacity.summary
 
     def count(self) -> tuple[Ints, Ints]:
-        """The replicas that the figures have room for, and those that may be added.
-
-        The two differ only for a cluster that gives no figures: it has room for none, and may take any number.
-        """
+        """The replicas that there is room for node by node, and those that may be added."""
         capacity, slots = self._capacity, self._slots
-        vacant = self._totals.fit(self._replica.request, slots)
-        if self._per_node and (capacity.nodes.packings or self._replica.is_exclusive):
+        vacant = capacity.total.fit(self._replica.request, slots)
+        if capacity.nodes.packings or self._replica.is_exclusive:
             np.minimum(vacant, self._on_nodes(), out=vacant)
-        if np.count_nonzero(capacity.unknown):
-            vacant[capacity.unknown[slots]] = 0
-        more = vacant
-        if np.count_nonzero(capacity.unlimited):
-            more = np.where(capacity.unlimited[slots], UNLIMITED, vacant)
-        if self._per_node and (self._replica.rejection or capacity.quotas.bound(self._namespace)):
+        vacant, more = by_state_of_figures(capacity, vacant, slots)
+        if self._replica.rejection or capacity.quotas.bound(self._namespace):
             admitted = self._admitted()
             vacant, more = np.minimum(vacant, admitted), np.minimum(more, admitted)
         return vacant, more
@@ -152,6 +146,25 @@ class Vacancy:
             detail = partial(_short_by, headroom.name, units, more, left)
             reason = f"cluster(s) had insufficient {headroom.name} quota"
             yield Bottleneck(growing & (left // units < more), reason, detail)
+
+
+def totals_decide(capacity: Capacity, demand: Demand) -> bool:
+    """Whether nothing but the clusters' totals bears on the demand. Counting those alone is several times faster."""
+    if capacity.nodes.packings or capacity.quotas.bound(demand.namespace) or capacity.rules.bound(demand.namespace):
+        return False
+    return not demand.keeps_pods_apart and not any(each.details.runtime_class_name for each in demand.components)
+
+
+def by_state_of_figures(capacity: Capacity, fitting: Ints, slots: Ints) -> tuple[Ints, Ints]:
+    """Of the replicas that fit by the figures: those that there is known to be room for, and those that may be added.
+
+    Figures that are out of date offer nothing. A cluster that gives none has room for none, and may take any number.
+    """
+    if np.count_nonzero(capacity.unknown):
+        fitting = np.where(capacity.unknown[slots], 0, fitting)
+    if np.count_nonzero(capacity.unlimited):
+        return fitting, np.where(capacity.unlimited[slots], UNLIMITED, fitting)
+    return fitting, fitting
 
 
 def _short_by(resource: str, units: int, more: Ints, free: Ints, position: int) -> str:

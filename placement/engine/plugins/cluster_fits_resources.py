@@ -9,7 +9,7 @@ import numpy as np
 from placement.engine.arrays import Ints, zeros
 from placement.engine.capacity.admission import NO_RULES, admitted
 from placement.engine.capacity.rules import Variants
-from placement.engine.capacity.vacancy import Bottleneck, Holding, Vacancy
+from placement.engine.capacity.vacancy import Bottleneck, Holding, Vacancy, by_state_of_figures, totals_decide
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Arguments, Limit, Plugin, Shortage
 from placement.engine.framework.reads import OfBinding, OfCluster, Reads
@@ -33,21 +33,27 @@ class ClusterFitsResources(Plugin):
     def limit(self, cycle: Cycle, slots: Ints, held: Ints) -> Limit | None:
         if not cycle.replicas:
             return None
-        parts = self._parts(cycle, slots)
-        if len(parts) == 1:
-            vacant, more = parts[0][1].count()
-        else:
-            vacant, more = zeros(len(slots)), zeros(len(slots))
-            for positions, vacancy in parts:
-                vacant[positions], more[positions] = vacancy.count()
+        vacant, more = self._count(cycle, slots)
         most = held + more if cycle.held else more
         unknown = cycle.fleet.capacity.unknown
         return Limit(
             most if self.arguments.enforce else None,
             vacant=vacant,
             frozen=unknown[slots] if np.count_nonzero(unknown) else None,
-            shortages=partial(self._shortages, cycle, slots, held, parts),
+            shortages=partial(self._shortages, cycle, slots, held),
         )
+
+    def _count(self, cycle: Cycle, slots: Ints) -> tuple[Ints, Ints]:
+        """The further replicas that each candidate has room for, and those that it may be given."""
+        capacity, demand = cycle.fleet.capacity, cycle.demand
+        if not self.arguments.per_node:
+            return by_state_of_figures(capacity, capacity.summary.fit(demand.request, slots), slots)
+        if totals_decide(capacity, demand):
+            return by_state_of_figures(capacity, capacity.total.fit(demand.request, slots), slots)
+        vacant, more = zeros(len(slots)), zeros(len(slots))
+        for positions, vacancy in self._parts(cycle, slots):
+            vacant[positions], more[positions] = vacancy.count()
+        return vacant, more
 
     def _parts(self, cycle: Cycle, slots: Ints) -> list[_Part]:
         capacity, demand, per_node = cycle.fleet.capacity, cycle.demand, self.arguments.per_node
@@ -58,14 +64,14 @@ class ClusterFitsResources(Plugin):
             for replica, positions in variants.among(slots)
         ]
 
-    def _shortages(self, cycle: Cycle, slots: Ints, held: Ints, parts: list[_Part], need: Ints) -> Iterator[Shortage]:
+    def _shortages(self, cycle: Cycle, slots: Ints, held: Ints, need: Ints) -> Iterator[Shortage]:
         capacity, more = cycle.fleet.capacity, need - held
         yield Shortage((more > 0) & capacity.unknown[slots], "cluster(s) had no current capacity figures")
         if not self.arguments.enforce or cycle.votes_by_room:
             reason = "cluster(s) had no capacity figures to give them votes"
             yield Shortage((more > 0) & capacity.unlimited[slots], reason)
         by_reason: dict[str, list[tuple[Ints, Bottleneck]]] = defaultdict(list)
-        for positions, vacancy in parts:
+        for positions, vacancy in self._parts(cycle, slots):
             for bottleneck in vacancy.bottlenecks(more[positions]):
                 by_reason[bottleneck.reason].append((np.arange(len(slots))[positions], bottleneck))
         yield from (_merged(alike, len(slots)) for alike in by_reason.values())
