@@ -144,7 +144,9 @@ class HeldMember:
             self._end_watch()  # It may be another cluster, and then nothing that the watch holds can be trusted.
             self._needs_listing = True
         elif self.watched:
-            self.watched.pause()
+            # A probe may fail because either end is overloaded, and making every connection anew would add to that.
+            is_unready = self.row.differs_since is None
+            self.watched.pause(disconnect=is_unready)
         elif figures_due:
             self._needs_listing = True
 
@@ -187,7 +189,7 @@ class HeldMember:
             return
         self.watched = WatchedMember(watch, self.writer, self._settings, self._reads.longest_term, unstored_listing)
         if not self._may_be_listed:  # A probe failed while it was being listed.
-            self.watched.pause()
+            self.watched.pause(disconnect=False)
             self._recorded = None
 
     def _store_watch(self, watched: WatchedMember, now: datetime) -> None:

@@ -48,9 +48,10 @@ class WatchedMember:
         """It may not if the database was restored, or if a commit that seemed to fail did not."""
         return self._writer.row.measured_at == self._measured_at
 
-    def pause(self) -> None:
-        """After a failed probe, which has marked the figures as stale."""
-        self.watch.pause()
+    def pause(self, *, disconnect: bool) -> None:
+        """After a failed probe, which has marked the figures as stale. Nothing is stored until `resume`."""
+        if disconnect:
+            self.watch.pause()
         self._paused = True
         self._stale_because = "a probe failed"
 

@@ -1,5 +1,7 @@
 """Finds the kinds that a member serves: by aggregated discovery where it has that, else group by group."""
 
+import math
+import time
 from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -17,6 +19,7 @@ from placement.model.cluster import APIEnablement
 _AGGREGATED = "application/json;g=apidiscovery.k8s.io;v={};as=APIGroupDiscoveryList"
 _ACCEPT = ",".join((_AGGREGATED.format("v2"), _AGGREGATED.format("v2beta1"), JSON))
 _WALKERS = 8
+_STEADY_SECONDS = 60
 
 _Found = dict[str, APIEnablement | None]
 """By group version. None stands for one that did not answer."""
@@ -31,15 +34,33 @@ class Apis:
 
 
 class Discovery:
-    """Remembers ETags, so that a member whose APIs have not changed sends two empty replies."""
+    """Remembers ETags, so that a member whose APIs have not changed sends empty replies."""
 
     def __init__(self, connection: Connection) -> None:
         self._connection = connection
         self._known: dict[str, tuple[str, _Found]] = {}
+        self.version = ""
+        """The server's, as the probe last read it."""
+        self._core: _Found = {}
+        self._groups: _Found = {}
+        self._core_read_at = -math.inf
 
-    def read(self, deadline: Deadline) -> Apis:
+    @property
+    def is_steady(self) -> bool:
+        """Whether what changes only with an upgrade was read a moment ago: the core API, and the server's version."""
+        return time.monotonic() - self._core_read_at < _STEADY_SECONDS
+
+    def read(self, deadline: Deadline, *, core_too: bool = True) -> Apis:
         """Raises ReadError unless both lists of groups could be read, and some group answered."""
-        found = sorted((self._root("/api", deadline) | self._root("/apis", deadline)).items())
+        core_read_at, self._core_read_at = self._core_read_at, -math.inf
+        if core_too:
+            self._core, core_read_at = self._root("/api", deadline), time.monotonic()
+        groups_before, self._groups = self._groups, self._root("/apis", deadline)
+        got_not_modified = self._groups is groups_before
+        if got_not_modified:
+            self._core_read_at = core_read_at
+
+        found = sorted((self._core | self._groups).items())
         served = tuple(enablement for _, enablement in found if enablement)
         if not served:
             raise ReadError("no API group answered")
@@ -81,13 +102,15 @@ def _aggregated(document: Document) -> _Found:
         prefix = (group.get("metadata") or {}).get("name")
         for version in group.get("versions") or ():
             name = f"{prefix}/{version['version']}" if prefix else version["version"]
-            kinds = ((each["resource"], (each.get("responseKind") or {}).get("kind")) for each in _resources(version))
-            found[name] = None if version.get("freshness") == "Stale" else _enablement(name, kinds)
+            did_not_answer = version.get("freshness") == "Stale"
+            found[name] = None if did_not_answer else _enablement(name, _resources(version))
     return found
 
 
-def _resources(version: Document) -> Iterable[Document]:
-    return version.get("resources") or ()
+def _resources(version: Document) -> Iterable[tuple[str, str | None]]:
+    """Each one's name and kind."""
+    for resource in version.get("resources") or ():
+        yield resource["resource"], (resource.get("responseKind") or {}).get("kind")
 
 
 def _enablement(group_version: str, resources: Iterable[tuple[str, str | None]]) -> APIEnablement:

@@ -77,9 +77,13 @@ def probe(connection: Connection, discovery: Discovery, known_uid: str, deadline
     except ReadError as error:
         return Probe.failed(error)
 
-    version = _version(connection, deadline.share(0.5))
+    # Each request costs about a millisecond, and a large fleet is probed dozens of times a second.
+    in_full = not (discovery.is_steady and discovery.version)
+    if in_full:
+        discovery.version = _version(connection, deadline.share(0.5))
+    version = discovery.version
     try:
-        apis = discovery.read(deadline)
+        apis = discovery.read(deadline, core_too=in_full)
     except ReadError as error:
         # Anyone may read /readyz. Where kube-system is closed to us, only discovery shows that we are let in.
         if isinstance(error, CredentialsError) and not uid:

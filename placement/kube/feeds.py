@@ -9,6 +9,7 @@ import asyncio
 import math
 import random
 import time
+from collections.abc import Callable
 from dataclasses import dataclass
 from typing import Generic, TypeVar
 
@@ -125,8 +126,12 @@ class Feed(Generic[T]):
     async def _follow(self) -> None:
         """Catch up, and then watch for one term after another. It ends only by raising."""
         await self._source.verify(since=self._last_failure)
+        end_turn = await self._source.streams.turn_to_connect()
         began = time.monotonic()
-        await self._watch(_CATCH_UP_SECONDS, caught_up=False)
+        try:
+            await self._watch(_CATCH_UP_SECONDS, caught_up=False, answered=end_turn)
+        finally:
+            end_turn()
         self._failures = 0
         self.standing.unwatched = ""
         self._confirm(began)
@@ -134,7 +139,7 @@ class Feed(Generic[T]):
             await self._watch(self._source.timing.term, caught_up=True)
             self.standing.current_at = time.monotonic()
 
-    async def _watch(self, term: int, *, caught_up: bool) -> None:
+    async def _watch(self, term: int, *, caught_up: bool, answered: Callable[[], None] = lambda: None) -> None:
         """One request, to the end of its term."""
         access = self._source.connection.last_access
         if access.transport.endpoint != self._endpoint or not self._version:
@@ -145,6 +150,7 @@ class Feed(Generic[T]):
 
         began = time.monotonic()
         async with self._source.streams.open(access, target, accept, term + self._source.timing.patience) as stream:
+            answered()
             async for lines in stream:
                 self._deliver(lines)
                 if caught_up:

@@ -20,6 +20,10 @@ from placement.kube.transport import USER_AGENT
 _MAX_LINE_BYTES = 32 * 2**20
 _CLOSE_SECONDS = 5
 
+_OPENINGS_AT_ONCE = 8
+_LONGEST_OPENING_SECONDS = 2
+"""Thousands of handshakes at once would all time out, and the probes with them. A server that hangs loses its turn."""
+
 _TLS_RECORD_BYTES = 16 * 2**10
 """asyncio gives each TLS connection a buffer of 256 KiB, which for the 4,800 watches of 300 members is 1.2 GB."""
 
@@ -34,6 +38,7 @@ class Streams:
         asyncio.sslproto.SSLProtocol.max_size = _TLS_RECORD_BYTES
         self._loop = asyncio.new_event_loop()
         self._closing = asyncio.Event()
+        self._openings = asyncio.Semaphore(_OPENINGS_AT_ONCE)
         self._session: aiohttp.ClientSession
         opened = threading.Event()
         self._thread = threading.Thread(target=self._run, args=(opened,), name="watches", daemon=True)
@@ -51,6 +56,18 @@ class Streams:
     def close(self) -> None:
         self.call(self._closing.set)
         self._thread.join(_CLOSE_SECONDS)
+
+    async def turn_to_connect(self) -> Callable[[], None]:
+        """Wait until few enough connections are being made. Returns what to call, at least once, when ours is."""
+        await self._openings.acquire()
+
+        def end_turn() -> None:
+            if not overdue.cancelled():
+                overdue.cancel()
+                self._openings.release()
+
+        overdue = self._loop.call_later(_LONGEST_OPENING_SECONDS, end_turn)
+        return end_turn
 
     @asynccontextmanager
     async def open(

@@ -321,3 +321,32 @@ def test_ready_pods_wake_only_a_binding_that_waits_for_them(world, others, cause
     world.east.objects += kube.deployed("web", ["n1", "n1"])
     world.tick()
     assert world.queued() == causes
+
+
+@pytest.mark.parametrize("exempt", [{"/readyz": {}}, {}], ids=["readyz passes", "readyz is throttled too"])
+def test_throttling_makes_the_figures_stale_and_never_the_cluster_unready(world, exempt):
+    world.tick()
+    world.east.answers = {"*": lambda handler: handler.answer(429, [("Retry-After", 3600)]), **exempt}
+    for _ in range(10):
+        world.tick(after=60)
+        assert (world.condition("Ready"), world.member().probe_ok) == (("True", "ClusterReady"), True)
+    assert "throttling" in world.cluster().condition("CapacityCurrent").message
+
+
+def test_a_cluster_whose_row_cannot_be_read_is_passed_over_until_it_can(world, scripted, caplog):
+    west = scripted()
+    west.objects, west.watch_answers = [kube.node("w1")], {"*": 403}
+    world.join(west=west)
+    east = tables.clusters.c.name == "east"
+    with world.store.write() as tx:
+        document = tx.execute(select(tables.clusters.c.document).where(east)).scalar_one()
+        tx.execute(tables.clusters.update().where(east).values(document="{"))
+    world.another("sync").collect_all()
+    world.tick(after=60)
+    assert (world.nodes(), list(world.nodes("west"))) == ({}, ["w1"])
+    assert not any(record.exc_info for record in caplog.records)
+
+    with world.store.write() as tx:
+        tx.execute(tables.clusters.update().where(east).values(document=document))
+    world.tick(after=10)
+    assert list(world.nodes()) == ["n1"]

@@ -118,6 +118,33 @@ def test_every_ancestor_has_the_usage_of_its_pods(member, listed):
     assert Workload("default", "db", "example.com", "Widget") in listing.usage
 
 
+def test_host_ports_and_admission_rules_are_read(member, listed):
+    def holding(name, port, on=None, **fields):
+        containers = [{"name": "main", "image": "app", "ports": [{"containerPort": 53, **port}]}]
+        return pod(name, on=on, containers=containers, **fields)
+
+    limits = {"limits": [{"type": "Container", "default": {"cpu": "2"}}]}
+    named = {"name": "rules", "namespace": "default"}
+    sandbox = {"handler": "sandbox", "overhead": {"podFixed": {"cpu": "250m"}}, "metadata": {"name": "sandbox"}}
+    member.create_all(
+        node("a"),
+        holding("bound", {"hostPort": 80}, "a"),
+        holding("on-host-network", {"protocol": "UDP"}, "a", hostNetwork=True),
+        holding("nominated", {"hostPort": 443, "hostIP": "10.0.0.1"}, status={"nominatedNodeName": "a"}),
+        holding("waiting", {"hostPort": 8080}),
+        {"apiVersion": "v1", "kind": "LimitRange", "metadata": named, "spec": limits},
+        {"apiVersion": "node.k8s.io/v1", "kind": "RuntimeClass", **sandbox},
+        objects.claim("unbound"),
+    )
+    listing = listed(member)
+    assert [str(port) for port in listing.nodes[0].host_ports] == ["53/UDP", "80/TCP", "10.0.0.1:443/TCP"]
+    assert listing.limit_ranges[0].limits[0].default_request == {"cpu": 2000}
+    assert (listing.runtime_classes[0].overhead, listing.storage.unbound_claims[0].name) == ({"cpu": 250}, "unbound")
+    with member.refusing("limitranges", "runtimeclasses"):
+        listing = listed(member)
+    assert (listing.limit_ranges, listing.runtime_classes, listing.gaps, len(listing.refusals)) == (None, None, (), 2)
+
+
 def test_quotas_and_storage_are_read(member, listed):
     late = {"volumeBindingMode": "WaitForFirstConsumer"}
     zone = {"key": "topology.kubernetes.io/zone", "values": ["z1"]}

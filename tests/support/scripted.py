@@ -85,7 +85,6 @@ class _History:
         self._lock = threading.Lock()
         self._seen = []
         self._events = []
-        self.oldest = 0
 
     def current(self, path):
         with self._lock:
@@ -99,13 +98,6 @@ class _History:
             return len(self._events) + 1, [
                 each for each in self._events[version - 1 :] if _path(each["object"]) == path
             ]
-
-    def compact(self):
-        """Watches from any version so far are answered with 410."""
-        with self._lock:
-            self._look()
-            self._events.append({"type": "BOOKMARK", "object": {"apiVersion": "v1", "kind": "None", "metadata": {}}})
-            self.oldest = len(self._events) + 1
 
     def _look(self):
         objects = list(self._member.objects)
@@ -213,9 +205,6 @@ class _Handler(BaseHTTPRequestHandler):
         while not member.closed.wait(0.02):
             if self.route in member.held_back:
                 continue
-            if version < member.history.oldest:
-                yield error_event(410)
-                return
             is_over = time.monotonic() >= end
             version, events = member.history.after(version, self.route)
             yield from events
