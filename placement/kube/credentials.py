@@ -8,6 +8,7 @@ import subprocess
 import threading
 import time
 from datetime import datetime
+from typing import NamedTuple
 
 import orjson
 
@@ -21,12 +22,19 @@ _MAX_OUTPUT_BYTES = 2**20
 _TOO_SLOW = "the credential plugin did not answer in time"
 
 
+class _Issued(NamedTuple):
+    plugin: Plugin
+    credentials: Credentials
+    until: float
+    """By `time.time`."""
+
+
 class PluginCache:
     """One member's plugin. Threads that need credentials at the same moment share one run."""
 
     def __init__(self) -> None:
         self._running = threading.Lock()
-        self._last: tuple[Plugin, Credentials, float] | None = None
+        self._last: _Issued | None = None
 
     def credentials(self, plugin: Plugin, deadline: Deadline) -> Credentials:
         try:
@@ -34,9 +42,9 @@ class PluginCache:
                 deadline.remaining()
             try:
                 last = self._last
-                if last is None or last[0] != plugin or last[2] <= time.time():
-                    last = self._last = (plugin, *_parse(_run(plugin, deadline)))
-                return last[1]
+                if last is None or last.plugin != plugin or last.until <= time.time():
+                    last = self._last = _Issued(plugin, *_parse(_run(plugin, deadline)))
+                return last.credentials
             finally:
                 self._running.release()
         except TimeoutError:
@@ -87,10 +95,11 @@ def _output(process: subprocess.Popen[bytes], deadline: Deadline) -> bytes:
         selector.register(process.stdout, selectors.EVENT_READ)
         while len(output) <= _MAX_OUTPUT_BYTES:
             exited = process.poll() is not None
-            if selector.select(0 if exited else min(_POLL_SECONDS, deadline.remaining())):
-                if chunk := os.read(process.stdout.fileno(), 65536):
-                    output += chunk
-                else:
+            patience = 0 if exited else min(_POLL_SECONDS, deadline.remaining())
+            if selector.select(patience):
+                chunk = os.read(process.stdout.fileno(), 65536)
+                output += chunk
+                if not chunk:
                     selector.unregister(process.stdout)
             elif exited:
                 return output
