@@ -17,7 +17,7 @@ class FaultyProxy:
     """Speaks plain HTTP to its client. As an HTTP proxy it also tunnels, always to the same server.
 
     `refusal` is how requests are answered for now: "expired", "410", "429", or None for as the server does.
-    `injected` counts the faults that a watch has really met.
+    `injected` counts the faults that a watch has really met, with the path of each.
     """
 
     def __init__(self, member):
@@ -38,13 +38,14 @@ class FaultyProxy:
             with suppress(OSError):
                 watch.wfile.write(b'ff\r\n{"type":"DELETED","object":{"metad')
                 watch.connection.shutdown(socket.SHUT_RDWR)
-                self.injected["cut"] += 1
+                self.injected["cut", watch.route] += 1
 
     def silence(self):
         """Each open watch stays connected, and never sends another byte."""
         for watch in self.open_watches.copy():
             watch.is_silent = True
-            self.injected["silent"] += 1
+            self.open_watches.discard(watch)
+            self.injected["silent", watch.route] += 1
 
     def close(self):
         self.closed.set()
@@ -82,9 +83,11 @@ class _Handler(BaseHTTPRequestHandler):
     def do_GET(self):
         proxy, target = self.server.proxy, self.path
         refusal, is_watch = proxy.refusal, "watch=true" in target
+        self.route = target.partition("?")[0]
         if is_watch and refusal:
-            proxy.injected[refusal] += 1
-        if (refusal == "429" and target != "/readyz") or (refusal == "410" and is_watch):
+            proxy.injected[refusal, self.route] += 1
+        is_probe = self.route in ("/readyz", "/api/v1/namespaces/kube-system")
+        if (refusal == "429" and not is_probe) or (refusal == "410" and is_watch):
             self._begin(int(refusal), {"Retry-After": "1", "Content-Length": "0"})
             return
         if refusal == "expired":  # The server then says so itself, in an ERROR event.

@@ -15,7 +15,7 @@ from placement.model.inventory import Workload
 from placement.store import inventory, tables, workloads
 from placement.store.db.database import Store
 from tests.collection.faulty_proxy import FaultyProxy
-from tests.collection.world import World
+from tests.collection.world import PODS, World
 from tests.support import objects as kube
 from tests.support.kube import location
 
@@ -53,6 +53,9 @@ class Churn:
         self.pods, self.others = [], {}
         self.quota = kube.quota({"pods": "1000"}, {"pods": "0"})
         member.create_all(self.quota, kube.node("n0"), kube.node("n1"))
+        # These lead to every kind of owner that the churn uses, so that all are watched from the start.
+        member.create_all(*kube.deployed("base", ["n0"]), kube.pod("base-0", 1, "n0", owner="StatefulSet/base"))
+        member.create(kube.pod("base-1", 1, "n0", owner="CronJob/base"))
 
     def step(self):
         changes = [self.add_pod] * 4 + [self.change_pod] * 4 + [self.toggle_other]
@@ -121,7 +124,7 @@ def test_after_watches_are_cut_expired_throttled_and_silenced_the_figures_equal_
 ):
     churn, direct = Churn(member, seed=11), reader(*member.context)
     # Short terms find a silent watch sooner. The long interval keeps lists from mending what a watch got wrong.
-    settings = {"capacity_max_age_seconds": 6, "listing_interval_seconds": 3600, "probe_timeout_seconds": 3}
+    settings = {"capacity_max_age_seconds": 6, "listing_interval_seconds": 3600, "probe_timeout_seconds": 8}
     world = watching({"server": proxy.url}, {"token": member.token}, probe_interval_seconds=2, **settings)
     world.until(lambda: world.condition("Watched") == ("True", "Complete"))
     ready_since = world.cluster().ready_since
@@ -131,16 +134,24 @@ def test_after_watches_are_cut_expired_throttled_and_silenced_the_figures_equal_
             churn.step()
             world.collector.tick()
 
+    def inflict(fault):
+        """Until the watch on pods has met it. Between two terms there is none to break."""
+        met = proxy.injected[fault, PODS]
+        proxy.refusal = None if fault in ("cut", "silent") else fault
+
+        strike = proxy.silence if fault == "silent" else proxy.cut
+
+        def has_struck():
+            if proxy.injected[fault, PODS] == met:
+                strike()
+            return proxy.injected[fault, PODS] > met
+
+        world.until(has_struck)
+
     for fault in ["cut", "expired", "429", "silent", "410"] * ROUNDS:
         churn_for(10)
-        met = proxy.injected[fault]
-        if fault == "silent":
-            proxy.silence()
-        else:
-            proxy.refusal = None if fault == "cut" else fault
-            proxy.cut()
+        inflict(fault)
         churn_for(15)
-        world.until(lambda: proxy.injected[fault] > met)  # noqa: B023
         proxy.refusal = None
 
         expected = listed_figures(direct)
