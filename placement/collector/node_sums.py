@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from dataclasses import replace
 
-from placement.collector.nodes import BareNode, Topology, Totals, add_amounts, capped
+from placement.collector.nodes import BareNode, Topology, Totals, capped
 from placement.collector.pods import Pod
 from placement.model.inventory import Node
 from placement.model.ports import HostPort, in_order
@@ -69,6 +69,7 @@ class NodeSums:
         requested: dict[str, int] = {}
         ports: list[HostPort] = []
         for pod in self.pods_on(name):
-            add_amounts(requested, pod.traits.request)
+            for resource, units in pod.traits.request:
+                requested[resource] = requested.get(resource, 0) + units
             ports += pod.traits.host_ports
         return replace(self._bare[name], requested=capped(requested), host_ports=in_order(ports))

@@ -85,14 +85,6 @@ class Totals:
         return ResourceSummary.model_validate(spelled)
 
 
-def node_summary(nodes: Iterable[Node]) -> NodeSummary:
-    return Totals(nodes).node_summary()
-
-
-def resource_summary(nodes: Iterable[Node], unbound: Amounts) -> ResourceSummary:
-    return Totals(nodes).resource_summary(unbound)
-
-
 def read_node(document: Document) -> BareNode:
     spec = document.get("spec") or {}
     status = document.get("status") or {}

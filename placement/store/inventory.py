@@ -24,9 +24,7 @@ from placement.model.quantity import Amounts
 from placement.model.taints import Taint
 from placement.store.db.transaction import Transaction
 from placement.store.tables import inventories, nodes
-from placement.store.workloads import amounts_from, to_json, usage
-
-__all__ = ["load", "put_nodes", "put_parts", "usage"]
+from placement.store.workloads import amounts_from, to_json
 
 logger = logging.getLogger(__name__)
 

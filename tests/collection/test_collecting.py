@@ -10,7 +10,7 @@ from placement.model.inventory import Workload
 from placement.model.meta import Key
 from placement.model.targets import Target
 from placement.service import objects
-from placement.store import inventory, members, tables
+from placement.store import inventory, members, tables, workloads
 from tests.collection.world import PODS, World
 from tests.support import objects as kube
 from tests.support.kube import write_kubeconfig
@@ -52,7 +52,7 @@ def test_the_first_collection_fills_the_status_and_the_inventory(world):
     assert (node.requested, node.labels, str(node.taints[0])) == ({"cpu": 3000, "pods": 1}, labels, "gpu:NoSchedule")
     assert (found.quotas[0].used, found.storage.classes[0].name) == ({"cpu": 3000}, "fast")
     web = Workload("default", "web", "apps", "Deployment")
-    usage = world.read(inventory.usage, [web, web._replace(kind="StatefulSet"), web._replace(namespace="other")])
+    usage = world.read(workloads.usage, [web, web._replace(kind="StatefulSet"), web._replace(namespace="other")])
     assert {workload: found["east"].nodes for workload, found in usage.items()} == {web: {"n1": 1}}
 
 
@@ -273,7 +273,7 @@ def test_a_reservation_shrinks_with_the_listing_that_sees_its_pods(world):
 
     pending_since = world.clock()
     world.tick(after=60)
-    (usage,) = world.read(inventory.usage, [Workload("default", "web", "apps", "Deployment")]).values()
+    (usage,) = world.read(workloads.usage, [Workload("default", "web", "apps", "Deployment")]).values()
     assert (usage["east"].pending_since, world.queued()) == (pending_since, [])
 
     world.east.objects[-1] = second

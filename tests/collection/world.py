@@ -9,7 +9,7 @@ from placement.model.targets import Target
 from placement.service import objects
 from placement.service.join import join
 from placement.settings import Settings
-from placement.store import clusters, inventory, members, tables, targets
+from placement.store import clusters, inventory, members, tables, targets, workloads
 from tests.builders import binding
 from tests.support.kube import write_kubeconfig
 from tests.support.programs import eventually
@@ -63,7 +63,7 @@ class World:
 
     def usage(self, name="web"):
         workload = Workload("default", name, "apps", "Deployment")
-        return self.read(inventory.usage, [workload]).get(workload, {}).get("east")
+        return self.read(workloads.usage, [workload]).get(workload, {}).get("east")
 
     def member(self, name="east"):
         return self.read(members.get, name)
