@@ -26,6 +26,8 @@ class Reservation(NamedTuple):
     nodes: Mapping[str, int] | None = None
     unbound: int = 0
     """How many of the pods that it stands for exist already and wait for a node. Quotas count those by themselves."""
+    nominated: bool = False
+    """Preemption has freed room for it, so it has the first claim on the nodes."""
 
 
 class Target(NamedTuple):
@@ -52,7 +54,8 @@ class Target(NamedTuple):
         """Its entry in the fleet's ledger, if it has one."""
         if not self.reserved:
             return None
-        return Reservation(demand, self.reserved, self.replicas + self.nominated, None, usage.unbound if usage else 0)
+        unbound = usage.unbound if usage else 0
+        return Reservation(demand, self.reserved, self.replicas + self.nominated, None, unbound, self.nominated > 0)
 
     def reserving(self, request: Amounts, usage: Usage | None) -> "Target":
         """With its reservation set to what it should use, less what its pods use or are assumed to."""

@@ -6,7 +6,7 @@ from functools import lru_cache
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import BigInteger, Select, Text, cast, func, select, tuple_
+from sqlalchemy import Select, Text, cast, func, select, tuple_
 
 from placement.model.binding import Binding
 from placement.model.demand import Demand
@@ -99,12 +99,13 @@ def _unbound_pods(
 def _reservation_lines(
     tx: Transaction, clusters: Collection[str] | None, keys: Collection[Key] | None
 ) -> Select[*tuple[Any, ...]]:
-    """Selects each binding's key, footprint, a line `cluster replicas amounts` for each reservation, and workload.
+    """Selects each binding's key, footprint, a line for each reservation, and workload.
 
+    A line is `cluster replicas nominated amounts`.
     That makes one row for each binding: the drivers spend far longer on a row than Python does on splitting a text.
     """
-    replicas = cast(cast(targets.c.replicas, BigInteger) + targets.c.nominated, Text)
-    line = targets.c.cluster + " " + replicas + " " + func.replace(targets.c.reserved, "\n", " ", type_=Text)
+    counts = cast(targets.c.replicas, Text) + " " + cast(targets.c.nominated, Text)
+    line = targets.c.cluster + " " + counts + " " + func.replace(targets.c.reserved, "\n", " ", type_=Text)
     query = select(targets.c.binding_id, func.aggregate_strings(line, "\n").label("lines"))
     query = query.where(targets.c.reserved.is_not(None)).group_by(targets.c.binding_id)
     if clusters is not None:
@@ -157,11 +158,11 @@ def _demand(tx: Transaction, key: Key, footprint: documents.Stored) -> Demand:
 
 
 def _reservation(demand: Demand, figures: str) -> Reservation:
-    count, _, stored = figures.partition(" ")
-    replicas, reserved = int(count), documents.amounts_in(stored)
+    held, nominated, stored = figures.split(" ", 2)
+    replicas, reserved = int(held) + int(nominated), documents.amounts_in(stored)
     if reserved is None:
         reserved = times(demand.request, replicas)  # As `_wholly_reserved` has it.
-    return Reservation(demand, reserved, replicas)
+    return Reservation(demand, reserved, replicas, nominated=int(nominated) > 0)
 
 
 @lru_cache(maxsize=16384)  # A binding's rows are often alike in all but the cluster.

@@ -227,7 +227,7 @@ class Capacity:
         loads = self._charge(slot, reservation, 1)
         if slot in self.nodes.packings:
             was = reservation.packed if isinstance(reservation, _Replaced) else None
-            self.nodes.changing(slot).add(key, loads, reservation.nodes, was)
+            self.nodes.changing(slot).add(key, loads, reservation, was)
 
     def _withdraw(self, slot: int, key: Hashable, reservation: Reservation) -> Reservation:
         """Undo `_book`. The reservation is returned in the form that remembers its nodes."""

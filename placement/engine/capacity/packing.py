@@ -3,6 +3,8 @@
 A reservation is packed once, and then stays where it is: those are its *firm* placings. What did not fit is tried
 again whenever room is counted, in order of arrival. Those *loose* placings are lifted before any change, so they follow
 from the firm ones alone. Putting the same firm placings back therefore gives the same answers as before.
+
+A preemptor's nomination goes ahead of the others, and holds on to the room that its victims have left so far.
 """
 
 from collections.abc import Hashable, Mapping, Sequence
@@ -17,6 +19,7 @@ from placement.engine.capacity.loads import Load
 from placement.engine.capacity.node_set import SUMMARY_NODE, NodeSet
 from placement.engine.capacity.node_table import NodeTable
 from placement.model.quantity import PODS, Amounts
+from placement.model.targets import Reservation
 
 
 class Placing(NamedTuple):
@@ -28,11 +31,17 @@ class Placing(NamedTuple):
     counts: Ints
 
 
+class Turn(NamedTuple):
+    """Sorts nominations first, and otherwise by arrival."""
+
+    is_ordinary: bool
+    arrival: int
+
+
 class Packed(NamedTuple):
     """One reservation, and where it lies."""
 
-    turn: int
-    """Its place in the order of arrival."""
+    turn: Turn
     loads: Sequence[Load]
     leaves: Mapping[str, int] | None
     """For pods that are supposed gone, the names of their nodes, as far as those are known."""
@@ -50,7 +59,7 @@ class Packing:
         self._table, self._slot = table, slot
         self.nodes = table.sets[slot]
         self._entries: dict[Hashable, Packed] = {}
-        self._turns = 0
+        self._arrivals = 0
         self._departures = 0
         """How many entries suppose pods gone. Nothing firm is packed meanwhile, since that room is only borrowed."""
         self._incomplete: set[Hashable] = set()
@@ -66,7 +75,7 @@ class Packing:
         self.nodes = self._table.sets[self._slot]
         self._outdated, self._observed_ports = True, None
 
-    def add(self, key: Hashable, loads: Sequence[Load], leaves: Mapping[str, int] | None, was: Packed | None) -> None:
+    def add(self, key: Hashable, loads: Sequence[Load], reservation: Reservation, was: Packed | None) -> None:
         """Pack a reservation. With `was`, which `remove` returned, it goes back to where it lay."""
         if self._outdated:
             self._pack_anew()
@@ -77,10 +86,11 @@ class Packing:
             self._record(key, was)
             self._restored.add(key)
             return
-        if leaves is None and not self._departures:
-            self.settle()  # Those that have waited come first.
-        self._turns += 1
-        self._pack(key, self._turns if was is None else was.turn, loads, leaves)
+        self._arrivals += 1
+        turn = Turn(not reservation.nominated, self._arrivals) if was is None else was.turn
+        self._pack(key, turn, loads, reservation.nodes)
+        if reservation.nominated and key in self._incomplete and not self._departures:
+            self._outdated = True  # Others may lie on the room that is meant for it.
 
     def remove(self, key: Hashable) -> Packed:
         if self._outdated:
@@ -103,8 +113,10 @@ class Packing:
             self._restored.clear()
         if self._outdated:
             self._pack_anew()
-        if self._loose is not None:
-            return
+        if self._loose is None:
+            self._place_loose()
+
+    def _place_loose(self) -> None:
         self._loose = {}
         full: set[AdmittedPod] = set()
         for key in sorted(self._incomplete, key=lambda key: self._entries[key].turn):
@@ -114,6 +126,26 @@ class Packing:
             full.update(load.pod for load, _ in left if not (load.is_growth or load.pod.apart_by))
             if placings:
                 self._loose[key] = placings
+            if left and not entry.turn.is_ordinary:
+                self._loose["held for", key] = [each for load, count in left for each in self._hold(load, count)]
+
+    def _hold(self, load: Load, count: int) -> list[Placing]:
+        """For pods that do not fit yet, take what is free of their size on the nodes nearest to holding them."""
+        rows, size, offered = self._table.rows(self._slot), load.size, self.nodes.allocatable
+        if not size.keys() <= offered.keys():
+            return []
+        free = {name: np.clip(self._table.free[name][rows], 0, units) for name, units in size.items()}
+        could_ever = self._table.labels.admitting(load.pod.node_claim)[rows].copy()
+        for name in size.keys() - {PODS}:
+            could_ever &= offered[name] >= size[name]
+        nearness = np.min([free[name] / units for name, units in size.items()], axis=0)
+        candidates = where(could_ever & (nearness > 0))
+        held = []
+        for offset in candidates[np.argsort(-nearness[candidates], kind="stable")[:count]].tolist():
+            share = {name: column.item(offset) for name, column in free.items()}
+            held.append(Placing(load._replace(is_growth=True), share, np.array([offset]), np.array([1])))
+            self._apply(held[-1], 1)
+        return held
 
     def placings(self, key: Hashable) -> list[Placing]:
         self.settle()
@@ -186,12 +218,16 @@ class Packing:
         places[beside(self.nodes, pod.apart_by, offsets_of(pod, own))] = 0
         return one_a_domain(self.nodes, pod.apart_by, places)
 
-    def _pack(self, key: Hashable, turn: int, loads: Sequence[Load], leaves: Mapping[str, int] | None) -> None:
+    def _pack(self, key: Hashable, turn: Turn, loads: Sequence[Load], leaves: Mapping[str, int] | None) -> None:
         firm: list[Placing] = []
         rest = [(load, load.pods) for load in loads]
         if leaves is not None:
             firm, rest = [self._vacate(load, leaves) for load in loads], []
         elif not self._departures:
+            if turn.is_ordinary:
+                self.settle()  # Those that have waited come first.
+            else:
+                self._lift_loose()
             firm, rest = self.place(rest)
         # Less room cannot help what did not fit before, so an empty set of loose placings mostly stays right.
         if self._loose or self._departures or leaves is not None:

@@ -237,3 +237,20 @@ def test_a_stored_binding_with_thousands_of_resources_reads_and_leaves_no_column
     fleet.unbook(stored.key)
     fleet.put(cluster("a", inventory={"nodes": [node("n1", 8)]}))
     assert capacity.resources_with_columns() == {"cpu", "pods"}
+
+
+@pytest.mark.parametrize("nominated_first", [True, False])
+def test_the_room_that_victims_leave_goes_to_the_nomination(nominated_first):
+    def with_use(cpu):
+        return member(nodes=[node("large", 9, cpu), node("small", 2)])
+
+    nomination = ("urgent", Reservation(DEMANDS[3], DEMANDS[3].request, 1, nominated=True))
+    small = ("small", Reservation(DEMANDS[0], DEMANDS[0].request, 1))
+    fleet = Fleet([with_use(6)])
+    for key, reservation in (nomination, small) if nominated_first else (small, nomination):
+        fleet.capacity.enter(0, key, reservation)
+    assert answers(fleet)[0][0] == 1  # The three CPUs that are free on `large` are held.
+    fleet.put(with_use(4))
+    assert answers(fleet)[0][0] == 1
+    fleet.capacity.enter(0, "urgent", None)
+    assert answers(fleet)[3][0] == 1
