@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.builders import EQUAL, spread
+from tests.builders import EQUAL
 from tests.released import MEMBER_RULES
 from tests.support import objects
 from tests.support.programs import eventually
@@ -10,11 +10,8 @@ from tests.support.programs import eventually
 WEB = objects.workload("Deployment", "web", 6, "500m", namespace="shop")
 HALF_ON_EACH = {"web-deployment": {"a": 3, "b": 3}}
 
-# The daemon decides as soon as it has read one member with room. This makes the result the same whichever that is.
-ON_BOTH = {"spreadConstraints": [spread("cluster", 2)]}
 
-
-def join_and_apply(operator, a, b, **placement):
+def join_and_apply(operator, a, b):
     for member in (a, b):
         member.create_all(objects.node("n1", 2), objects.node("n2", 2))
     operator.join(a=a, b=b)
@@ -24,7 +21,7 @@ def join_and_apply(operator, a, b, **placement):
         "metadata": {"name": "web", "namespace": "shop"},
         "spec": {
             "resourceSelectors": [{"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}],
-            "placement": {"replicaScheduling": EQUAL, **placement},
+            "placement": {"replicaScheduling": EQUAL},
         },
     }
     operator.apply(WEB, policy)
@@ -64,7 +61,7 @@ def test_a_drain_takes_no_ready_pod_away_before_its_replacement_is_ready(running
 def test_members_with_the_released_list_only_rights_get_workloads_and_say_so(running_fleet, operator):
     a, b = running_fleet.take(2)
     with a.granting(MEMBER_RULES), b.granting(MEMBER_RULES):
-        join_and_apply(operator, a, b, **ON_BOTH)
+        join_and_apply(operator, a, b)
         daemon = operator.serve_with_defaults()
         running_fleet.deployer(daemon.url, a=a, b=b).add("shop/web-deployment", WEB)
         eventually(lambda: (a.ready("shop/web"), b.ready("shop/web")) == (3, 3))
@@ -79,7 +76,7 @@ def test_beside_2000_pods_a_deployment_runs_and_its_reservation_ends_within_10_s
     database_url, running_fleet, operator
 ):
     a, b = running_fleet.take(2, crowd=2000)
-    join_and_apply(operator, a, b, **ON_BOTH)
+    join_and_apply(operator, a, b)
     daemon = operator.serve_with_defaults()
     eventually(lambda: operator.placements() == HALF_ON_EACH, 120)
     assert used(operator, "pods") == {"a": 2000, "b": 0}
