@@ -26,6 +26,8 @@ _ON_TIME = 0.9
 """A watch that ends before this share of its term was ended for another reason, such as a server that shuts down."""
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 10
+_TRICKLE_BYTES = 64 * 2**10
+_GATHERING_SECONDS = 0.25
 _NEVER = -math.inf
 
 
@@ -155,6 +157,7 @@ class Feed(Generic[T]):
                 self._deliver(lines)
                 if caught_up:
                     self.standing.current_at = time.monotonic()
+                    await _let_a_trickle_gather(lines)
         if time.monotonic() - began < _ON_TIME * term:
             raise DroppedError("the server ended it early")
 
@@ -231,3 +234,9 @@ class Feed(Generic[T]):
         """Doubles with each failure. The chance in it keeps watches that broke together from returning together."""
         doubled: float = _FIRST_PAUSE_SECONDS * 2 ** min(self._failures - 1, 20)
         return min(doubled, longest) * random.uniform(0.5, 1)
+
+
+async def _let_a_trickle_gather(lines: list[bytes]) -> None:
+    """Events are cheaper to read several at a time than each on a waking of its own. A flood is read without pause."""
+    if sum(map(len, lines)) < _TRICKLE_BYTES:
+        await asyncio.sleep(_GATHERING_SECONDS)

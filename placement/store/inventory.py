@@ -18,7 +18,7 @@ import orjson
 from pydantic import TypeAdapter
 from sqlalchemy import ColumnElement, func, select
 
-from placement.model.inventory import Inventory, Node
+from placement.model.inventory import Inventory, Node, Storage
 from placement.model.ports import HostPort
 from placement.model.quantity import Amounts
 from placement.model.taints import Taint
@@ -30,6 +30,7 @@ logger = logging.getLogger(__name__)
 
 _NODE = ("name", "ready", "cordoned", "labels", "taints", "allocatable", "requested", "host_ports")
 _LABELS = msgspec.json.Decoder(dict[str, str])
+_PARTS = msgspec.json.Decoder(dict[str, msgspec.Raw])
 _UNREADABLE = (TypeError, ValueError)
 
 _Row = Sequence[Any]
@@ -130,7 +131,7 @@ def _update(tx: Transaction, cluster: str, known: Inventory, since: int) -> Inve
     try:
         rest = known
         if revision > since:
-            rest = _adapter().validate_json(tx.execute(written.with_only_columns(inventories.c.document)).scalar_one())
+            rest = _reusing_storage(tx.execute(written.with_only_columns(inventories.c.document)).scalar_one())
         changed = [_node(row) for row in tx.execute(select(*nodes.c[_NODE]).where(its_nodes, nodes.c.revision > since))]
     except _UNREADABLE:
         return None
@@ -140,6 +141,21 @@ def _update(tx: Transaction, cluster: str, known: Inventory, since: int) -> Inve
     if current is None:
         current = _as_now_named(tx, its_nodes, (*known.nodes, *changed))
     return None if current is None else replace(rest, nodes=current)
+
+
+def _reusing_storage(document: str) -> Inventory:
+    """A quota changes with every pod. Storage is most of the document, at 15 µs a claim, and seldom changes."""
+    parts = _PARTS.decode(document)
+    storage = parts.pop("storage", None)
+    rest = _adapter().validate_json(msgspec.json.encode(parts))
+    if storage is None:
+        return rest
+    return replace(rest, storage=_storage(bytes(storage)))
+
+
+@lru_cache(maxsize=32)
+def _storage(text: bytes) -> Storage | None:
+    return _adapter().validate_json(b'{"storage":%s}' % text).storage
 
 
 def _with_replaced(known: tuple[Node, ...], changed: Sequence[Node]) -> tuple[Node, ...] | None:

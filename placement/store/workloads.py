@@ -14,6 +14,7 @@ from placement.store.tables import workloads
 
 _WORKLOAD = ("namespace", "name", "api_group", "kind")
 _USAGE = ("requested", "nodes", "replicas", "ready", "pending", "unbound", "finished", "pending_since")
+_ROWS = select(*workloads.c[_WORKLOAD], *workloads.c[_USAGE])
 _NO_USAGE = Usage()
 _AMOUNTS = msgspec.json.Decoder(dict[str, int])
 
@@ -65,11 +66,10 @@ def amounts_from(text: str) -> dict[str, int]:
 
 
 def _rows(tx: Transaction, cluster: str, scope: Collection[Workload] | None) -> dict[Workload, _Row]:
-    query = select(*workloads.c[_WORKLOAD], *workloads.c[_USAGE])
     if scope is None:
-        query = query.where(workloads.c.cluster == cluster)
+        query = _ROWS.where(workloads.c.cluster == cluster)
     elif scope:
-        query = query.where(tx.among_rows(list(workloads.primary_key), [(cluster, *each) for each in scope]))
+        query = _ROWS.where(tx.among_rows(list(workloads.primary_key), [(cluster, *each) for each in scope]))
     else:
         return {}
     return {Workload(*row[:4]): row[4:] for row in tx.execute(query).all()}

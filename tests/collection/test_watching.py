@@ -72,8 +72,9 @@ def test_changes_are_stored_without_another_listing(store, clock, tmp_path, scri
         east.objects[-1] = ready
         world.until(lambda: world.usage().ready == 1, pace=PACE)
         assert world.revision == revision, "a pod that turns Ready changes no room"
-        east.objects = [kube.node("n1"), kube.node("n3")]
+        east.objects = [kube.node("n1"), kube.node("n3"), kube.quota({"cpu": "4"}, {}), kube.claim("data")]
         world.until(lambda: world.nodes() == {"n1": {}, "n3": {}} and not world.usage(), pace=PACE)
+        world.until(lambda: world.read(inventory.load)["east"].quotas, pace=PACE)
         assert world.read(inventory.load, ["east"], after, revision) == world.read(inventory.load)
         assert (len(east.asked(PODS)), len(east.asked(NODES))) == (1, 1)
 
