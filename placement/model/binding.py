@@ -177,6 +177,8 @@ class BindingSpec(Model):
             require_unique([task.from_cluster for task in self.graceful_eviction_tasks], "fromCluster")
         if self.components:
             self._check_components()
+        elif self.extensions.indivisible:
+            raise ValueError("extensions.indivisible needs components; give the replicas as one component")
         if self.extensions.attached and (self.placement is not None or self.is_workload):
             raise ValueError("extensions.attached is for a resource that has neither replicas nor a placement")
         if self.extensions.replica_limits and self.rules.strategy is Strategy.DUPLICATED:
@@ -192,8 +194,8 @@ class BindingSpec(Model):
             raise ValueError("replicas and components[0].replicas differ; give one of them")
         if self.has_several_components:
             require_unique((component.name for component in self.components), "component")
-            if self.extensions.replica_limits:
-                raise ValueError("extensions.replicaLimits cannot apply to several components, which are never split")
+        if self.is_indivisible and self.extensions.replica_limits:
+            raise ValueError("extensions.replicaLimits cannot apply to components that are never split")
 
     def _check_pods(self) -> None:
         """Each entry of `extensions.pods` is about one component. Where there is only one, it need not be named."""
@@ -236,9 +238,14 @@ class BindingSpec(Model):
         return len(self.components) > 1
 
     @property
+    def is_indivisible(self) -> bool:
+        """Whether all its pods must be in one cluster."""
+        return self.has_several_components or self.extensions.indivisible
+
+    @property
     def replica_count(self) -> int:
-        """Several components are never split, so together they are one replica, or none if they have no pods."""
-        if self.has_several_components:
+        """Components that are never split are together one replica, or none if they have no pods."""
+        if self.is_indivisible:
             return int(any(component.replicas for component in self.components))
         if self.components:
             return self.components[0].replicas

@@ -65,6 +65,14 @@ class VolumeClaim(Value):
     volume_mode: VolumeMode = "Filesystem"
     per_replica: Flag = False
     volume_attributes_class_name: Word = ""
+    count: Annotated[Count, Field(ge=1)] = 1
+    """With `perReplica`, how many each replica has. A set of components has one for each pod that mounts it."""
+
+    @model_validator(mode="after")
+    def _counts_only_a_template(self) -> Self:
+        if self.count > 1 and not self.per_replica:
+            raise ValueError("count needs perReplica: true")
+        return self
 
     @property
     def size_bytes(self) -> int:
@@ -102,6 +110,8 @@ class BindingExtensions(Value):
     """It has no placement of its own, and is only where the workloads that need it are."""
     completions: Count | None = None
     """A Job's completions, to be divided along with its replicas."""
+    indivisible: Flag = False
+    """Its pods stay together though it has only one component. Several components always do."""
 
     @model_validator(mode="after")
     def _claims_are_unique(self) -> Self:

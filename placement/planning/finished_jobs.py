@@ -32,7 +32,7 @@ def _without(state: BindingState, done: Mapping[str, int]) -> BindingState:
     rest = spec.with_targets({name: count for name, count in spec.held.items() if name not in done})
     if spec.divided:
         left = max(0, spec.replica_count - sum(done.values()))
-        if not (spec.has_several_components and left):  # Several components are one replica, and stay whole.
+        if not (spec.is_indivisible and left):  # Its components are one replica, and stay whole.
             components = tuple(component.replace(replicas=left) for component in spec.components)
             rest = rest.replace(replicas=left, components=components)
     return BindingState(state.binding.replace(spec=rest), state.targets, state.usage)

@@ -1,13 +1,15 @@
 """What is known about kinds of resource: which are workloads, and which have no namespace."""
 
 import difflib
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
+from functools import cache
+from importlib.resources import files
 from typing import Annotated, Any
 
-from pydantic import AfterValidator, BaseModel, ConfigDict
+from pydantic import AfterValidator
 
 from placement.model.base import RequiredWord
-from placement.model.objects import Path
+from placement.propagation.workloads.description import WorkloadKind as WorkloadKind
 
 
 def _check_kind(text: str) -> str:
@@ -26,25 +28,28 @@ def _check_group_kind(text: str) -> str:
     return text
 
 
-def _check_path(text: str) -> str:
-    steps = text.removeprefix(".").split(".")
-    if not all(step.replace("-", "").replace("_", "").isalnum() for step in steps):
-        raise ValueError(f"{text[:80]!r} is not a path; write it like spec.template or spec.groups.0.replicas")
-    return text
-
-
 Kind = Annotated[RequiredWord, AfterValidator(_check_kind)]
 GroupKind = Annotated[str, AfterValidator(_check_group_kind)]
-FieldPath = Annotated[str, AfterValidator(_check_path)]
 
 
-class WorkloadKind(BaseModel):
-    """Where a kind keeps its replica count and its pod template."""
+def description_of(kind: str, configured: Mapping[str, WorkloadKind]) -> WorkloadKind | None:
+    """How to read a kind's pods, where that is given as data. An entry in the settings replaces a built-in one."""
+    if kind in configured:
+        return configured[kind]
+    return _built_in(kind) if kind in _built_in_documents() else None
 
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
 
-    replicas_path: FieldPath = "spec.replicas"
-    pod_template_path: FieldPath = "spec.template"
+@cache
+def _built_in(kind: str) -> WorkloadKind:
+    return WorkloadKind.model_validate(_built_in_documents()[kind])
+
+
+@cache
+def _built_in_documents() -> dict[str, Any]:
+    import yaml  # A command that reads no manifest does not pay for this import.
+
+    text = files("placement.propagation.workloads").joinpath("built_in.yaml").read_text(encoding="utf-8")
+    return dict(yaml.load(text, getattr(yaml, "CSafeLoader", yaml.SafeLoader))["workload_kinds"])
 
 
 def group_kind(api_version: str, kind: str) -> str:
@@ -58,20 +63,6 @@ def nearest_kind(kind: str, known: Iterable[str]) -> str | None:
     names = {name.lower(): name for name in known}
     nearest = difflib.get_close_matches(kind[:100].lower(), names, n=1, cutoff=0.8)
     return names[nearest[0]] if nearest else None
-
-
-def follow(value: Any, path: str) -> tuple[Path, Any]:
-    """The steps of a dotted path, and what is there or None."""
-    steps: list[str | int] = []
-    for step in path.removeprefix(".").split("."):
-        if isinstance(value, list) and step.isdecimal():
-            index = int(step)
-            steps.append(index)
-            value = value[index] if index < len(value) else None
-        else:
-            steps.append(step)
-            value = value.get(step) if isinstance(value, dict) else None
-    return tuple(steps), value
 
 
 # By API group, the kinds of Kubernetes and of its own add-ons that have no namespace.

@@ -200,6 +200,7 @@ class Replicated(Excerpt):
 class JobSpec(Excerpt):
     parallelism: Count = 1
     completions: Count | None = None
+    completion_mode: Word = ""
     template: PodTemplate
 
 
@@ -221,14 +222,22 @@ class ReplicaCount(Excerpt):
     replicas: Count | None = None
 
 
-class ScaleTarget(Excerpt):
+class ClaimList(Excerpt):
+    """The claim templates that a configured path leads to."""
+
+    claims: tuple[Claim, ...] = ()
+
+
+class Reference(Excerpt):
+    """Names another resource in the same namespace."""
+
     api_version: Word = ""
     kind: RequiredWord
     name: RequiredWord
 
 
 class AutoscalerSpec(Excerpt):
-    scale_target_ref: ScaleTarget
+    scale_target_ref: Reference
     min_replicas: Count = 1
 
 

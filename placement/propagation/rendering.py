@@ -1,19 +1,22 @@
 """Makes the binding of each resource from its policy, and from the manifests that say something about it."""
 
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from placement.model import kinds
 from placement.model.meta import Key
 from placement.model.objects import InvalidObjectError, Object, parse_object
-from placement.model.placement import WorkloadAffinity
+from placement.model.placement import Strategy, WorkloadAffinity
 from placement.propagation import kubernetes as k8s
+from placement.propagation.cautions import cautions
 from placement.propagation.findings import Finding
 from placement.propagation.kinds import group_kind
 from placement.propagation.policies import Policy
-from placement.propagation.requirements import pod_annotations, pod_fields, without_empty
-from placement.propagation.resources import Pods, Resource
+from placement.propagation.requirements import component_fields, pod_annotations, pod_fields, without_empty
+from placement.propagation.resources import Resource
+from placement.propagation.volume_claims import volume_claims
+from placement.propagation.workloads.pods import ComponentSet, Pods
 
 _COPIED_FROM_POLICY = (
     "schedulerName",
@@ -64,7 +67,7 @@ class Renderer:
     def render(self, resource: Resource, policy: Policy, extensions: Mapping[str, Any] | None = None) -> Rendered:
         """The binding of a resource under the policy that selects it. `extensions` are added to `spec.extensions`."""
         priority_class = _priority_class_of(resource, policy)
-        warnings = []
+        warnings = cautions(resource, policy)
         if priority_class and priority_class not in self._priorities:
             if policy.priority_class:
                 message = f"PriorityClass {priority_class} is not among the files; add it with -f"
@@ -89,15 +92,36 @@ class Renderer:
         spec |= {field: given[field] for field in _COPIED_FROM_POLICY if field in given}
         extensions = given.get("extensions", {})
         if resource.pods:
-            spec["replicas"] = self._replicas(resource, resource.pods)
-            job_name = resource.name if resource.group_kind == "Job.batch" else ""
-            spec["replicaRequirements"], from_pod = pod_fields(resource.pods.template, resource.namespace, job_name)
-            extensions = from_pod | extensions | self._workload_extensions(resource, resource.pods, extensions)
+            counts, extensions = self._replica_fields(resource, resource.pods, policy, extensions)
+            spec |= counts
+        elif resource.component_set:
+            spec["components"], extensions = _component_fields(resource, resource.component_set, extensions)
+        if resource.is_workload:
+            # A claim of the policy's replaces the workload's of the same name.
+            claims = volume_claims(resource, self._claims)
+            claims |= {claim["name"]: claim for claim in extensions.get("volumeClaims", ())}
+            extensions |= without_empty({"volumeClaims": list(claims.values())})
         priority = self._priority(resource, policy)
         if priority is not None:
             spec["schedulePriority"] = {"priority": priority}
         groups = _affinity_groups(resource, policy.spec.placement.workload_affinity)
         return spec | without_empty({"workloadAffinityGroups": groups, "extensions": extensions})
+
+    def _replica_fields(
+        self, resource: Resource, pods: Pods, policy: Policy, of_policy: dict[str, Any]
+    ) -> tuple[dict[str, Any], dict[str, Any]]:
+        """For a workload of one template: its fields of the spec, and the policy's extensions with its own."""
+        fields: dict[str, Any] = {"replicas": self._replicas(resource, pods)}
+        from_pod: dict[str, Any] = {}
+        if pods.template:
+            job_name = resource.name if resource.group_kind == "Job.batch" else ""
+            fields["replicaRequirements"], from_pod = pod_fields(pods.template, resource.namespace, job_name)
+        is_divided = policy.spec.placement.strategy is not Strategy.DUPLICATED
+        own = {
+            "autoscaled": self._autoscaled_minimum(resource) is not None,
+            "completions": resource.divisible_completions if is_divided else 0,
+        }
+        return fields, from_pod | of_policy | without_empty(own)
 
     def _replicas(self, resource: Resource, pods: Pods) -> int:
         minimum = self._autoscaled_minimum(resource)
@@ -114,33 +138,11 @@ class Renderer:
                 minimums.append(autoscaler.min_replicas)
         return max(minimums, default=None)
 
-    def _workload_extensions(self, resource: Resource, pods: Pods, of_policy: dict[str, Any]) -> dict[str, Any]:
-        """A claim of the policy's replaces the workload's of the same name."""
-        claims = {claim["name"]: claim for claim in self._volume_claims(resource, pods)}
-        claims |= {claim["name"]: claim for claim in of_policy.get("volumeClaims", ())}
-        is_autoscaled = self._autoscaled_minimum(resource) is not None
-        return without_empty({"volumeClaims": list(claims.values()), "autoscaled": is_autoscaled})
-
-    def _volume_claims(self, resource: Resource, pods: Pods) -> Iterator[dict[str, Any]]:
-        """Each is named as Kubernetes would name it, less the part that tells one replica from another."""
-        templated = {template.metadata.name for template in pods.claim_templates}
-        for template in pods.claim_templates:
-            yield _claim(f"{template.metadata.name}-{resource.name}", template.spec) | {"perReplica": True}
-        for volume in pods.template.spec.volumes:
-            if volume.name in templated:
-                continue  # A StatefulSet's template takes the place of a volume with its name.
-            if volume.persistent_volume_claim:
-                name = volume.persistent_volume_claim.claim_name
-                yield _claim(name, self._claims.get(Key(resource.namespace, name)))
-            elif volume.ephemeral:
-                claim = _claim(f"{resource.name}-{volume.name}", volume.ephemeral.volume_claim_template.spec)
-                yield claim | {"perReplica": True}
-
     def _priority(self, resource: Resource, policy: Policy) -> int | None:
         priority_class = _priority_class_of(resource, policy)
         if priority_class:
             return self._priorities.get(priority_class)
-        return self._default_priority if resource.pods else None
+        return self._default_priority if resource.is_workload else None
 
 
 def _validated(document: dict[str, Any], resource: Resource, title: str) -> Rendered:
@@ -179,24 +181,20 @@ def _reference(resource: Resource) -> dict[str, str]:
 
 
 def _priority_class_of(resource: Resource, policy: Policy) -> str:
-    """The class that the policy names, or else the one that the pod does. It is empty if neither names one."""
+    """The class that the policy names, or else the first that a pod does. It is empty if none names one."""
     if policy.priority_class:
         return policy.priority_class
-    return resource.pods.template.spec.priority_class_name if resource.pods else ""
+    named = (template.spec.priority_class_name for template in resource.counted_templates)
+    return next(filter(None, named), "")
 
 
-def _claim(name: str, spec: k8s.ClaimSpec | None) -> dict[str, Any]:
-    """An entry of `extensions.volumeClaims`. Of a claim whose manifest was not given, only the name is known."""
-    if spec is None:
-        return {"name": name}
-    size = spec.resources.requests.get("storage")
-    claim = without_empty(
-        {"name": name, "size": size, "accessModes": spec.access_modes, "volumeMode": spec.volume_mode}
-    )
-    claim |= without_empty({"volumeAttributesClassName": spec.volume_attributes_class_name})
-    if spec.storage_class_name is not None:  # An empty class means no class, and a missing one the cluster's default.
-        claim["storageClassName"] = spec.storage_class_name
-    return claim
+def _component_fields(
+    resource: Resource, component_set: ComponentSet, of_policy: dict[str, Any]
+) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """The spec's `components`, and the policy's extensions with their own. `cautions` warns of the limits left out."""
+    components, own = component_fields(component_set, resource.namespace)
+    applicable = {name: value for name, value in of_policy.items() if name != "replicaLimits"}
+    return components, own | applicable
 
 
 def _affinity_groups(resource: Resource, affinity: WorkloadAffinity | None) -> dict[str, str]:

@@ -7,6 +7,7 @@ from placement.model.pod_details import POD_ANNOTATION, REQUESTS_ONLY
 from placement.model.pods import pod_host_ports, pod_requests
 from placement.model.quantity import amounts, quantities
 from placement.propagation import kubernetes as k8s
+from placement.propagation.workloads.pods import ComponentSet
 
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 _JOB_NAME_LABELS = ("job-name", "batch.kubernetes.io/job-name")
@@ -22,26 +23,24 @@ def pod_fields(template: k8s.PodTemplate, namespace: str, job_name: str = "") ->
 
     A Job gives its name, because its controller labels the pods with it.
     """
-    pod = template.spec
-    required = pod.affinity.node_affinity.required_during_scheduling_ignored_during_execution
-    node_claim = {
-        "hardNodeAffinity": required and required.document(),
-        "nodeSelector": pod.node_selector,
-        "tolerations": [toleration.document() for toleration in pod.tolerations],
-    }
-    request = quantities(pod_requests(pod.document()))
-    requirements = {
-        "nodeClaim": without_empty(node_claim),
-        "resourceRequest": request,
-        "namespace": namespace,
-        "priorityClassName": pod.priority_class_name,
-    }
     labels = dict(template.metadata.labels)
     if job_name:
         labels |= dict.fromkeys(_JOB_NAME_LABELS, job_name)
-    details = _details(pod, labels, namespace)
-    says_no_more = details == {"containers": [without_empty({"requests": request})]}
-    return without_empty(requirements), {} if says_no_more else {"pods": [details]}
+    requirements, details = _requirements(template.spec, namespace), _details(template.spec, labels, namespace)
+    says_no_more = details == {"containers": [without_empty({"requests": requirements.get("resourceRequest")})]}
+    return requirements, {} if says_no_more else {"pods": [details]}
+
+
+def component_fields(component_set: ComponentSet, namespace: str) -> tuple[list[dict[str, Any]], dict[str, Any]]:
+    """The binding's `spec.components`, and the entries that they add to its `spec.extensions`."""
+    components, pods = [], []
+    for component in component_set.components:
+        pod, labels = component.template.spec, component.template.metadata.labels
+        requirements = _requirements(pod, namespace)
+        components.append({"name": component.name, "replicas": component.replicas, "replicaRequirements": requirements})
+        pods.append({"component": component.name, **_details(pod, labels, namespace)})
+    # Without the mark, a single component would be taken for replicas that can be divided.
+    return components, without_empty({"pods": pods, "indivisible": len(components) == 1})
 
 
 def pod_annotations(spec: Mapping[str, Any]) -> dict[str, str]:
@@ -53,6 +52,23 @@ def pod_annotations(spec: Mapping[str, Any]) -> dict[str, str]:
 def without_empty(fields: dict[str, Any]) -> dict[str, Any]:
     """The fields that say something, as a person would write the binding."""
     return {name: value for name, value in fields.items() if value}
+
+
+def _requirements(pod: k8s.PodSpec, namespace: str) -> dict[str, Any]:
+    """Karmada's `replicaRequirements`."""
+    required = pod.affinity.node_affinity.required_during_scheduling_ignored_during_execution
+    node_claim = {
+        "hardNodeAffinity": required and required.document(),
+        "nodeSelector": pod.node_selector,
+        "tolerations": [toleration.document() for toleration in pod.tolerations],
+    }
+    requirements = {
+        "nodeClaim": without_empty(node_claim),
+        "resourceRequest": quantities(pod_requests(pod.document())),
+        "namespace": namespace,
+        "priorityClassName": pod.priority_class_name,
+    }
+    return without_empty(requirements)
 
 
 def _details(pod: k8s.PodSpec, labels: Mapping[str, str], namespace: str) -> dict[str, Any]:

@@ -1,15 +1,18 @@
-"""Reads an ordinary manifest: what it is and, for a workload, its replicas and its pod."""
+"""Reads an ordinary manifest: what it is and, for a workload, what it runs."""
 
 from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass, replace
-from typing import Any, Protocol, TypeVar
+from typing import Any
 
 from placement.model.objects import InvalidObjectError, Path
 from placement.propagation import kubernetes as k8s
-from placement.propagation.kinds import CLUSTER_SCOPED, WorkloadKind, follow, group_kind, nearest_kind
+from placement.propagation.kinds import CLUSTER_SCOPED, WorkloadKind, description_of, group_kind, nearest_kind
 from placement.propagation.templates import RawTemplate, find_templates
-
-E = TypeVar("E", bound=k8s.Excerpt)
+from placement.propagation.workloads.components import read_components
+from placement.propagation.workloads.paths import Scope
+from placement.propagation.workloads.pods import ComponentSet, Pods, TemplateSource
+from placement.propagation.workloads.reader import Reader, Validator
+from placement.propagation.workloads.replicated import read_replicated
 
 _EXCERPTS: dict[str, type[k8s.Excerpt]] = {
     "Deployment.apps": k8s.Replicated,
@@ -29,21 +32,6 @@ _EXCERPTS: dict[str, type[k8s.Excerpt]] = {
 _BUILT_IN_WORKLOADS = {"apps": ("Deployment", "StatefulSet", "ReplicaSet", "DaemonSet"), "batch": ("Job", "CronJob")}
 
 
-class Validator(Protocol):
-    """Makes a model of a value, or raises InvalidObjectError. The caller knows how its format spells scalars."""
-
-    def __call__(self, model: type[E], value: Any, /) -> E: ...
-
-
-@dataclass(frozen=True, slots=True)
-class Pods:
-    """What a workload runs. `replicas` is None where the manifest leaves the number out."""
-
-    replicas: int | None
-    template: k8s.PodTemplate
-    claim_templates: tuple[k8s.Claim, ...] = ()
-
-
 @dataclass(frozen=True, slots=True, eq=False)
 class Resource:
     """Something that a policy can place."""
@@ -56,7 +44,13 @@ class Resource:
     pod_templates: tuple[RawTemplate, ...] = ()
     """Every pod template that it holds, whether or not its pods are counted."""
     pods: Pods | None = None
-    """Set for a workload."""
+    """Set for a workload of one template."""
+    component_set: ComponentSet | None = None
+    """Set for a workload that is made of components."""
+    description: WorkloadKind | None = None
+    """Set if its kind is described as data."""
+    unread_templates: tuple[Path, ...] = ()
+    """Where it has pod templates that the description passes over."""
     excerpt: k8s.Excerpt | None = None
     """Set for a resource that bears on others: an autoscaler, a claim, a priority class or a definition of a kind."""
     namespace: str = ""
@@ -72,7 +66,26 @@ class Resource:
     @property
     def is_workload(self) -> bool:
         """Whether its pods are counted. A DaemonSet has a pod template, and is no workload."""
-        return self.pods is not None
+        return self.pods is not None or self.component_set is not None
+
+    @property
+    def template_source(self) -> TemplateSource | None:
+        """The workload whose pod template it runs, as a Rollout with a `workloadRef` does."""
+        return self.pods.source if self.pods else None
+
+    @property
+    def counted_templates(self) -> tuple[k8s.PodTemplate, ...]:
+        if self.component_set:
+            return tuple(component.template for component in self.component_set.components)
+        return (self.pods.template,) if self.pods and self.pods.template else ()
+
+    @property
+    def divisible_completions(self) -> int:
+        """Those of an ordinary Job, or 0. Shares of an Indexed Job would all run the first indexes."""
+        job = self.pods.job if self.pods else None
+        if job is None or self.kind == "CronJob" or job.completion_mode == "Indexed":
+            return 0
+        return job.completions or 0
 
     @property
     def claim_template_names(self) -> frozenset[str]:
@@ -92,25 +105,41 @@ def read_resource(value: dict[str, Any], workload_kinds: Mapping[str, WorkloadKi
 
     The namespace is left for `in_namespaces` to fill in, because the kind's definition may not have been read yet.
     """
-    reader = _Reader(value, validate)
-    manifest = reader.manifest()
+    reader = Reader(validate)
+    manifest = _manifest(value, reader)
     kind = group_kind(value["apiVersion"], value["kind"])
-    pods, excerpt = None, None
-    if kind in workload_kinds:
-        pods = reader.configured_pods(kind, workload_kinds[kind])
+    description = description_of(kind, workload_kinds)
+    pods, component_set, excerpt = None, None, None
+    if description and description.components is not None:
+        component_set = read_components(description, Scope(value), reader)
+    elif description:
+        pods = read_replicated(kind, description, Scope(value), reader)
     elif kind in _EXCERPTS:
         excerpt = reader.part(_EXCERPTS[kind], value)
         pods = _pods_of(excerpt)
     elif manifest:
-        reader.check_spelling(manifest)
+        reader.faults += _misspelling(manifest)
     if reader.faults or manifest is None:
         raise InvalidObjectError(list(dict.fromkeys(reader.faults)))
-    resource = Resource(manifest.api_version, manifest.kind, manifest.metadata, value, find_templates(value))
-    return replace(resource, pods=pods) if pods else replace(resource, excerpt=excerpt)
+
+    resource = Resource(
+        manifest.api_version,
+        manifest.kind,
+        manifest.metadata,
+        value,
+        find_templates(value),
+        pods=pods,
+        description=description,
+        excerpt=None if pods else excerpt,
+    )
+    return _with_components(resource, component_set) if component_set else resource
 
 
 def in_namespaces(resources: Sequence[Resource], default: str, cluster_scoped_kinds: Collection[str]) -> list[Resource]:
-    """The resources in the same order, each with its own namespace, the default one, or none if its kind has none."""
+    """The resources in the same order, each with its own namespace, the default one, or none if its kind has none.
+
+    That settles which resource a reference means, so a workload that runs another's pod template is given it here.
+    """
     cluster_scoped = {*CLUSTER_SCOPED, *cluster_scoped_kinds}
     for resource in resources:
         match resource.excerpt:
@@ -122,58 +151,49 @@ def in_namespaces(resources: Sequence[Resource], default: str, cluster_scoped_ki
             return ""
         return resource.metadata.namespace or default
 
-    return [replace(resource, namespace=namespace_of(resource)) for resource in resources]
+    placed = [replace(resource, namespace=namespace_of(resource)) for resource in resources]
+    workloads = {(each.namespace, each.group_kind, each.name): each for each in placed if each.pods}
+    return [_with_referenced_template(resource, workloads) for resource in placed]
 
 
-class _Reader:
-    """Reads parts of one manifest. A part that is not valid is None, and its faults are kept."""
+def _manifest(value: dict[str, Any], reader: Reader) -> k8s.Manifest | None:
+    manifest = reader.part(k8s.Manifest, value)
+    if manifest and not (manifest.metadata.name or manifest.metadata.generate_name):
+        reader.faults.append((("metadata", "name"), "required field is missing"))
+    return manifest
 
-    def __init__(self, value: dict[str, Any], validate: Validator) -> None:
-        self._value = value
-        self._validate = validate
-        self.faults: list[tuple[Path, str]] = []
 
-    def part(self, model: type[E], value: Any, path: Path = ()) -> E | None:
-        """`path` is where the value is in the manifest."""
-        try:
-            return self._validate(model, value)
-        except InvalidObjectError as error:
-            for inner, problem in zip(error.paths, error.problems, strict=True):
-                self.faults.append(((*path, *inner), problem.message))
-            return None
+def _misspelling(manifest: k8s.Manifest) -> list[tuple[Path, str]]:
+    """A misspelt Deployment would be taken for a plain resource, and placed with no replicas."""
+    known = _BUILT_IN_WORKLOADS.get(manifest.api_version.rpartition("/")[0], ())
+    meant = nearest_kind(manifest.kind, known)
+    if meant and manifest.kind not in known:
+        return [(("kind",), f"unknown kind; did you mean {meant}?")]
+    return []
 
-    def manifest(self) -> k8s.Manifest | None:
-        manifest = self.part(k8s.Manifest, self._value)
-        if manifest and not (manifest.metadata.name or manifest.metadata.generate_name):
-            self.faults.append((("metadata", "name"), "required field is missing"))
-        return manifest
 
-    def configured_pods(self, kind: str, paths: WorkloadKind) -> Pods | None:
-        """The pods of a kind that the setting `workload_kinds` describes."""
-        replicas = self._replicas_at(paths.replicas_path)
-        path, found = follow(self._value, paths.pod_template_path)
-        if found is None:
-            message = f"is missing, and the setting workload_kinds says that a {kind} has its pod here"
-            self.faults.append((path, message))
-            return None
-        template = self.part(k8s.PodTemplate, found, path)
-        return Pods(replicas, template) if template else None
+def _with_components(resource: Resource, component_set: ComponentSet) -> Resource:
+    """Its templates become those of its components, as they were put together, and any that none of them read."""
+    read = [path for component in component_set.components for path in component.read_from]
+    unread = [found for found in resource.pod_templates if not any(found.path[: len(path)] == path for path in read)]
+    return replace(
+        resource,
+        component_set=component_set,
+        pod_templates=(*(component.raw_template for component in component_set.components), *unread),
+        unread_templates=tuple(found.path for found in unread),
+    )
 
-    def check_spelling(self, manifest: k8s.Manifest) -> None:
-        """A misspelt Deployment would be taken for a plain resource, and placed with no replicas."""
-        known = _BUILT_IN_WORKLOADS.get(manifest.api_version.rpartition("/")[0], ())
-        meant = nearest_kind(manifest.kind, known)
-        if meant and manifest.kind not in known:
-            self.faults.append((("kind",), f"unknown kind; did you mean {meant}?"))
 
-    def _replicas_at(self, dotted_path: str) -> int | None:
-        path, found = follow(self._value, dotted_path)
-        try:
-            return self._validate(k8s.ReplicaCount, {"replicas": found}).replicas
-        except InvalidObjectError as error:
-            # A bare count is validated inside a wrapper, whose field is no part of the user's path.
-            self.faults += [(path, problem.message) for problem in error.problems]
-            return None
+def _with_referenced_template(resource: Resource, workloads: Mapping[tuple[str, str, str], Resource]) -> Resource:
+    """`workloads` are by namespace, kind and name."""
+    if resource.pods is None or resource.pods.source is None:
+        return resource
+    api_version, kind, name = resource.pods.source
+    source = workloads.get((resource.namespace, group_kind(api_version, kind), name))
+    if source is None or source.pods is None:
+        return resource
+    pods = replace(resource.pods, template=source.pods.template)
+    return replace(resource, pods=pods, pod_templates=source.pod_templates)
 
 
 def _pods_of(excerpt: k8s.Excerpt | None) -> Pods | None:
@@ -183,7 +203,7 @@ def _pods_of(excerpt: k8s.Excerpt | None) -> Pods | None:
             return Pods(spec.replicas, spec.template, spec.volume_claim_templates)
         case k8s.Job(spec=job):
             at_once = job.parallelism if job.completions is None else min(job.parallelism, job.completions)
-            return Pods(at_once, job.template)
+            return Pods(at_once, job.template, job=job)
         case k8s.CronJob():
             return _pods_of(excerpt.spec.job_template)
         case k8s.PodTemplate():

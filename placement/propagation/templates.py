@@ -1,4 +1,4 @@
-"""Finds the pod templates in a manifest of any kind, and gives them as they were written."""
+"""Searches a manifest of any kind, above all for its pod templates, and gives them as they were written."""
 
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
@@ -20,13 +20,32 @@ class RawTemplate:
 def raw_template(path: Path, template: Mapping[str, Any]) -> RawTemplate:
     """`template` is a mapping with `metadata` and `spec`, as a Pod is."""
     labels = _mapping(_mapping(template.get("metadata")).get("labels"))
-    return RawTemplate(path, {key: _as_typed(value) for key, value in labels.items()}, _mapping(template.get("spec")))
+    return RawTemplate(path, {key: as_typed(value) for key, value in labels.items()}, _mapping(template.get("spec")))
 
 
 def find_templates(manifest: Mapping[str, Any]) -> tuple[RawTemplate, ...]:
     """Whatever has the shape of a pod, in the order of the manifest. Its status is not searched."""
     wanted = {field: value for field, value in manifest.items() if field != "status"}
     return tuple(_templates_in(wanted, ()))
+
+
+def fields_in(manifest: Mapping[str, Any]) -> Iterator[tuple[Path, Any]]:
+    """Every field at any depth, outside its metadata and status."""
+    for field, value in manifest.items():
+        if field not in ("metadata", "status"):
+            yield from _fields_from(value, (field,))
+
+
+def as_typed(scalar: Any) -> str:
+    """The text of a scalar that was read as a number or a flag."""
+    return str(scalar).lower() if isinstance(scalar, bool) else str(scalar)
+
+
+def _fields_from(value: Any, path: Path) -> Iterator[tuple[Path, Any]]:
+    yield path, value
+    if isinstance(value, list | dict):
+        for step, item in value.items() if isinstance(value, dict) else enumerate(value):
+            yield from _fields_from(item, (*path, step))
 
 
 def _templates_in(value: Any, path: Path) -> Iterator[RawTemplate]:
@@ -50,7 +69,3 @@ def _is_pod_spec(value: Any) -> bool:
 
 def _mapping(value: Any) -> Mapping[str, Any]:
     return value if isinstance(value, dict) else {}
-
-
-def _as_typed(scalar: Any) -> str:
-    return str(scalar).lower() if isinstance(scalar, bool) else str(scalar)

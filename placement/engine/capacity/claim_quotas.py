@@ -76,7 +76,8 @@ def _new_claims(site: Site, promise: Promise) -> Iterator[tuple[VolumeClaim, int
     for claim, name in zip(demand.claims, claim_names(demand), strict=True):
         existing = site.existing.get(name, ())
         if claim.per_replica:
-            count = replicas - running - sum(running <= ordinal(each) < replicas for each in existing)
+            wanted, in_use = replicas * claim.count, running * claim.count
+            count = wanted - in_use - sum(in_use <= ordinal(each) < wanted for each in existing)
         else:
             count = 0 if existing or running else 1
         if count > 0 and claim.size is not None:

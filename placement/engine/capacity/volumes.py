@@ -72,7 +72,8 @@ class Volumes:
         for claim, name in zip(demand.claims, claim_names(demand), strict=True):
             have, needed = bound.get(name, []), 1
             if claim.per_replica:
-                have, needed = [each for each in have if ordinal(each.name) < replicas], replicas
+                needed = replicas * claim.count
+                have = [each for each in have if ordinal(each.name) < needed]
             if not all(stock.reach(each.node_affinity, narrow=not claim.per_replica) for each in have):
                 faults.append(UNREACHABLE)
             unbound.append((claim, needed - len(have)))
