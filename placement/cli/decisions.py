@@ -79,12 +79,13 @@ def _explain_on_database(
     settings: "Settings", objects: list["Object"] | None, name: str, namespace: str | None
 ) -> "Explanation":
     """The fleet is the stored one. So is the binding, unless files were given."""
+    from placement.service.naming import as_in_store
     from placement.service.preview import Preview
 
     with open_store(settings) as store:
         preview = Preview(store, settings)
         if objects is not None:
-            return preview.decide(_binding_in_files(objects, name, namespace))
+            return preview.decide(_binding_in_files(as_in_store(store, objects), name, namespace))
         stored = lookup.find(store, lookup.BINDINGS, name, namespace)
         return preview.explain(stored.key)
 
@@ -193,6 +194,7 @@ def adopt(
     """
     from placement.cli import reports
     from placement.service import adopt as adoption
+    from placement.service.naming import as_in_store
 
     settings = start(context)
     objects = read_files(settings, namespace, files, more).objects
@@ -202,6 +204,7 @@ def adopt(
     if has_clusters(objects):
         warn(["adopt skips the clusters in the files; `placement apply` stores them"])
     with open_store(settings, dry_run=dry_run) as store, progress_bar("Adopting"):
+        bindings = bindings_among(as_in_store(store, bindings))
         results = adoption.adopt(store, settings, bindings, actor(), dry_run=dry_run)
     if output is Format.TABLE:
         reports.show_adoptions(results, dry_run=dry_run)

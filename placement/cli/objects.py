@@ -179,7 +179,9 @@ def delete(
         if everything or all_namespaces:
             raise InputError("-f cannot be combined with -A or --all")
         more_files = [word, *(names or ())] if word else None  # `-f *.yaml` leaves paths where TYPE and NAME go.
-        searches = _searches_for_files(read_files(settings, namespace, files, more_files), namespace, selector)
+        in_files = _chosen_in_files(read_files(settings, namespace, files, more_files).objects, namespace, selector)
+        if not in_files:
+            raise InputError("nothing to delete: give the workloads together with their policies, as for apply")
     elif word:
         kinds, names = parse_type_and_names(word, names)
         lookup.require_choice(names, selector, everything)
@@ -190,6 +192,8 @@ def delete(
         raise InputError("give a type and names, as in `delete cluster east`, or files with -f")
 
     with open_store(settings, dry_run=dry_run) as store:
+        if files:
+            searches = _searches_for_files(store, in_files)
         found = _find_all(store, searches, ignore_not_found)
         to_delete = [(each.kind, each.key) for each in _in_order_of_deletion(found)]
         deleted = objects.delete(store, to_delete, actor(), force=force, dry_run=dry_run)
@@ -208,11 +212,11 @@ class _Search(NamedTuple):
     selector: str | None = None
 
 
-def _searches_for_files(loaded: "Loaded", namespace: str | None, selector: str | None) -> list[_Search]:
+def _searches_for_files(store: "Store", in_files: list["Object"]) -> list[_Search]:
     """A search by full name for each object in the files. -n and -l apply to the files, not to what is stored."""
-    listed = _chosen_in_files(loaded.objects, namespace, selector)
-    if not listed:
-        raise InputError("nothing to delete: give the workloads together with their policies, as for apply")
+    from placement.service.naming import as_in_store
+
+    listed = as_in_store(store, in_files)
     return [_Search(kinds=(KINDS[each.kind],), names=(str(each.key),)) for each in listed]
 
 

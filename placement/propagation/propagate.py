@@ -3,11 +3,12 @@
 from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 
+from placement.model.binding import Binding
 from placement.model.meta import Key
-from placement.model.objects import Object
 from placement.propagation import kubernetes as k8s
 from placement.propagation.findings import Finding
 from placement.propagation.kinds import group_kind
+from placement.propagation.names import named_apart
 from placement.propagation.policies import Matcher, Policy
 from placement.propagation.rendering import Renderer
 from placement.propagation.resources import Resource
@@ -17,7 +18,7 @@ from placement.propagation.resources import Resource
 class Propagation:
     """With any error, the bindings are not all there and must not be used."""
 
-    bindings: dict[Resource, Object] = field(default_factory=dict)
+    bindings: dict[Resource, Binding] = field(default_factory=dict)
     unsized: set[Key] = field(default_factory=set)
     """The bindings of workloads that give no replica count."""
     errors: list[Finding] = field(default_factory=list)
@@ -39,10 +40,11 @@ def propagate(resources: Sequence[Resource], policies: Sequence[Policy]) -> Prop
             result.warnings += rendered.warnings
             if rendered.binding is not None:
                 result.bindings[resource] = rendered.binding
-                if renderer.is_unsized(resource):
-                    result.unsized.add(rendered.binding.key)
         elif not resource.describes_others:  # An autoscaler or the like has had its use.
             result.warnings.append(Finding(resource, f"no policy matches {resource}, so it has no binding"))
+
+    result.bindings = named_apart(result.bindings)
+    result.unsized = {binding.key for resource, binding in result.bindings.items() if renderer.is_unsized(resource)}
 
     idle = [policy for policy in policies if policy not in matched]
     result.warnings += [Finding(policy, f"{policy} matches nothing in these files") for policy in idle]

@@ -5,13 +5,15 @@ from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from placement.model import kinds
+from placement.model.binding import Binding
 from placement.model.meta import Key
-from placement.model.objects import InvalidObjectError, Object, parse_object
+from placement.model.objects import InvalidObjectError, parse_object
 from placement.model.placement import Strategy, WorkloadAffinity
 from placement.propagation import kubernetes as k8s
 from placement.propagation.cautions import cautions
 from placement.propagation.findings import Finding
 from placement.propagation.kinds import group_kind
+from placement.propagation.names import binding_name
 from placement.propagation.policies import Policy
 from placement.propagation.requirements import component_fields, pod_annotations, pod_fields, without_empty
 from placement.propagation.resources import Resource
@@ -32,7 +34,7 @@ _SYSTEM_PRIORITIES = {"system-cluster-critical": 2_000_000_000, "system-node-cri
 class Rendered(NamedTuple):
     """There is a binding unless there are errors."""
 
-    binding: Object | None
+    binding: Binding | None
     errors: Sequence[Finding] = ()
     warnings: Sequence[Finding] = ()
 
@@ -147,13 +149,15 @@ class Renderer:
 
 def _validated(document: dict[str, Any], resource: Resource, title: str) -> Rendered:
     try:
-        return Rendered(parse_object(document))
+        binding = parse_object(document)
     except InvalidObjectError as error:
         return Rendered(None, [Finding(resource, f"{title} is not valid: {problem}") for problem in error.problems])
+    assert isinstance(binding, Binding)
+    return Rendered(binding)
 
 
 def _document(resource: Resource, spec: dict[str, Any], annotations: dict[str, str]) -> dict[str, Any]:
-    key = Key(resource.namespace, f"{resource.name}-{resource.kind}".replace(":", ".").lower())
+    key = Key(resource.namespace, binding_name(resource.api_version, resource.kind, resource.name))
     kind = kinds.of_binding(key)
     metadata = {
         "name": key.name,

@@ -12,11 +12,13 @@ from typing import TypeVar
 from placement.model.base import Model
 from placement.model.binding import Binding, BindingSpec, BindingStatus
 from placement.model.cluster import Cluster, ClusterSpec, ClusterStatus
+from placement.model.errors import InputError, Problem
 from placement.model.extensions import BindingStatusExtensions
 from placement.model.meta import UNREADABLE, ObjectMeta, find_condition, without_condition
 from placement.model.objects import Object, format_path, require_readable
 from placement.model.resource_checks import resource_warnings
 from placement.model.work import Cause
+from placement.propagation.names import identity_of
 
 Meta = TypeVar("Meta", bound=ObjectMeta)
 
@@ -49,6 +51,7 @@ def admit_binding(old: Binding | None, new: Binding, now: datetime, *, unsized: 
         return AdmittedBinding(created, Cause.CREATED, _without_effect(new))
 
     require_readable(new)
+    _require_same_resource(old, new)
     replaces_stand_in = old.unreadable
     if replaces_stand_in:
         old = _recovered_binding(old, now)
@@ -106,6 +109,19 @@ def first_status(new: Binding) -> BindingStatus:
     if given.extensions.adopted_generation:
         extensions = extensions.replace(adopted_generation=given.extensions.adopted_generation)
     return status.replace(extensions=extensions) if extensions.model_fields_set else status
+
+
+def _require_same_resource(old: Binding, new: Binding) -> None:
+    """Refuse to hand a binding, and with it its targets, to a resource that merely looks like its own."""
+    if old.spec.resource == new.spec.resource or not identity_of(old).is_mistakable_for(identity_of(new)):
+        return
+    held, given = old.spec.resource, new.spec.resource
+    message = (
+        f"{old.key} is the binding of {held.kind} {held.name} ({held.api_version}), which would lose it; "
+        f"give that of {given.kind} {given.name} ({given.api_version}) another name, "
+        f"such as {identity_of(new).qualified_name}, or delete this one first"
+    )
+    raise InputError([Problem(message, "spec.resource")])
 
 
 def _first_metadata(new: Meta, now: datetime) -> Meta:

@@ -11,6 +11,7 @@ from placement.model.objects import Object, require_readable, with_resource_vers
 from placement.model.selectors import LabelSelector
 from placement.model.work import HistoryEntry
 from placement.service.kinds import by_writer, writer_of
+from placement.service.naming import as_stored
 from placement.service.writing import Written
 from placement.settings import Settings
 from placement.store import history as stored_history
@@ -43,11 +44,11 @@ def apply(
     unsized: Collection[Key] = (),
     dry_run: bool = False,
 ) -> list[Written]:
-    """Create or replace all of them or none. The results are in the order given."""
-    given, keeps_size = list(objects), frozenset(unsized)
-    _require_distinct(given)
+    """Create or replace all of them or none. The results are in the order given, under their stored names."""
     results = {}
     with store.write(dry_run=dry_run) as tx:
+        given, keeps_size = as_stored(tx, list(objects), unsized)
+        _require_distinct(given)
         for writer, group in by_writer(given):
             for written in writer.apply(tx, settings, group, actor, keeps_size):
                 results[written.object.kind, written.object.key] = _unsaved(written) if dry_run else written

@@ -14,10 +14,11 @@ from placement.model.reports import Simulation
 from placement.model.selectors import LabelSelector
 from placement.service.differences import binding_change, capacity_changes, capacity_totals
 from placement.service.loop_options import build_engine, preview_options
+from placement.service.naming import as_among, as_stored
 from placement.service.rehearsal import Rehearsal
 from placement.settings import Settings
 from placement.store import workloads
-from placement.store.db.database import Store
+from placement.store.db.database import Store, Transaction
 
 Each = Literal["cluster", "region", "provider"]
 
@@ -76,11 +77,13 @@ def simulate(
     With no store, `objects` are the world as it is. A lost cluster is one that is deleted.
     """
     if store:
-        applied = [*objects, *changes]
-        world = _stored_world(store, settings, profile, applied)
+        with store.read() as tx:
+            applied, unsized = as_stored(tx, [*objects, *changes], unsized)
+            world = _stored_world(tx, settings, profile, applied)
     else:
-        applied = list(changes)
-        world = _given_world(objects, settings, profile)
+        existing = list(objects)
+        applied, unsized = as_among(existing, list(changes), unsized)
+        world = _given_world(existing, settings, profile)
     world.settle()
 
     clusters = {cluster.name: cluster for cluster in world.fleet.clusters.values()}
@@ -105,11 +108,10 @@ def _given_world(objects: Iterable[Object], settings: Settings, profile: str | N
     return world
 
 
-def _stored_world(store: Store, settings: Settings, profile: str | None, applied: Sequence[Object]) -> Rehearsal:
+def _stored_world(tx: Transaction, settings: Settings, profile: str | None, applied: Sequence[Object]) -> Rehearsal:
     engine, options = build_engine(settings, profile), preview_options(settings)
-    with store.read() as tx:
-        world = Rehearsal.of_store(settings, engine, options, tx)
-        world.usage = workloads.usage(tx, {given.workload for given in applied if isinstance(given, Binding)})
+    world = Rehearsal.of_store(settings, engine, options, tx)
+    world.usage = workloads.usage(tx, {given.workload for given in applied if isinstance(given, Binding)})
     return world
 
 

@@ -10,6 +10,7 @@ from sqlalchemy import select
 from placement.model import kinds
 from placement.model.binding import OVERCOMMITTED, SCHEDULED, Binding
 from placement.model.demand import Demand, encode_demand
+from placement.model.inventory import Workload
 from placement.model.meta import Key
 from placement.model.objects import require_readable
 from placement.model.targets import BindingState, Target
@@ -48,6 +49,13 @@ def states(tx: Transaction, keys: Iterable[Key]) -> dict[Key, BindingState]:
         loaded = _with_targets_and_usage(tx, _load(tx, chunk))
         found.update({key: loaded[key] for key in chunk if key in loaded})
     return found
+
+
+def resources(tx: Transaction, keys: Sequence[Key]) -> dict[Key, Workload]:
+    """What each of these bindings places, less those that do not exist. No document is decoded."""
+    query = select(_of.namespace, _of.name, _of.workload_namespace, _of.workload_name, _of.api_group, _of.kind)
+    rows = tx.execute(query.where(tx.among_keys(tables.bindings, keys))).all()
+    return {Key(*row[:2]): Workload(*row[2:]) for row in rows}
 
 
 def eligibility_digest(tx: Transaction, key: Key) -> str:

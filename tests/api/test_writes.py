@@ -32,6 +32,17 @@ def test_an_object_is_created_read_replaced_and_deleted(each_api):
     assert objects.history(each_api.store, Key("default", "web"))[-1].actor == "api"
 
 
+def test_no_write_hands_a_binding_to_the_same_name_and_kind_in_another_group(api):
+    api.apply(binding("web", api="v1/Service"))
+    stored = api.get(WEB).json()
+    other = {"resource": stored["spec"]["resource"] | {"apiVersion": "serving.knative.dev/v1"}}
+    replaced = api.put(WEB, json=stored | {"spec": other})
+    patched = api.patch(WEB, json={"spec": other}, headers={"Content-Type": "application/merge-patch+json"})
+    assert (replaced.status_code, patched.status_code) == (422, 422)
+    assert "would lose it" in patched.json()["message"]
+    assert api.get(WEB).json() == stored
+
+
 def test_a_cluster_scoped_binding_has_its_own_path(api):
     document = binding("role").document() | {"kind": "ClusterResourceBinding", "metadata": {"generateName": "role-"}}
     name = api.post(f"{WORK}/clusterresourcebindings", json=document).json()["metadata"]["name"]

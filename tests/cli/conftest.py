@@ -61,12 +61,12 @@ def examples():
 
 @pytest.fixture
 def file_of(tmp_path):
-    """Writes objects to a new file."""
+    """Writes objects, or plain documents, to a new file."""
     files = []
 
     def write(*objects):
         files.append(tmp_path / f"objects-{len(files)}.json")
-        files[-1].write_text(json.dumps([each.document() for each in objects]))
+        files[-1].write_text(json.dumps([each if isinstance(each, dict) else each.document() for each in objects]))
         return files[-1]
 
     return write
