@@ -10,7 +10,7 @@ from urllib.parse import quote, unquote
 
 import typer
 
-from placement.cli.output import warn, warnings_as_logs
+from placement.cli.output import remark, warn, warnings_as_logs
 from placement.garbage import collection_paused
 from placement.logs import configure_logging
 from placement.model.errors import InputError
@@ -95,6 +95,7 @@ def read_files(
             cluster_scoped_kinds=settings.cluster_scoped_kinds,
         )
     warn(loaded.warnings)
+    remark(loaded.notes)
     return loaded
 
 

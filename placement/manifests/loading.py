@@ -1,6 +1,6 @@
 """Reads files into objects of the stored kinds, and reports everything that is wrong with them at once."""
 
-from collections.abc import Collection, Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
@@ -13,6 +13,7 @@ from placement.manifests.document import Document
 from placement.manifests.parsing import items, parse_text
 from placement.manifests.sources import display_name, find_files, read_text
 from placement.manifests.typed import read_as
+from placement.model.binding import Binding
 from placement.model.errors import InputError, Problem
 from placement.model.kinds import KINDS, StoredKind
 from placement.model.meta import Key
@@ -36,6 +37,8 @@ class Loaded:
     objects: list[Object]
     warnings: list[Problem]
     unsized: set[Key]
+    notes: Sequence[str] = ()
+    """Summaries of what may well be meant. Unlike warnings, they call for no change."""
 
 
 def load(
@@ -112,7 +115,7 @@ class _Loader:
                 objects.append(found)
         if self._problems:
             raise InputError(dict.fromkeys(self._problems))
-        return Loaded(objects, self._warnings, propagation.unsized)
+        return Loaded(objects, self._warnings, propagation.unsized, propagation.notes)
 
     def _take(self, document: Document) -> None:
         """Sort a document into an object, a policy or a resource. Raises InvalidObjectError."""
@@ -161,7 +164,8 @@ class _Loader:
 
     def _propagate(self, resources: Mapping[Document, Resource]) -> Propagation:
         """Have the bindings made, and give each finding the place of the resource or policy that it is about."""
-        propagation = propagate(list(resources.values()), list(self._policies.values()))
+        bindings = [each for each in self._objects.values() if isinstance(each, Binding)]
+        propagation = propagate(list(resources.values()), list(self._policies.values()), bindings)
         document_of: dict[Resource | Policy, Document] = {each: document for document, each in resources.items()}
         document_of |= {policy: document for document, policy in self._policies.items()}
 

@@ -38,6 +38,15 @@ def warn(warnings: Iterable[object]) -> None:
         note(*(f"warning: {warning}" for warning in warnings))
 
 
+def remark(remarks: Iterable[str]) -> None:
+    """As `warn`, for what calls for no change."""
+    if _warnings_are_logged.get():
+        for each in remarks:
+            logger.info("Start-up note", extra={"detail": each})
+    else:
+        note(*(f"note: {each}" for each in remarks))
+
+
 @contextmanager
 def warnings_as_logs() -> Iterator[None]:
     """Make `warn` write log records. That is for the daemon, whose standard error is read by a log parser."""
