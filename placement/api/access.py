@@ -6,7 +6,6 @@ from dataclasses import dataclass
 from placement.api.kinds import is_binding
 from placement.api.status import ApiError
 from placement.model.binding import Binding
-from placement.model.demand import Demand
 from placement.model.kinds import StoredKind
 from placement.model.objects import Object
 from placement.service.tokens import Token
@@ -56,7 +55,7 @@ class Caller:
         if not isinstance(new, Binding) or self.role == "admin":
             return
         # These pick whose quota the binding uses and whose pods and claims it is matched with.
-        for namespace in (new.spec.resource.namespace, Demand.of(new).requirements.namespace):
+        for namespace in (new.spec.resource.namespace, new.spec.requirements.namespace):
             if namespace:
                 self.require_read(namespace)
         if _gains_power_to_preempt(old, new):

@@ -1,6 +1,6 @@
 """What a workload asks of a cluster, as one value."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, NamedTuple
@@ -11,7 +11,9 @@ from placement.model.base import Document
 from placement.model.binding import Binding, ReplicaRequirements
 from placement.model.extensions import VolumeClaim
 from placement.model.pod_details import NO_DETAILS, POD_ANNOTATION, REQUESTS_ONLY, ContainerResources, PodDetails
-from placement.model.quantity import PODS, Amounts, times, total
+from placement.model.quantity import MAX_AMOUNT, PODS, Amounts, times, total
+
+_NO_REQUIREMENTS = ReplicaRequirements()
 
 
 class PodSet(NamedTuple):
@@ -20,6 +22,8 @@ class PodSet(NamedTuple):
     requirements: ReplicaRequirements
     details: PodDetails = NO_DETAILS
     pods: int = 1
+    name: str = ""
+    """Given only in a set of components."""
 
     @property
     def containers_are_known(self) -> bool:
@@ -40,12 +44,10 @@ class Demand:
     def of(cls, binding: Binding) -> "Demand":
         spec = binding.spec
         extensions, requirements = spec.extensions, spec.requirements
-        if extensions.pods:
-            details = extensions.pods[0]  # A binding has one component, and its spec checks that this is its pod.
-        elif binding.metadata.annotations.get(POD_ANNOTATION) == REQUESTS_ONLY:
-            details = _one_container(requirements)
-        else:
-            details = NO_DETAILS
+        if spec.components and spec.is_indivisible:
+            return cls(binding.workload_namespace, _component_set(binding), extensions.volume_claims)
+        # The spec checks that the one entry is about the one component.
+        details = extensions.pods[0] if extensions.pods else _implied_details(binding, requirements)
         return cls(binding.workload_namespace, (PodSet(requirements, details),), extensions.volume_claims)
 
     @property
@@ -54,7 +56,12 @@ class Demand:
         first = self.components[0]
         if len(self.components) == 1 and first.pods == 1:
             return first.requirements.request
-        return total(times(each.requirements.request, each.pods) for each in self.components)
+        return sum_over_pods((each.requirements.request, each.pods) for each in self.components)
+
+    @property
+    def is_set(self) -> bool:
+        """Whether one replica has several pods."""
+        return len(self.components) > 1 or self.components[0].pods > 1
 
     @property
     def keeps_pods_apart(self) -> bool:
@@ -69,6 +76,36 @@ class Demand:
     def __iter__(self) -> Iterator[Any]:
         """Plugins may unpack `cycle.demand` into these three."""
         return iter((self.namespace, self.requirements, self.claims))
+
+
+def sum_over_pods(sizes: Iterable[tuple[Amounts, int]]) -> dict[str, int]:
+    """What pods of several sizes ask for together, given each size with its number of pods."""
+    summed = total(times(size, pods) for size, pods in sizes)
+    return {resource: min(units, MAX_AMOUNT) for resource, units in summed.items()}
+
+
+def components_of(binding: Binding) -> list[PodSet]:
+    """Every component as it is written, with its pod. One with no requirements has those of the binding."""
+    described = {details.component: details for details in binding.spec.extensions.pods}
+    components = []
+    for component in binding.spec.components:
+        requirements = component.replica_requirements or binding.spec.replica_requirements or _NO_REQUIREMENTS
+        details = described.get(component.name) or described.get("") or _implied_details(binding, requirements)
+        components.append(PodSet(requirements, details, component.replicas, component.name))
+    return components
+
+
+def _component_set(binding: Binding) -> tuple[PodSet, ...]:
+    """The components that have pods. If none has, the binding has no replica, and one pod stands for its size."""
+    components = components_of(binding)
+    return tuple(each for each in components if each.pods) or (components[0]._replace(pods=1),)
+
+
+def _implied_details(binding: Binding, requirements: ReplicaRequirements) -> PodDetails:
+    """For a pod that `extensions.pods` does not describe."""
+    if binding.metadata.annotations.get(POD_ANNOTATION) == REQUESTS_ONLY:
+        return _one_container(requirements)
+    return NO_DETAILS
 
 
 @lru_cache(maxsize=16384)
@@ -92,6 +129,8 @@ def _component_document(component: PodSet) -> Document:
         document["details"] = component.details.document()
     if component.pods != 1:
         document["pods"] = component.pods
+    if component.name:
+        document["name"] = component.name
     return document
 
 
@@ -107,4 +146,5 @@ def decode_demand(stored: str) -> Demand:
 def _decode_component(stored: bytes) -> PodSet:
     document = orjson.loads(stored)
     details = PodDetails.model_validate(document["details"]) if "details" in document else NO_DETAILS
-    return PodSet(ReplicaRequirements.model_validate(document["requirements"]), details, document.get("pods", 1))
+    requirements = ReplicaRequirements.model_validate(document["requirements"])
+    return PodSet(requirements, details, document.get("pods", 1), document.get("name", ""))

@@ -5,7 +5,7 @@ from typing import assert_never
 
 from placement.model.binding import Binding
 from placement.model.cluster import Cluster
-from placement.model.demand import Demand
+from placement.model.demand import Demand, components_of
 from placement.model.inventory import Inventory, Quota
 from placement.model.quota_keys import counted
 
@@ -58,8 +58,9 @@ def _resource_lists(given: Cluster | Binding) -> _Lists:
 def _unused_containers(binding: Binding) -> Iterator[tuple[_Path, str]]:
     if not binding.spec.extensions.pods:
         return
-    for index, component in enumerate(Demand.of(binding).components):
-        details = component.details
+    components = components_of(binding) or Demand.of(binding).components
+    for index, details in enumerate(binding.spec.extensions.pods):
+        component = next(each for each in components if each.details is details)
         lists_any = details.containers or details.init_containers or details.resources
         if lists_any and not component.containers_are_known:
             message = "they do not add up to resourceRequest, so they are not used and the pod's limits are not known"

@@ -10,7 +10,7 @@ from pydantic import SkipValidation
 from placement.engine.capacity.limit_ranges import Resources, container_defaults, request_violations, violations
 from placement.model.base import Value
 from placement.model.binding import NodeClaim
-from placement.model.demand import PodSet
+from placement.model.demand import PodSet, sum_over_pods
 from placement.model.inventory import LimitRangeItem, RuntimeClass
 from placement.model.pod_details import ContainerResources, PodDetails
 from placement.model.pods import pod_total, poolable
@@ -24,7 +24,6 @@ from placement.model.quantity import (
     excess,
     is_extended,
     quantity,
-    times,
     total,
 )
 from placement.model.quota_keys import LIMIT_KEYS
@@ -68,6 +67,8 @@ class PodTraits(NamedTuple):
 class AdmittedPod:
     """The pod of one component. These are shared, and compare by identity."""
 
+    component: str
+    """Its name, in a set of components."""
     per_replica: int
     request: Amounts
     """The amounts above zero, and one of `pods`."""
@@ -105,12 +106,17 @@ class Replica:
     is_exclusive: bool
     rejection: Rejection | None
 
+    @property
+    def is_set(self) -> bool:
+        """Whether it has several pods."""
+        return self.request[PODS] > 1
+
 
 @lru_cache(maxsize=32768)
 def admitted(components: tuple[PodSet, ...], rules: PodRules) -> Replica:
     pods = tuple(_admitted_pod(component, rules) for component in components)
-    request = total(times(pod.request, pod.per_replica) for pod in pods)
-    asked = total(times(component.requirements.request, component.pods) for component in components)
+    request = sum_over_pods((pod.request, pod.per_replica) for pod in pods)
+    asked = sum_over_pods((component.requirements.request, component.pods) for component in components)
     rejection = next((pod.rejection for pod in pods if pod.rejection), None)
     return Replica(pods, request, excess(request, asked), any(pod.is_exclusive for pod in pods), rejection)
 
@@ -141,7 +147,10 @@ def _admitted_pod(component: PodSet, rules: PodRules) -> AdmittedPod:
     rejection = _runtime_rejection(component, runtime, rules)
     if sized.faults:
         rejection = Rejection(_BY_LIMIT_RANGE, sized.faults[0])
+    if rejection and component.name:
+        rejection = rejection._replace(detail=", ".join(filter(None, (f"component {component.name}", rejection.detail))))
     return AdmittedPod(
+        component=component.name,
         per_replica=component.pods,
         request=request | {PODS: 1},
         limits=limits,
