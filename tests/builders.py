@@ -101,6 +101,19 @@ def binding(
     )
 
 
+def component(name, replicas, cpu, claim=None, **request):
+    """An entry of `components`. `claim` is its nodeClaim."""
+    requirements = {"resourceRequest": {"cpu": cpu, **request}, "nodeClaim": claim}
+    return {"name": name, "replicas": replicas, "replicaRequirements": requirements}
+
+
+def component_set(name, *components, strategy=EQUAL, **fields):
+    """The binding of a workload whose components are never split."""
+    extensions = {"indivisible": True, **fields.pop("extensions", {})}
+    fields = {"api": "apps/v1/Deployment", "components": list(components), "extensions": extensions} | fields
+    return binding(name, None, None, strategy, **fields)
+
+
 def on_only(*names):
     """A placement that names its clusters."""
     return {"clusterAffinity": {"clusterNames": list(names)}}

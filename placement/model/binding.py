@@ -187,7 +187,16 @@ class BindingSpec(Model):
             raise ValueError("extensions.failBack needs the fallback groups of placement.clusterAffinities")
         if self.extensions.pods:
             self._check_pods()
-        return self
+        return self._with_whole_sets() if self.components and self.is_indivisible else self
+
+    def _with_whole_sets(self) -> Self:
+        """Karmada gives no count for a target that runs a set of components. Here that is one replica."""
+        uncounted = {target.name for target in self.clusters if "replicas" not in target.model_fields_set}
+        if not uncounted:
+            return self
+        whole = self.replica_count
+        clusters = tuple(each.replace(replicas=whole) if each.name in uncounted else each for each in self.clusters)
+        return self.replace(clusters=clusters)
 
     def _check_components(self) -> None:
         if len(self.components) == 1 and self.replicas and self.replicas != self.components[0].replicas:

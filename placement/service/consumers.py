@@ -24,7 +24,10 @@ class ListedTarget:
 
 
 def listed_targets(store: Store, key: Key) -> list[ListedTarget]:
-    """Every active and draining target, from one snapshot. Raises rather than return none of them, or only some."""
+    """Every active and draining target, from one snapshot. Raises rather than return only some of them.
+
+    The list is empty only for a set of components that has lost its room everywhere.
+    """
     with store.read() as tx:
         binding = _readable_binding(tx, key)
         listed = _listed(binding)
@@ -36,8 +39,12 @@ def listed_targets(store: Store, key: Key) -> list[ListedTarget]:
     gone = sorted(listed.keys() - clusters.keys())
     if gone:
         raise ConflictError(f'binding "{key}" has targets on clusters that do not exist: {", ".join(gone)}')
-    # A count that a deploying tool keeps setting would undo the autoscaler's work.
-    counted = binding.spec.is_workload and not binding.spec.extensions.autoscaled
+    # A count that a deploying tool keeps setting would undo the autoscaler's work. A set of components has no count.
+    spec = binding.spec
+    counted = spec.is_workload and not spec.extensions.autoscaled and not spec.is_indivisible
+    if spec.is_indivisible and spec.replica_count:
+        # With no count to set to 0, the only way to end the pods of a preempted set is to leave its target out.
+        listed = {name: each for name, each in listed.items() if each != ("Active", 0)}
     return [
         ListedTarget(name, *clusters[name], state, replicas if counted else None)
         for name, (state, replicas) in sorted(listed.items())

@@ -7,7 +7,7 @@ import yaml
 from placement.api import consumers
 from placement.service import maintenance
 from tests.api.serving import ARGO, BINDINGS, CLUSTERS
-from tests.builders import EQUAL, binding, cluster
+from tests.builders import EQUAL, binding, cluster, component, component_set
 from tests.support.programs import ROOT
 
 
@@ -48,6 +48,23 @@ def test_an_autoscaled_workload_and_a_plain_resource_get_no_replica_count(api):
     api.apply(cluster("a"), binding("web", 2, extensions={"autoscaled": True}), binding("config"), binding("idle", 0))
     api.settle()
     assert [listed(api, name)[0].get("replicas") for name in ("web", "config", "idle")] == [None, None, 0]
+
+
+def test_a_set_of_components_has_no_count_and_is_left_out_where_it_was_preempted(api):
+    parts = component("head", 1, 1), component("worker", 2, 3)
+    api.apply(cluster("a", 8), component_set("web", *parts))
+    api.settle()
+    assert [(each["cluster"], "replicas" in each) for each in listed(api)] == [("a", False)]
+    api.apply(binding("urgent", 1, 4, EQUAL, priority=9, extensions={"preemptionPolicy": "PreemptLowerPriority"}))
+    api.settle()
+    assert listed(api) == []
+
+
+def test_a_set_that_karmada_placed_with_no_count_is_listed_where_it_runs(api):
+    parts = component("head", 1, 1), component("worker", 2, 3)
+    api.apply(cluster("a", 8, used=8), cluster("b", 80), component_set("web", *parts, clusters=[{"name": "a"}]))
+    api.settle()
+    assert [(each["cluster"], each["state"]) for each in listed(api)] == [("a", "Active")]
 
 
 def test_a_draining_target_stays_listed_beside_its_replacement(api):

@@ -148,7 +148,9 @@ def _admitted_pod(component: PodSet, rules: PodRules) -> AdmittedPod:
     if sized.faults:
         rejection = Rejection(_BY_LIMIT_RANGE, sized.faults[0])
     if rejection and component.name:
-        rejection = rejection._replace(detail=", ".join(filter(None, (f"component {component.name}", rejection.detail))))
+        rejection = rejection._replace(
+            detail=", ".join(filter(None, (f"component {component.name}", rejection.detail)))
+        )
     return AdmittedPod(
         component=component.name,
         per_replica=component.pods,

@@ -13,6 +13,7 @@ from placement.model.binding import (
     BindingSpec,
     BindingStatus,
     ClusterScopedMeta,
+    Component,
     GracefulEvictionTask,
     NamespacedMeta,
     ObjectReference,
@@ -116,6 +117,12 @@ def _spec_from_rows(tx: Transaction, row: Row[Any]) -> BindingSpec:
         spec = spec.replace(extensions=BindingExtensions(volume_claims=demand.claims))
     if row.replicas is None:
         return spec
+    if demand and demand.is_set and row.replicas:
+        components = tuple(
+            Component(name=each.name, replicas=each.pods, replica_requirements=each.requirements)
+            for each in demand.components
+        )
+        return spec.replace(replicas=None, components=components, extensions=spec.extensions.replace(indivisible=True))
     return spec.replace(replica_requirements=demand.requirements if demand else _estimated(tx, row, targets))
 
 
