@@ -1,7 +1,7 @@
 """Reads the ResourceQuotas that limit pods and claims."""
 
 from placement.collector.nodes import read_amount
-from placement.model.base import Document
+from placement.model.base import Document, as_word
 from placement.model.inventory import Quota
 from placement.model.quota_keys import counted_by_kubernetes
 from placement.model.selectors import Requirement
@@ -27,7 +27,9 @@ def _scopes(spec: Document) -> tuple[Requirement, ...]:
     """`scopes` and `scopeSelector` as one list, all of which must match."""
     plain = [{"scopeName": name, "operator": "Exists"} for name in spec.get("scopes") or ()]
     selected = (spec.get("scopeSelector") or {}).get("matchExpressions") or ()
-    return tuple(
-        Requirement(key=each["scopeName"], operator=each["operator"], values=each.get("values") or ())
-        for each in (*plain, *selected)
-    )
+    return tuple(_scope(each) for each in (*plain, *selected))
+
+
+def _scope(test: Document) -> Requirement:
+    values = tuple(as_word(value) for value in test.get("values") or ())
+    return Requirement(key=test["scopeName"], operator=test["operator"], values=values)

@@ -224,3 +224,8 @@ Count = Annotated[int, Field(strict=True, ge=0, le=MAX_INT32)]
 Int32 = Annotated[int, Field(strict=True, ge=-MAX_INT32 - 1, le=MAX_INT32)]
 Int64 = Annotated[int, Field(strict=True, ge=-(2**63), le=2**63 - 1)]
 Time = Annotated[AwareDatetime, AfterValidator(_in_utc)]
+
+
+def as_word(text: str) -> str:
+    """Text from a member, made into a Word. One tenant's odd value must not make a whole cluster unreadable."""
+    return text[:MAX_WORD].replace("\x00", "\N{REPLACEMENT CHARACTER}")

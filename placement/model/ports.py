@@ -6,7 +6,7 @@ from typing import Annotated, Literal
 
 from pydantic import Field
 
-from placement.model.base import Count, Value, Word
+from placement.model.base import Count, Value, Word, as_word
 
 _EVERY_ADDRESS = ("", "0.0.0.0")
 
@@ -36,7 +36,7 @@ def host_port(port: int, protocol: str = "TCP", host_ip: str = "") -> HostPort:
     if protocol != "TCP":
         document["protocol"] = protocol
     if host_ip not in _EVERY_ADDRESS:
-        document["hostIP"] = host_ip
+        document["hostIP"] = as_word(host_ip)  # An API server does not check that it is an address.
     return HostPort.model_validate(document)
 
 
