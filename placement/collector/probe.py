@@ -71,10 +71,9 @@ def probe(connection: Connection, discovery: Discovery, known_uid: str, deadline
 
     try:
         uid = identify(connection, deadline, known_uid)
-    except (ThrottledError, SilenceError) as error:
-        # A busy server exempts only its health paths. It sheds other requests, or queues them past our deadline.
-        return Probe(CLUSTER_READY, _READY_MESSAGE, discovery_failure=str(error), too_busy=True)
     except ReadError as error:
+        if _is_from_load(error):
+            return Probe(CLUSTER_READY, _READY_MESSAGE, discovery_failure=str(error), too_busy=True)
         return Probe.failed(error)
 
     # Each request costs about a millisecond, and a large fleet is probed dozens of times a second.
@@ -107,6 +106,15 @@ def identify(connection: Connection, deadline: Deadline, known_uid: str = "") ->
             "the kubeconfig now leads to a different cluster; restore it, or delete this cluster and join the new one"
         )
     return uid
+
+
+def _is_from_load(error: ReadError) -> bool:
+    """A busy server exempts only its health paths. It sheds other requests, or queues them past our deadline.
+
+    Only the API server itself sheds with a 429. A gateway before it answers 503 or 504, and etcd behind it causes 500.
+    """
+    is_server_error = error.status is not None and error.status >= HTTPStatus.INTERNAL_SERVER_ERROR
+    return is_server_error or isinstance(error, ThrottledError | SilenceError)
 
 
 def _check_ready(connection: Connection, deadline: Deadline) -> None:

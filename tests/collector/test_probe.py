@@ -169,7 +169,7 @@ def test_kube_system_may_be_closed_only_if_it_always_was(scripted, reader):
 
 
 def test_a_bug_of_ours_evicts_nothing_and_is_logged_without_its_text(scripted, reader, monkeypatch, caplog):
-    def fail(*_):
+    def fail(*_, **__):
         raise RuntimeError("Bearer " + "hunter" + "2")
 
     monkeypatch.setattr("placement.collector.discovery.Discovery.read", fail)

@@ -66,7 +66,11 @@ def test_the_pause_is_as_long_as_was_asked(scripted, reader):
     assert times[1] - times[0] >= 1
 
 
-@pytest.mark.parametrize("busy", [429, hang], ids=["shed", "queued"])
+@pytest.mark.parametrize(
+    "busy",
+    [429, hang, lambda handler: handler.answer(503, [("Retry-After", "60")]), 504, 500],
+    ids=["shed", "queued", "shed by a gateway", "timed out in the queue", "shed by etcd"],
+)
 def test_a_server_that_passes_readyz_is_ready_however_busy_it_is(scripted, reader, busy):
     member = scripted()
     member.answers = {"*": busy, "/readyz": {}}
