@@ -35,6 +35,7 @@ class Connection:
         self._plugin = PluginCache()
         self._opening = threading.Lock()
         self._transport: Transport | None = None
+        self._is_closed = False
         self._last_access: Access | None = None
 
     @property
@@ -68,8 +69,10 @@ class Connection:
             return {**orjson.loads(body)}  # Unpacking refuses JSON that is no object.
 
     def close(self) -> None:
-        self._plugin.wait_until_idle()
+        """Waits for no server. A read that is under way fails at its next request."""
+        self._plugin.close()
         with self._opening:
+            self._is_closed = True
             if self._transport:
                 self._transport.close()
             self._transport = None
@@ -113,6 +116,8 @@ class Connection:
     def _transport_for(self, endpoint: Endpoint, credentials: Credentials) -> Transport:
         """The open connections are kept until the server or the client certificate changes."""
         with self._opening:
+            if self._is_closed:
+                raise ReadError("the read was called off")
             old = self._transport
             if old and old.serves(endpoint, credentials.certificate, credentials.key):
                 return old

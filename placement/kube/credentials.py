@@ -35,6 +35,7 @@ class PluginCache:
     def __init__(self) -> None:
         self._running = threading.Lock()
         self._last: _Issued | None = None
+        self._closed = threading.Event()
 
     def credentials(self, plugin: Plugin, deadline: Deadline) -> Credentials:
         try:
@@ -43,7 +44,7 @@ class PluginCache:
             try:
                 last = self._last
                 if last is None or last.plugin != plugin or last.until <= time.time():
-                    last = self._last = _Issued(plugin, *_parse(_run(plugin, deadline)))
+                    last = self._last = _Issued(plugin, *_parse(_run(plugin, deadline.ending_with(self._closed))))
                 return last.credentials
             finally:
                 self._running.release()
@@ -55,8 +56,9 @@ class PluginCache:
         last, self._last = self._last, None
         return last is not None
 
-    def wait_until_idle(self) -> None:
-        """A plugin whose read was called off is dead when this returns."""
+    def close(self) -> None:
+        """A plugin that is running is dead when this returns, and no other is started."""
+        self._closed.set()
         with self._running:
             pass
 

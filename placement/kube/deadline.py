@@ -33,8 +33,11 @@ class Progress:
 class Deadline:
     """Runs from when it is made."""
 
-    def __init__(self, seconds: float, progress: Progress | None = None) -> None:
+    def __init__(
+        self, seconds: float, progress: Progress | None = None, also_stop: threading.Event | None = None
+    ) -> None:
         self.progress = progress or Progress()
+        self._also_stop = also_stop
         self._end = time.monotonic() + seconds
 
     def remaining(self) -> float:
@@ -46,7 +49,11 @@ class Deadline:
 
     def share(self, fraction: float) -> "Deadline":
         """A part of what is left, for a step that must not use up the time of those after it."""
-        return Deadline(self._left() * fraction, self.progress)
+        return Deadline(self._left() * fraction, self.progress, self._also_stop)
+
+    def ending_with(self, stop: threading.Event) -> "Deadline":
+        """The same time, for a step that this event calls off as well."""
+        return Deadline(self._left(), self.progress, also_stop=stop)
 
     def wait_out(self, seconds: float) -> bool:
         """Pause, and say whether there is time to go on. A pause that would outlast the deadline is not begun."""
@@ -56,6 +63,6 @@ class Deadline:
         return not called_off
 
     def _left(self) -> float:
-        if self.progress.stop.is_set():
+        if self.progress.stop.is_set() or (self._also_stop and self._also_stop.is_set()):
             return 0
         return self._end - time.monotonic()
