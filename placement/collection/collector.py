@@ -164,9 +164,11 @@ class Collector:
             self._let_go(surplus)
             return
         free = [name for name in roster.members if name not in self._held and roster.is_open_to(holder, name)]
-        # First those that name us already, after a commit that seemed to fail. No one else would take them.
-        free.sort(key=lambda name: roster.members[name].holder != holder)
-        taken = self._take(free[:room], once=False)
+        # Some may name us already, after a restore or a commit that seemed to fail. No one else would take those, so
+        # they are taken even beyond our share, and the next tick hands the surplus over.
+        in_our_name = {name for name in free if roster.members[name].holder == holder}
+        free.sort(key=lambda name: name not in in_our_name)
+        taken = self._take(free[: max(room, len(in_our_name))], once=False)
         for place, held in enumerate(taken):
             held.bring_forward(place / len(taken))
 

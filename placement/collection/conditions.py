@@ -89,7 +89,7 @@ def listed_only(status: ClusterStatus, cause: str, now: datetime) -> ClusterStat
 
 
 def without_watched(status: ClusterStatus) -> ClusterStatus:
-    """For a cluster that no daemon attends to."""
+    """For a cluster that no daemon attends to, or that cannot be read at all."""
     return status.replace(conditions=tuple(each for each in status.conditions if each.type != WATCHED))
 
 

@@ -140,15 +140,24 @@ class HeldMember:
                 self.watched.resume()
             if self._probe_is_for_a_listing:
                 self._listing = self._reads.list(self._reader, self.row, began)
-        elif self.watched and probe.reason == BAD_CREDENTIALS:
-            self._end_watch()  # It may be another cluster, and then nothing that the watch holds can be trusted.
+        elif self.watched and self._may_have_lost_its_history(probe):
+            with self.writer.write() as tx:
+                recording.record_status(tx, self.row, conditions.without_watched)
+            self._end_watch()
             self._needs_listing = True
         elif self.watched:
             # A probe may fail because either end is overloaded, and making every connection anew would add to that.
-            is_unready = self.row.differs_since is None
-            self.watched.pause(disconnect=is_unready)
+            self.watched.pause()
         elif figures_due:
             self._needs_listing = True
+
+    def _may_have_lost_its_history(self, probe: Probe) -> bool:
+        """Whether it may be another cluster now, or has been down long enough to come back from a backup.
+
+        A watch would not notice either. One from a version that its server has yet to reach is silent and ends on time.
+        """
+        is_unready = self.row.probe_ok is False and self.row.differs_since is None
+        return is_unready or probe.reason == BAD_CREDENTIALS
 
     def _is_news(self, probe: Probe, figures_due: bool) -> bool:
         """Nearly every probe finds what the last one did, and then the cluster is not even read."""
@@ -189,7 +198,7 @@ class HeldMember:
             return
         self.watched = WatchedMember(watch, self.writer, self._settings, self._reads.longest_term, unstored_listing)
         if not self._may_be_listed:  # A probe failed while it was being listed.
-            self.watched.pause(disconnect=False)
+            self.watched.pause()
             self._recorded = None
 
     def _store_watch(self, watched: WatchedMember, now: datetime) -> None:

@@ -110,7 +110,7 @@ class Reads:
         return watch
 
     def end(self, watch: MemberWatch) -> None:
-        watch.pause()
+        watch.close()
         self._watches.discard(watch)
 
     def close(self) -> None:

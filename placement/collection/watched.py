@@ -35,7 +35,8 @@ class WatchedMember:
         self._writer = writer
         self._settings = settings
         self._term = term
-        self._stored_at: datetime | None = None
+        self._taken_at: datetime | None = None
+        """When the figures that were last stored, or that wait to be, were taken from the watch."""
         self._measured_at = writer.row.measured_at
         """What the row must say, unless someone has put other figures in the store."""
         self._stale_because = ""
@@ -48,20 +49,22 @@ class WatchedMember:
         """It may not if the database was restored, or if a commit that seemed to fail did not."""
         return self._writer.row.measured_at == self._measured_at
 
-    def pause(self, *, disconnect: bool) -> None:
+    def pause(self) -> None:
         """After a failed probe, which has marked the figures as stale. Nothing is stored until `resume`."""
-        if disconnect:
-            self.watch.pause()
         self._paused = True
         self._stale_because = "a probe failed"
 
     def resume(self) -> None:
-        self.watch.resume()
         self._paused = False
 
     def store(self, now: datetime) -> None:
         if self._paused:
             return
+        self._advance_and_store(now)
+        if self.watch.is_confirmed:  # The other kinds have stood still meanwhile, and must not lose another tick.
+            self._advance_and_store(now)
+
+    def _advance_and_store(self, now: datetime) -> None:
         watch = self.watch
         watch.advance()
         if not self._store_has_our_figures:
@@ -95,19 +98,21 @@ class WatchedMember:
         if self.unstored_listing and not watch.has_begun:
             return False  # Some kinds would go back to how they were when they were listed.
         pace = min(_PACE_SECONDS, self._settings.listing_interval_seconds)
-        return watch.is_confirmed or has_passed(pace, self._stored_at, now)
+        return watch.is_confirmed or has_passed(pace, self._taken_at, now)
 
     def _store_changes(self, now: datetime) -> None:
         listing = self.watch.fold.listing()
+        taken_at = self._taken_at if self.watch.is_confirmed else now
         with self._writer.write() as tx:
             if self._has_to_wait(tx, listing):
+                self._taken_at = now
                 return
             span = self._span(self._writer.row, tx.now)
             self._writer.row = recording.record_listing(tx, self._settings, self._writer.row, listing, span)
             self._note_listing()
         self.watch.fold.stored()
         self.committed()
-        self._stored_at, self._stale_because, self.unstored_listing = now, "", None
+        self._taken_at, self._stale_because, self.unstored_listing = taken_at, "", None
 
     def _has_to_wait(self, tx: Transaction, listing: Listing) -> bool:
         """Ask the kinds that must not lag behind these figures to prove themselves current, if there are any."""

@@ -28,7 +28,6 @@ class MemberWatch:
         self._feeds = {kind: Feed(source, kind, start) for kind, start in listing.starts.items()}
         self._pods = self._feeds[POD_KIND]
         self._running: set[AnyKind] = set()
-        self._paused = False
         self._pods_are_current = False
         self._awaited: dict[AnyKind, float] = {}
         """When each kind was asked to prove itself current. Meanwhile the others stand still, or they would run on."""
@@ -88,17 +87,9 @@ class MemberWatch:
         self._awaited = {kind: now for kind in kinds if kind not in self.fold.faults}
         self._start(self._awaited)
 
-    def pause(self) -> None:
-        """Close its connections. Unless it is resumed, that is the end of it."""
-        self._paused = True
+    def close(self) -> None:
         for kind in self._running:
             self._feeds[kind].stop()
-        self._pods_are_current = False
-
-    def resume(self) -> None:
-        if self._paused:
-            self._paused = False
-            self._start(list(self._running))
 
     def _take(self, feed: Feed[object], now: float) -> float:
         """Returns the time up to which that kind is known, or infinity for one that is not expected to be."""

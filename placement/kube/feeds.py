@@ -62,6 +62,8 @@ class Feed(Generic[T]):
         self._version = ""
         """Where the next watch goes on from. Empty if a list must come first."""
         self._next_try = _NEVER
+        self._asked_at = _NEVER
+        """When it was last asked to prove that it is current."""
         self._failures = 0
         self._first_failure = self._last_failure = _NEVER
         if isinstance(start, Position):
@@ -74,7 +76,6 @@ class Feed(Generic[T]):
         self._source.streams.call(self._restart)
 
     def stop(self) -> None:
-        """It can be started again, and then goes on from where it was."""
         self._source.streams.call(self._cancel)
 
     def take(self) -> Changes[T] | None:
@@ -91,6 +92,8 @@ class Feed(Generic[T]):
         return None
 
     def _restart(self) -> None:
+        if self._task:
+            self._asked_at = time.monotonic()
         self._cancel()
         waits_for_its_interval = self.standing.unwatched and not self.standing.fault
         if waits_for_its_interval:
@@ -215,7 +218,9 @@ class Feed(Generic[T]):
         standing.unwatched = f"{self.kind.path}: {cause}"
         if standing.fault is None:
             standing.behind_since = None
-        self._next_try = max(standing.confirmed_at + self._source.timing.list_interval, now + error.retry_after)
+        is_awaited = standing.confirmed_at < self._asked_at
+        next_list = now if is_awaited else standing.confirmed_at + self._source.timing.list_interval
+        self._next_try = max(next_list, now + error.retry_after)
 
     def _fall_behind(self, moment: float) -> None:
         if self.standing.behind_since is None:

@@ -262,6 +262,43 @@ def test_closing_ends_a_credential_plugin_that_hangs(world):
     assert world.condition("Ready") is None
 
 
+def test_deleting_a_cluster_whose_credential_plugin_hangs_holds_up_no_tick(world):
+    started = world.folder / "started"
+    plugin = {"apiVersion": "v1", "command": "sh", "args": ["-c", f"touch '{started}'; exec sleep 600"]}
+    write_kubeconfig(world.folder / "east", {"east": ({"server": world.east.url}, {"exec": plugin})})
+    patient = world.another("patient", probe_timeout_seconds=600)
+    patient.tick()
+    eventually(started.exists)
+    objects.delete(world.store, [("Cluster", Key("", "east"))], "ann")
+    tick = threading.Thread(target=patient.tick)
+    tick.start()
+    eventually(lambda: not tick.is_alive())
+
+
+def test_a_listing_ends_when_its_cluster_is_deleted(world):
+    world.east.answers[PODS] = hang
+    world.until(lambda: world.east.asked(PODS))
+    objects.delete(world.store, [("Cluster", Key("", "east"))], "ann")
+    world.tick()
+    world.east.released.set()
+    eventually(lambda: not any(each.name == "listing" for each in threading.enumerate()))
+    assert world.east.asked("/api/v1/persistentvolumes") == []
+
+
+@pytest.mark.parametrize("text", ["x" * 400, "a\x00b"], ids=["long", "NUL"])
+def test_text_that_an_api_server_does_not_check_leaves_the_member_readable(world, text):
+    container = {"name": "main", "ports": [{"containerPort": 80, "hostPort": 80, "hostIP": text}]}
+    scope = {"matchExpressions": [{"scopeName": "PriorityClass", "operator": "In", "values": [text]}]}
+    world.east.objects += [
+        kube.pod("odd", on="n1", containers=[container]),
+        kube.quota({"pods": "1"}, {}, scopeSelector=scope),
+    ]
+    world.tick()
+    assert world.condition("CapacityCurrent") == ("True", "Complete")
+    found = world.read(inventory.load)["east"]
+    assert ([each.port for each in found.nodes[0].host_ports], len(found.quotas)) == ([80], 1)
+
+
 def test_a_reservation_shrinks_with_the_listing_that_sees_its_pods(world):
     world.tick()
     world.place()

@@ -41,6 +41,14 @@ def test_a_new_daemon_gets_a_share_and_hands_it_back_when_it_stops(world):
     assert shares(world) == {"first": 4}
 
 
+def test_no_member_is_left_unread_in_the_name_of_a_daemon_that_has_its_share(world):
+    second = world.another("second")
+    world.until(lambda: shares(world) == {"first": 2, "second": 2}, world.collector, second)
+    with world.store.write() as tx:  # As after a restore, or a claim whose commit only seemed to fail.
+        members.set_holder(tx, ["east", "north", "south", "west"], "first")
+    world.until(lambda: shares(world) == {"first": 2, "second": 2}, world.collector, second)
+
+
 @pytest.mark.parametrize("set_back", [0, 3600])
 def test_a_dead_daemon_loses_its_members_after_one_lease_whatever_the_clock_did(world, set_back):
     second = world.another("second")

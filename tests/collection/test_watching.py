@@ -2,6 +2,7 @@
 
 import resource
 import threading
+import time
 from contextlib import closing, contextmanager, suppress
 
 import pytest
@@ -297,3 +298,57 @@ def test_sync_beside_a_watching_daemon_ends_with_current_figures_and_takes_nothi
 
     world.another("sync").collect_all(daemon_goes_on)
     assert (world.nodes(), world.member().holder) == ({"n1": ONE_POD}, "first")
+
+
+def test_a_member_that_was_unready_is_listed_afresh(start):
+    """It may come back from a backup, and no watch would tell of what was lost."""
+    world = start(kube.pod("lost", 3, "n1"), ready_threshold_seconds=0)
+    world.east.answers["/readyz"] = 500
+    world.tick(after=10)
+    assert (world.cluster().ready, world.condition("Watched")) == (False, None)
+
+    world.east.objects = [kube.node("n1"), kube.pod("restored", 1, "n1")]
+    world.east.forget_history()
+    world.east.answers = {}
+    world.tick(after=10)
+    assert (world.nodes(), world.condition("CapacityCurrent")) == ({"n1": ONE_POD}, CURRENT)
+    world.until(lambda: world.condition("Watched") == WATCHED)
+
+
+def test_a_throttled_watch_is_asked_for_again_no_sooner_than_the_server_said(start):
+    world, times = start(capacity_max_age_seconds=3), []
+
+    def shed_once(handler):
+        times.append(time.monotonic())
+        if len(times) > 1:
+            handler.answer_as_usual()
+            return
+        world.east.objects.append(kube.pod("new", 1, "n1"))
+        handler.answer(429, [("Retry-After", "1")])
+
+    world.east.watch_answers = {PODS: shed_once}
+    world.until(lambda: world.nodes() == {"n1": ONE_POD}, pace=PACE)
+    assert times[1] - times[0] >= 1
+    assert (len(world.east.asked(PODS)), world.cluster().ready) == (1, True)
+
+
+def test_figures_do_not_wait_out_an_interval_for_quotas_that_may_no_longer_be_watched(start):
+    world = start(kube.quota({"cpu": "4"}, {"cpu": "0"}), listing_interval_seconds=3600)
+    world.place()
+    world.east.watch_answers = {QUOTAS: 403}
+    world.east.objects[1:] = [kube.quota({"cpu": "4"}, {"cpu": "2"}), *kube.deployed("web", ["n1", "n1"])]
+    world.until(lambda: not world.target.reserved, pace=0.01)
+    assert world.read(inventory.load)["east"].quotas[0].used == {"cpu": 2000}
+
+
+def test_what_came_while_a_quota_was_awaited_does_not_wait_for_the_pace_as_well(start):
+    world = start(kube.quota({"cpu": "4"}, {"cpu": "0"}))
+    world.place()
+    world.east.held_back.add(QUOTAS)
+    watches = len(world.east.watched(QUOTAS))
+    world.east.objects += kube.deployed("web", ["n1", "n1"])
+    world.until(lambda: len(world.east.watched(QUOTAS)) > watches, pace=PACE)
+    world.east.objects.append(kube.node("n2"))
+    world.tick(after=2)
+    world.east.held_back.clear()
+    world.until(lambda: "n2" in world.nodes())

@@ -51,6 +51,10 @@ class ScriptedMember:
     def watched(self, path):
         return [request for request in self.watches if request["path"] == path]
 
+    def forget_history(self):
+        """As after a restore from a backup: versions start over, and no event tells of what was lost."""
+        self.history = _History(self)
+
     def close(self):
         self.closed.set()
         self.released.set()
