@@ -39,6 +39,12 @@ def widened(column: A, size: int, fill: int = 0) -> A:
     return cast(A, np.concatenate((column, np.full(size - len(column), fill, column.dtype))))
 
 
+def fill_in_turn(places: Ints, count: int) -> Ints:
+    """How many of `count` things each row takes, when each is filled before the next."""
+    before = places.cumsum() - places
+    return np.asarray(np.clip(count - before, 0, places))
+
+
 def first(count: int, *keys: Ints) -> Ints:
     """The positions of the `count` smallest rows, in order: by each key in turn, then by position.
 

@@ -42,6 +42,8 @@ def attempt(profile: Profile, cycle: Cycle, pinned: Mask | None) -> Attempt:
     outcome = _by_dividing(eligible, passed, spread) if foregone is None else Attempt(foregone, eligible, passed)
     if outcome.decision.placed and passed.minimum is not None and cycle.replicas:
         outcome.decision = _heeding_minimums(outcome.decision, passed, passed.minimum)
+    if spread and spread.widest > 1 and outcome.decision.placed and cycle.divided and cycle.spec.is_indivisible:
+        outcome.decision.message += messages.set_not_spread(spread)
     wants_more_clusters = outcome.decision.extends or not outcome.decision.placed
     if eligible.resolvable and wants_more_clusters:
         outcome.decision.waits_for = "capacity"

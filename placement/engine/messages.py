@@ -75,6 +75,14 @@ def minimums_unmet(unmet: Unmet) -> str:
     return sentences
 
 
+def set_not_spread(spread: Spread) -> str:
+    """A sentence to add to the success of a Divided set of components whose constraints ask for several groups."""
+    return (
+        f" Its components are never split, so it runs in one cluster and is not spread by {spread.describe()};"
+        " Duplicated would run a set in each group."
+    )
+
+
 def fields_ignored(profile: str, fields: Sequence[str]) -> str:
     """A sentence to add to a success, or none."""
     return f" The profile {profile} disables the plugin for its {', '.join(fields)}." if fields else ""

@@ -8,8 +8,8 @@ from placement.engine.fleet.snapshot import Fleet
 from placement.model.demand import Demand
 from placement.model.inventory import Usage
 from placement.model.meta import Key
-from placement.model.quantity import PODS, Amounts, times
-from placement.model.targets import BindingState, Target
+from placement.model.quantity import PODS, Amounts, excess, times, total
+from placement.model.targets import NOTHING, BindingState, Target
 
 MAX_VICTIMS = 10_000
 """How many targets of other bindings one preemption looks at. Those of the lowest priority are taken."""
@@ -84,8 +84,10 @@ class Losses:
         state, cluster = victim.state, victim.cluster
         demand, target, usage = Demand.of(state.binding), state.targets[cluster], state.usage.get(cluster)
         shrunk = target._replace(replicas=victim.replicas - count).reserving(demand.request, usage)
-        pods_to_end = max(0, _running_pods(target, usage) - shrunk.replicas)
-        gone = times(_pod_size(demand, usage), pods_to_end)
+        if demand.is_set:
+            gone = _whole_set(target, usage) if not shrunk.replicas else NOTHING
+        else:
+            gone = times(_pod_size(demand, usage), max(0, _running_pods(target, usage) - shrunk.replicas))
         nodes = usage.nodes if usage else {}
         reservation = shrunk.reservation(demand, usage)
         self._fleet.suppose(self._fleet.slots[cluster], state.key, reservation, demand, gone, nodes)
@@ -96,6 +98,13 @@ def _running_pods(target: Target, usage: Usage | None) -> int:
     seen = usage.requested.get(PODS, 0) if usage else 0
     assumed = 0 if target.not_observed else target.assumed.get(PODS, 0)
     return max(seen, assumed)
+
+
+def _whole_set(target: Target, usage: Usage | None) -> Amounts:
+    """What a set of components frees. It goes whole or stays whole, whatever pods it has beyond its counts."""
+    seen = usage.requested if usage else NOTHING
+    assumed = NOTHING if target.not_observed else target.assumed
+    return total([seen, excess(assumed, seen)])
 
 
 def _pod_size(demand: Demand, usage: Usage | None) -> Amounts:

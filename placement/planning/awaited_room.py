@@ -106,7 +106,9 @@ def _traced_surplus(state: BindingState, cluster: str) -> Amounts:
     """What its traced pods use beyond the replicas that it has there, taking them all to be of one size."""
     usage = state.usage.get(cluster)
     pods = usage.requested.get(PODS, 0) if usage else 0
-    wanted = state.targets[cluster].replicas * Demand.of(state.binding).request.get(PODS, 1)
+    wanted = state.targets[cluster].replicas
+    if usage and Demand.of(state.binding).is_set:  # It goes whole or stays whole.
+        return {} if wanted else usage.requested
     if usage is None or pods <= wanted:
         return {}
     one_pod = {resource: units // pods for resource, units in usage.requested.items()}

@@ -10,7 +10,7 @@ from fastapi import Response
 from fastapi.responses import HTMLResponse
 
 from placement.api.wording import age, in_reading_unit, notable_conditions
-from placement.model.demand import Demand
+from placement.model.demand import Demand, PodSet
 from placement.service.overview import PAGE, ResourceTotals
 
 # Pages show users' text. It is escaped, and should that ever fail, the browser still runs and fetches nothing.
@@ -47,7 +47,14 @@ def _environment() -> jinja2.Environment:
         "notable_conditions": notable_conditions,
     }
     environment.filters |= {"ago": _time_since, "amount": _rounded_amount, "number": "{:,}".format}
+    environment.filters["component"] = _component
     return environment
+
+
+def _component(component: PodSet) -> str:
+    """As `worker: 4 of cpu 2, memory 1Gi`."""
+    request = ", ".join(f"{name} {units}" for name, units in component.requirements.resource_request.items())
+    return f"{component.name}: {component.pods:,} of {request or 'no requests'}"
 
 
 def _query_string(**parameters: Any) -> str:

@@ -12,4 +12,7 @@ A pod meets a member in this order, and so does a demand here:
 
 `offers` and `node_set` read a cluster's figures. Reservations count against all of the above: `loads` turns one into
 pods of the member's size, and `packing` puts those on nodes.
+
+The components of a set share the nodes. `set_fit` says whether they would all be bound. `set_shares` and
+`set_departures` tell them apart in figures that are only sums.
 """

@@ -5,7 +5,7 @@ from collections.abc import Iterable, Sequence
 
 import numpy as np
 
-from placement.engine.arrays import Ints, Mask, where, zeros
+from placement.engine.arrays import UNLIMITED, Ints, Mask, where, zeros
 from placement.engine.capacity.node_set import SUMMARY_NODE, Domains, NodeSet
 from placement.model.inventory import Node
 from placement.model.ports import HostPort
@@ -75,13 +75,14 @@ def beside(nodes: NodeSet, keys: Sequence[str], offsets: Sequence[int] = (), oth
     return shared
 
 
-def one_a_domain(nodes: NodeSet, keys: Sequence[str], places: Ints) -> Ints:
+def one_a_domain(nodes: NodeSet, keys: Sequence[str], places: Ints, rank: Ints | None = None) -> Ints:
     """At most one place in each domain of each key: on its roomiest node, and one that exists before a pool's.
 
     That is the most that fit if the domains nest, as hosts do in zones. If they cross, it is one way to fill them.
+    With `rank`, the node of the lowest is taken in place of the roomiest.
     """
     is_spare = np.arange(len(places)) >= nodes.existing
-    chosen = np.lexsort((-places, is_spare))
+    chosen = np.lexsort((-places if rank is None else rank, is_spare))
     chosen = chosen[places[chosen] > 0]
     constrained = np.zeros(len(places), np.bool_)
     for key in keys:
@@ -95,6 +96,13 @@ def one_a_domain(nodes: NodeSet, keys: Sequence[str], places: Ints) -> Ints:
     kept[chosen] = places[chosen]
     kept[where(constrained & (kept > 0))] = 1
     return kept
+
+
+def count_apart(nodes: NodeSet, keys: Sequence[str], places: Ints) -> int:
+    """How many pods these places hold, if the pods must differ in each of the keys."""
+    if keys:
+        places = one_a_domain(nodes, keys, places)
+    return min(int(places.sum()), UNLIMITED)
 
 
 def _value(node: Node, key: str) -> str | None:

@@ -7,7 +7,14 @@ import numpy as np
 from placement.engine.arrays import Mask, widened, zeros
 from placement.engine.capacity.claim_quotas import ClaimQuotas
 from placement.engine.capacity.claims import Claims, Promise
-from placement.engine.capacity.loads import Load, leaving_loads, missing_replicas, reserved_loads, unbound_replicas
+from placement.engine.capacity.loads import (
+    Load,
+    leaving_loads,
+    missing_pods,
+    missing_replicas,
+    reserved_loads,
+    unbound_replicas,
+)
 from placement.engine.capacity.nodes import Nodes, OwnPods
 from placement.engine.capacity.offers import NO_OFFER, Offer, offer_of
 from placement.engine.capacity.packing import Packed
@@ -18,7 +25,7 @@ from placement.engine.capacity.volumes import Volumes
 from placement.model.cluster import Cluster
 from placement.model.inventory import Inventory, Usage
 from placement.model.meta import Key
-from placement.model.quantity import Amounts, excess, times, total
+from placement.model.quantity import PODS, Amounts, excess, times, total
 from placement.model.targets import Reservation
 
 
@@ -154,7 +161,9 @@ class Capacity:
             return False
         demand = reservation.demand
         loads = reserved_loads(reservation, self.rules.replica(slot, demand))
-        if not any(load.is_growth for load in loads):
+        # New pods are packed without regard to the running ones, which matters where they must keep away from those.
+        partly_runs = demand.is_set and missing_pods(reservation) < demand.request[PODS]
+        if not any(load.is_growth or (partly_runs and load.pod.apart_by) for load in loads):
             return not self._fits(slot, key, reservation)
 
         wanted = times(demand.request, reservation.replicas)
@@ -255,7 +264,7 @@ class Capacity:
             self._reserved.add(slot, reservation.amounts, sign)
         if self.quotas.allowances(slot, namespace):
             # A pod that waits for a node exists, so the quota's own figures include it.
-            unbound = unbound_replicas(reservation, reservation.unbound)
+            unbound = min(missing_pods(reservation), reservation.unbound)
             for load in reserved_loads(reservation, replica, leave_out=unbound) if unbound else loads:
                 self.quotas.charge(slot, namespace, load.pod.traits, load.quota_charge, direction)
         return loads

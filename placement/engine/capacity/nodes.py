@@ -1,19 +1,27 @@
 """How many more replicas fit on each cluster's nodes, with reservations packed in first."""
 
+from collections import Counter
 from collections.abc import Hashable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from placement.engine.arrays import UNLIMITED, Cache, Ints, filled, zeros
+from placement.engine.arrays import UNLIMITED, Cache, Ints, filled, where, zeros
 from placement.engine.capacity.admission import AdmittedPod, Replica
-from placement.engine.capacity.exclusion import HOSTNAME, beside, domains_with_room, one_a_domain, one_a_node
-from placement.engine.capacity.loads import Load
+from placement.engine.capacity.exclusion import (
+    HOSTNAME,
+    beside,
+    count_apart,
+    domains_with_room,
+    one_a_domain,
+    one_a_node,
+)
 from placement.engine.capacity.node_set import NodeSet
 from placement.engine.capacity.node_table import NodeTable
 from placement.engine.capacity.packing import Packing, offsets_of
-from placement.engine.capacity.search import most_that_fit
+from placement.engine.capacity.set_fit import places_to_be_safe
 from placement.model.inventory import Node
+from placement.model.ports import HostPort
 
 
 class OwnPods(NamedTuple):
@@ -84,11 +92,26 @@ class Nodes:
             for slot in self._unsettled.intersection(slots.tolist()):
                 self.packings[slot].settle()
                 self._unsettled.remove(slot)
-        pod, *others = replica.pods
-        if others or len(pod.apart_by) > 1:
-            return np.array([_count_on(self.packings[slot], replica) for slot in slots.tolist()], np.int64)
-        pods = np.minimum(self._count_all_at_once(pod, slots), UNLIMITED)
-        return pods if pod.per_replica == 1 else pods // pod.per_replica
+        if replica.is_set:
+            return self._count_sets(replica, slots)
+        return self._count_pods(replica.pods[0], slots)
+
+    def _count_sets(self, replica: Replica, slots: Ints) -> Ints:
+        """0 where one set would not be bound whole. Elsewhere an upper bound, since no cluster is given a second."""
+        alone = np.array([self._count_pods(pod, slots) for pod in replica.pods])
+        counts: Ints = (alone // [[pod.per_replica] for pod in replica.pods]).min(axis=0)
+        needed = places_to_be_safe(tuple((pod, pod.per_replica) for pod in replica.pods))
+        is_tight = (alone < np.array(needed, float)[:, None]).any(axis=0)
+        for position in where(is_tight & (counts > 0)).tolist():
+            if self.packings[slots.item(position)].misfit(replica):
+                counts[position] = 0
+        return counts
+
+    def _count_pods(self, pod: AdmittedPod, slots: Ints) -> Ints:
+        if len(pod.apart_by) > 1:
+            packings = [self.packings[slot] for slot in slots.tolist()]
+            return np.array([count_apart(each.nodes, pod.apart_by, each.places(pod)) for each in packings], np.int64)
+        return np.minimum(self._count_all_at_once(pod, slots), UNLIMITED)
 
     def _count_all_at_once(self, pod: AdmittedPod, slots: Ints) -> Ints:
         """The usual case, in a few operations on the rows of all the clusters."""
@@ -106,28 +129,10 @@ class Nodes:
 
 def needs_own_nodes(replica: Replica) -> int:
     """How many nodes a replica keeps the binding's other replicas off, at the least."""
-    return max((pod.per_replica for pod in replica.pods if pod.host_ports or HOSTNAME in pod.apart_by), default=0)
-
-
-def _count_on(packing: Packing, replica: Replica) -> int:
-    """For one cluster, and a replica with several components or several topology keys."""
-    alone = [_count_apart(packing.nodes, pod, packing.places(pod)) // pod.per_replica for pod in replica.pods]
-    if len(alone) == 1:
-        return alone[0]
-
-    def fit_together(replicas: int) -> bool:
-        wanted = [(Load(pod, 1, pod.request), replicas * pod.per_replica) for pod in replica.pods]
-        placings, left = packing.place(wanted)
-        packing.lift(placings)
-        return not left
-
-    return most_that_fit(fit_together, min(alone))
-
-
-def _count_apart(nodes: NodeSet, pod: AdmittedPod, places: Ints) -> int:
-    if pod.apart_by:
-        places = one_a_domain(nodes, pod.apart_by, places)
-    return min(int(places.sum()), UNLIMITED)
+    holders: Counter[HostPort] = Counter()
+    for pod in replica.pods:
+        holders.update(dict.fromkeys(pod.host_ports, pod.per_replica))
+    return max([0, *holders.values(), *(pod.per_replica for pod in replica.pods if HOSTNAME in pod.apart_by)])
 
 
 def _more_beside(table: NodeTable, packing: Packing, slot: int, pod: AdmittedPod, own: OwnPods) -> int:
@@ -147,14 +152,14 @@ def _more_beside(table: NodeTable, packing: Packing, slot: int, pod: AdmittedPod
     homeless = own.reserved * pod.per_replica - rightly_placed
     occupied |= beside(nodes, keys, placed)
     places = np.where(occupied, 0, packing.places(pod))
-    more = _count_apart(nodes, pod, places)
+    more = count_apart(nodes, pod.apart_by, places)
 
     untraced = own.running * pod.per_replica - len(own.nodes)
     if untraced > 0:
         # They may be on any node that is busy enough, and are certainly in some of the domains.
         if pod.apart_by:
             surely_free = np.where(packing.could_be_running(pod, pod.request, 1) > 0, 0, places)
-            more = max(more - untraced, _count_apart(nodes, pod, surely_free))
+            more = max(more - untraced, count_apart(nodes, pod.apart_by, surely_free))
         allowed = table.labels.admitting(pod.node_claim)[table.rows(slot)] & ~occupied
         domains = int(one_a_domain(nodes, keys, np.where(allowed, UNLIMITED, 0)).sum())
         more = min(more, domains - untraced)

@@ -12,15 +12,29 @@ from placement.model.selectors import LabelSelector, NodeSelector
 _MOST_NAMED = 5
 
 
-def obstacles(nodes: Nodes, replica: Replica, slot: int) -> list[str]:
+def set_obstacles(nodes: Nodes, replica: Replica, slot: int) -> list[str]:
+    """For one cluster: the component of a set that does not fit, and why."""
+    packing = nodes.packings.get(slot)
+    if packing is None:
+        exclusive = [pod for pod in replica.pods if pod.is_exclusive]
+        return [f"component {pod.component}: {why}" for pod in exclusive for why in _separations(pod)]
+    packing.settle()
+    found = packing.misfit(replica)
+    if found is None:
+        return []
+    when = " if other components are scheduled before it" if found.crowded_out else ""
+    count = f"component {found.pod.component}: {found.fitting} of {found.pod.per_replica} pods fit{when}"
+    return [count, *obstacles(nodes, found.pod, slot)]
+
+
+def obstacles(nodes: Nodes, pod: AdmittedPod, slot: int) -> list[str]:
     """For one cluster: what rules its nodes out, commonest first, and then what keeps the pods apart."""
     found: Counter[str] = Counter()
     if slot in nodes.packings:
         nodes.packings[slot].settle()
-        for pod in replica.pods:
-            found.update(dict(_ruling_out(nodes, pod, slot)))
+        found.update(dict(_ruling_out(nodes, pod, slot)))
     counted = [f"{count} node(s) {why}" for why, count in found.most_common(_MOST_NAMED) if count]
-    return counted + list(_separations(replica))
+    return counted + list(_separations(pod))
 
 
 def _ruling_out(nodes: Nodes, pod: AdmittedPod, slot: int) -> Iterator[tuple[str, int]]:
@@ -51,9 +65,8 @@ def _unmet(affinity: NodeSelector, example: Node) -> str:
     return " ".join(["did not match the node affinity", *(f"[{test}]" for test in tests[:_MOST_NAMED])])
 
 
-def _separations(replica: Replica) -> Iterator[str]:
-    for pod in replica.pods:
-        if pod.host_ports:
-            yield "its host ports allow one pod a node"
-        if pod.apart_by:
-            yield f"its anti-affinity allows one pod for each {' and '.join(pod.apart_by)}"
+def _separations(pod: AdmittedPod) -> Iterator[str]:
+    if pod.host_ports:
+        yield "its host ports allow one pod a node"
+    if pod.apart_by:
+        yield f"its anti-affinity allows one pod for each {' and '.join(pod.apart_by)}"

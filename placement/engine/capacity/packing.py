@@ -12,12 +12,14 @@ from typing import NamedTuple
 
 import numpy as np
 
-from placement.engine.arrays import Ints, first, where
-from placement.engine.capacity.admission import AdmittedPod
+from placement.engine.arrays import Ints, fill_in_turn, first, where
+from placement.engine.capacity.admission import AdmittedPod, Replica
 from placement.engine.capacity.exclusion import PortHolders, beside, one_a_domain, one_a_node
 from placement.engine.capacity.loads import Load
 from placement.engine.capacity.node_set import SUMMARY_NODE, NodeSet
 from placement.engine.capacity.node_table import NodeTable
+from placement.engine.capacity.set_departures import departure
+from placement.engine.capacity.set_fit import Misfit, Part, Site, arrangement, misfit
 from placement.model.quantity import PODS, Amounts
 from placement.model.targets import Reservation
 
@@ -122,7 +124,7 @@ class Packing:
         for key in sorted(self._incomplete, key=lambda key: self._entries[key].turn):
             entry = self._entries[key]
             rest = [(load, count) for load, count in entry.rest if load.is_growth or load.pod not in full]
-            placings, left = self.place(rest, entry.firm)
+            placings, left = self._place(rest, entry.firm)
             full.update(load.pod for load, _ in left if not (load.is_growth or load.pod.apart_by))
             if placings:
                 self._loose[key] = placings
@@ -176,14 +178,28 @@ class Packing:
             taken |= self._reserved_ports.conflicts(port)
         return [offset for offset in taken if self.nodes.nodes[offset].name != SUMMARY_NODE]
 
-    def place(
+    def site(self) -> Site:
+        rows = self._table.rows(self._slot)
+        free = {resource: self._table.free[resource][rows] for resource in self.nodes.free}
+        return Site(self.nodes, free, self._table.labels.unlisted[rows])
+
+    def misfit(self, replica: Replica) -> Misfit | None:
+        """What keeps one more set of components off the nodes, if anything does."""
+        return misfit(self.site(), [Part(pod, pod.per_replica, self.places(pod)) for pod in replica.pods])
+
+    def _place(
         self, wanted: Sequence[tuple[Load, int]], own: Sequence[Placing] = ()
     ) -> tuple[list[Placing], list[tuple[Load, int]]]:
         """Take room for so many pods of each load, beside those in `own`. Returns the placings, and what is left."""
         placings, left = [], []
+        arranged = self._arrange(wanted) if len(wanted) > 1 else {}
         for load, count in wanted:
             size = load.size if load.is_growth else load.pod.request
-            offsets, counts = _choose(self._places_for(load, size, own), self.nodes.existing, count)
+            if load.pod in arranged and not load.is_growth:
+                offsets = where(arranged[load.pod] > 0)
+                counts = arranged[load.pod][offsets]
+            else:
+                offsets, counts = _choose(self._places_for(load, size, own), self.nodes.existing, count)
             placed = sum(counts.tolist())  # For so few numbers, this is quicker than NumPy's sum.
             if placed:
                 placings.append(Placing(load, size, offsets, counts))
@@ -192,10 +208,12 @@ class Packing:
                 left.append((load, count - placed))
         return placings, left
 
-    def lift(self, placings: Sequence[Placing]) -> None:
-        """Undo `place`."""
-        for placing in placings:
-            self._apply(placing, -1)
+    def _arrange(self, wanted: Sequence[tuple[Load, int]]) -> dict[AdmittedPod, Ints]:
+        """If there are new pods of several components, how many of each go on each node. They precede any growth."""
+        new = [(load.pod, count) for load, count in wanted if not load.is_growth]
+        if len(new) < 2:
+            return {}
+        return arrangement(self.site(), [Part(pod, count, self.places(pod)) for pod, count in new])
 
     def could_be_running(self, pod: AdmittedPod, size: Amounts, most: int) -> Ints:
         """For pods whose nodes are not known: how many of them, up to `most`, each node is busy enough to hold."""
@@ -222,13 +240,20 @@ class Packing:
         firm: list[Placing] = []
         rest = [(load, load.pods) for load in loads]
         if leaves is not None:
-            firm, rest = [self._vacate(load, leaves) for load in loads], []
+            firm = [self._vacate(loads[0], leaves)] if len(loads) == 1 else self._vacate_set(loads, leaves)
+            rest = []
         elif not self._departures:
             if turn.is_ordinary:
                 self.settle()  # Those that have waited come first.
             else:
                 self._lift_loose()
-            firm, rest = self.place(rest)
+            firm, rest = self._place(rest)
+            if rest and loads[0].pod.component:
+                # Part of a set must not stay where it may be in the way of the rest, once there is room for all.
+                for placing in firm:
+                    self._apply(placing, -1)
+                firm, rest = [], [(load, load.pods) for load in loads]
+                self._lift_loose()
         # Less room cannot help what did not fit before, so an empty set of loose placings mostly stays right.
         if self._loose or self._departures or leaves is not None:
             self._lift_loose()
@@ -247,10 +272,23 @@ class Packing:
             present = np.array([leaves.get(node.name, 0) for node in self.nodes.nodes], np.int64)
         else:
             present = self.could_be_running(load.pod, size, load.pods)
-        counts = _fill(present, load.pods)
+        counts = fill_in_turn(present, load.pods)
         placing = Placing(load, size, where(counts > 0), -counts[counts > 0])
         self._apply(placing, 1)
         return placing
+
+    def _vacate_set(self, loads: Sequence[Load], leaves: Mapping[str, int]) -> list[Placing]:
+        rows = self._table.rows(self._slot)
+        allowed = [self._table.labels.admitting(load.pod.node_claim)[rows] for load in loads]
+        pods, freed = departure(self.site(), loads, allowed, leaves)
+        # The components give back their host ports, and the nodes their amounts, counted in single units.
+        placings = [Placing(load, {}, where(each > 0), -each[each > 0]) for load, each in zip(loads, pods, strict=True)]
+        amounts_only = loads[0]._replace(is_growth=True)
+        for resource, column in freed.items():
+            placings.append(Placing(amounts_only, {resource: 1}, where(column > 0), -column[column > 0]))
+        for placing in placings:
+            self._apply(placing, 1)
+        return placings
 
     def _apply(self, placing: Placing, sign: int) -> None:
         load, size, offsets, counts = placing
@@ -261,7 +299,8 @@ class Packing:
 
     def _lift_loose(self) -> None:
         for placings in (self._loose or {}).values():
-            self.lift(placings)
+            for placing in placings:
+                self._apply(placing, -1)
         self._loose = None
         self._table.versions[self._slot] += 1
 
@@ -296,14 +335,8 @@ def _choose(places: Ints, existing: int, count: int) -> tuple[Ints, Ints]:
     offsets, counts = _level(places[:existing], count)
     if existing == len(places):
         return offsets, counts
-    spare = _fill(places[existing:], count - int(counts.sum()))
+    spare = fill_in_turn(places[existing:], count - int(counts.sum()))
     return np.append(offsets, where(spare > 0) + existing), np.append(counts, spare[spare > 0])
-
-
-def _fill(places: Ints, count: int) -> Ints:
-    """How many of `count` pods each node takes, when each is filled before the next."""
-    before = places.cumsum() - places
-    return np.asarray(np.clip(count - before, 0, places))
 
 
 def _level(places: Ints, count: int) -> tuple[Ints, Ints]:

@@ -3,14 +3,16 @@
 from collections import Counter, defaultdict
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
 from placement.engine.arrays import Ints, Mask, filled, widened
-from placement.engine.capacity.admission import PodTraits, Replica
+from placement.engine.capacity.admission import AdmittedPod, PodTraits, Replica
+from placement.model.demand import sum_over_pods
 from placement.model.inventory import Quota
-from placement.model.quantity import MAX_AMOUNT, Amounts, times
+from placement.model.quantity import MAX_AMOUNT, Amounts
 from placement.model.quota_keys import counted
 
 NO_QUOTA = 4 * MAX_AMOUNT
@@ -61,14 +63,20 @@ class _Account:
         """The least that is left of each thing, over the quotas that count such a pod."""
         least: dict[str, int] = {}
         for allowance in self.allowances:
-            if not _counts_pod(allowance, traits):
-                continue
-            charges = [charge for kind, charge in self.charged.items() if _counts_pod(allowance, kind)]
-            for name, hard in allowance.hard.items():
-                # Pods that are supposed gone cannot give back more than is used.
-                spent = max(0, allowance.used[name] + sum(charge[name] for charge in charges))
-                least[name] = min(least.get(name, NO_QUOTA), max(hard - spent, -NO_QUOTA))
+            if _counts_pod(allowance, traits):
+                for name, left in self.left_of(allowance).items():
+                    least[name] = min(least.get(name, NO_QUOTA), left)
         return least
+
+    def left_of(self, allowance: Allowance) -> dict[str, int]:
+        """What one quota has left of each thing, after the reservations that it counts."""
+        charges = [charge for kind, charge in self.charged.items() if _counts_pod(allowance, kind)]
+        left = {}
+        for name, hard in allowance.hard.items():
+            # Pods that are supposed gone cannot give back more than is used.
+            spent = max(0, allowance.used[name] + sum(charge[name] for charge in charges))
+            left[name] = max(hard - spent, -NO_QUOTA)
+        return left
 
 
 class Quotas:
@@ -126,16 +134,28 @@ class Quotas:
 
     def headroom(self, namespace: str, replica: Replica) -> list[Headroom]:
         """One for each thing that the replica takes and some quota of the namespace bounds."""
-        found: dict[str, Headroom] = {}
-        for pod in replica.pods:
-            columns = self._left(namespace, pod.traits)
-            for name, units in times(pod.quota_charge, pod.per_replica).items():
-                if name in found:  # Components may fall under different quotas. Charging all to the tightest is safe.
-                    left = np.minimum(found[name].left, columns.get(name, NO_QUOTA))
-                    found[name] = Headroom(name, left, found[name].per_replica + units)
-                elif name in columns:
-                    found[name] = Headroom(name, columns[name], units)
-        return list(found.values())
+        traits = replica.pods[0].traits
+        if any(pod.traits != traits for pod in replica.pods):
+            return self._headroom_by_quota(namespace, replica.pods)
+        columns = self._left(namespace, traits)
+        return [
+            Headroom(name, columns[name], units) for name, units in _charge(replica.pods).items() if name in columns
+        ]
+
+    def _headroom_by_quota(self, namespace: str, pods: tuple[AdmittedPod, ...]) -> list[Headroom]:
+        """For components that scopes can tell apart. Each quota is charged with just those that it counts."""
+        found: dict[tuple[str, int], Ints] = {}
+        for slot, account in self._accounts.get(namespace, {}).items():
+            for allowance in account.allowances:
+                charge = _charge(tuple(pod for pod in pods if _counts_pod(allowance, pod.traits)))
+                for name, left in account.left_of(allowance).items():
+                    if name not in charge:
+                        continue
+                    if (name, charge[name]) not in found:
+                        found[name, charge[name]] = filled(len(self.defaults_known), NO_QUOTA)
+                    column = found[name, charge[name]]
+                    column[slot] = min(column.item(slot), left)
+        return [Headroom(name, column, units) for (name, units), column in sorted(found.items())]
 
     def unspecified(self, namespace: str, replica: Replica) -> dict[str, Mask]:
         """For each thing that some container leaves out, the clusters with a quota that insists on it."""
@@ -165,6 +185,12 @@ class Quotas:
             columns[name] = filled(len(self.defaults_known), NO_QUOTA)
         for name, column in columns.items():
             column[slot] = left.get(name, NO_QUOTA)
+
+
+@lru_cache(maxsize=16384)
+def _charge(pods: tuple[AdmittedPod, ...]) -> Amounts:
+    """What these components of one replica count for in a quota."""
+    return sum_over_pods((pod.quota_charge, pod.per_replica) for pod in pods)
 
 
 def _counts_pod(allowance: Allowance, traits: PodTraits) -> bool:

@@ -10,7 +10,7 @@ from placement.engine.arrays import UNLIMITED, Ints, Mask, where
 from placement.engine.capacity.admission import Replica
 from placement.engine.capacity.ledger import Capacity
 from placement.engine.capacity.nodes import needs_own_nodes
-from placement.engine.capacity.obstacles import obstacles
+from placement.engine.capacity.obstacles import obstacles, set_obstacles
 from placement.engine.capacity.quotas import Headroom
 from placement.model.demand import Demand
 from placement.model.inventory import Usage
@@ -77,7 +77,7 @@ class Vacancy:
             free = self._totals.column(resource)[slots]
             short = measured & (free // units < more)
             totals_suffice = totals_suffice & ~short
-            detail = partial(_short_by, resource, units, more, free)
+            detail = partial(self._short_by, resource, units, more, free)
             yield Bottleneck(short, f"cluster(s) had insufficient {resource}", detail)
         if self._per_node:
             yield self._too_few_nodes(more, totals_suffice)
@@ -130,7 +130,9 @@ class Vacancy:
         nodes, fits = self._capacity.nodes, self._on_nodes()
 
         def detail(position: int) -> str:
-            found = obstacles(nodes, self._replica, self._slots.item(position))
+            if self._replica.pods[0].component:
+                return "; ".join(set_obstacles(nodes, self._replica, self._slots.item(position)))
+            found = obstacles(nodes, self._replica.pods[0], self._slots.item(position))
             return "; ".join([f"{fits[position]} of {more[position]} more replicas fit", *found])
 
         return Bottleneck(among & (fits < more), "cluster(s) had too few suitable nodes with room", detail)
@@ -143,9 +145,17 @@ class Vacancy:
             yield Bottleneck(growing & clusters[self._slots], reason, resolvable=False)
         for headroom in quotas.headroom(self._namespace, self._replica):
             left, units = self._left(headroom), headroom.per_replica
-            detail = partial(_short_by, headroom.name, units, more, left)
+            detail = partial(self._short_by, headroom.name, units, more, left)
             reason = f"cluster(s) had insufficient {headroom.name} quota"
             yield Bottleneck(growing & (left // units < more), reason, detail)
+
+    def _short_by(self, resource: str, units: int, more: Ints, free: Ints, position: int) -> str:
+        short = f"short by {quantity(resource, more.item(position) * units - free.item(position))}"
+        if len(self._replica.pods) == 1:
+            return short
+        asked = {pod.component: pod.per_replica * pod.quota_charge.get(resource, 0) for pod in self._replica.pods}
+        largest = max(asked, key=asked.__getitem__)
+        return f"{short}; component {largest} asks for the most, {quantity(resource, asked[largest])}"
 
 
 def totals_decide(capacity: Capacity, demand: Demand) -> bool:
@@ -165,7 +175,3 @@ def by_state_of_figures(capacity: Capacity, fitting: Ints, slots: Ints) -> tuple
     if np.count_nonzero(capacity.unlimited):
         return fitting, np.where(capacity.unlimited[slots], UNLIMITED, fitting)
     return fitting, fitting
-
-
-def _short_by(resource: str, units: int, more: Ints, free: Ints, position: int) -> str:
-    return f"short by {quantity(resource, more.item(position) * units - free.item(position))}"

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from placement.engine.arrays import Ints, zeros
+from placement.engine.arrays import Ints, where, zeros
 from placement.engine.capacity.admission import NO_RULES, admitted
 from placement.engine.capacity.rules import Variants
 from placement.engine.capacity.vacancy import Bottleneck, Holding, Vacancy, by_state_of_figures, totals_decide
@@ -86,8 +86,8 @@ def _merged(alike: Sequence[tuple[Ints, Bottleneck]], size: int) -> Shortage:
     """One shortage over all the candidates, from bottlenecks of one reason that each cover some positions."""
     short, source, position_there = np.zeros(size, np.bool_), zeros(size), zeros(size)
     for index, (positions, bottleneck) in enumerate(alike):
-        short[positions], source[positions] = bottleneck.clusters, index
-        position_there[positions] = np.arange(len(positions))
+        affected = positions[bottleneck.clusters]
+        short[affected], source[affected], position_there[affected] = True, index, where(bottleneck.clusters)
 
     def detail(position: int) -> str:
         describe = alike[source.item(position)][1].detail

@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from placement.engine.fleet.snapshot import Fleet
-from placement.model.demand import Demand, PodSet, decode_demand, encode_demand
+from placement.model.demand import Demand, decode_demand, encode_demand
 from placement.model.inventory import Inventory, Node
 from placement.model.meta import Key
 from placement.model.objects import InvalidObjectError
@@ -176,17 +176,6 @@ def test_a_resize_is_overcommitted_unless_the_member_would_run_all_the_new_pods(
 def test_reserved_pods_that_cannot_be_kept_apart_are_overcommitted():
     state = placed(workload(replicas=3, on={"a": 3}, affinity=apart_by(HOSTNAME)))
     assert fleet_of(member(nodes=[node("n1", 8), node("n2", 8)]), state).capacity.overcommitted(0, state.key)
-
-
-def test_the_components_of_a_replica_share_the_same_nodes():
-    head, worker = DEMANDS[2].components[0], DEMANDS[1].components[0]
-    both = Demand("default", (head, PodSet(worker.requirements, pods=2)))
-    capacity = Fleet([member(nodes=[node(name, 8) for name in ("n1", "n2", "n3")])]).capacity
-    assert (both.request, decode_demand(encode_demand(both))) == ({"cpu": 7000, "pods": 3}, both)
-    assert capacity.nodes.fit(capacity.rules.replica(0, both), SLOT).item() == 3
-    capacity.enter(0, "set", Reservation(both, times(both.request, 2), 2))
-    assert capacity.total.free("cpu", 0) == 10000
-    assert capacity.nodes.fit(capacity.rules.replica(0, both), SLOT).item() == 1
 
 
 def test_a_demand_is_stored_and_unpacked_as_it_was_before_it_had_details():
