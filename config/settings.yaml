@@ -83,8 +83,8 @@ moves_per_minute: 120
 # --- Reading manifests
 
 # Workload kinds beyond the built-in ones, as Kind.group, with the paths to their replicas and pod template.
-# The paths shown are the defaults. A number in a path is an index into a list.
-#   Rollout.argoproj.io:
+# The paths shown are the defaults. docs/workloads.md also shows how to describe a kind of several components.
+#   GameServerSet.example.com:
 #     replicas_path: spec.replicas
 #     pod_template_path: spec.template
 workload_kinds: {}

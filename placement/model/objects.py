@@ -149,7 +149,7 @@ def _fields(annotation: Any) -> dict[str, Any]:
     """The document names and types of the fields of the model that an annotation holds."""
     if isinstance(annotation, type) and issubclass(annotation, BaseModel):
         return {field.alias or name: field.annotation for name, field in annotation.model_fields.items()}
-    if dataclasses.is_dataclass(annotation):
+    if isinstance(annotation, type) and dataclasses.is_dataclass(annotation):  # A validator is an instance of one.
         return {to_camel(name): hint for name, hint in get_type_hints(annotation).items()}
     for wrapped in get_args(annotation):  # As in `tuple[Taint, ...]` and `Placement | None`.
         fields = _fields(wrapped)

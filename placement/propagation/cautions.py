@@ -5,6 +5,7 @@ from typing import Any
 
 from placement.model.objects import Path
 from placement.model.placement import Placement, Strategy
+from placement.propagation import kubernetes as k8s
 from placement.propagation.findings import Finding
 from placement.propagation.policies import Policy
 from placement.propagation.resources import Resource
@@ -26,6 +27,8 @@ def cautions(resource: Resource, policy: Policy) -> list[Finding]:
 def _uncounted(resource: Resource, placement: Placement) -> Finding | None:
     """For a plain resource that looks as if it should not be one."""
     kind = resource.group_kind
+    if isinstance(resource.excerpt, k8s.Definition):
+        return None  # Its schema names fields such as `replicas` and `image`, and it runs nothing.
     if resource.description is not None:
         message = f"{resource} has none of the components that workload_kinds gives a {kind}, so no pods are counted"
         return Finding(resource, message)
@@ -52,8 +55,7 @@ def _uncounted(resource: Resource, placement: Placement) -> Finding | None:
 
 def _is_kubernetes_own(resource: Resource) -> bool:
     """Those of its kinds that have pods also have a template. A ConfigMap with the key `image` has neither."""
-    group = resource.api_version.rpartition("/")[0]
-    return "." not in group or group.endswith(".k8s.io")
+    return "." not in resource.api_version.rpartition("/")[0]
 
 
 def _first_field_named(name: str, manifest: Mapping[str, Any]) -> Path | None:
@@ -62,11 +64,11 @@ def _first_field_named(name: str, manifest: Mapping[str, Any]) -> Path | None:
 
 
 def _first_sign_of_pods(manifest: Mapping[str, Any]) -> Path | None:
-    """An image or a request, as a Workflow's step or a database operator's kind has without any template."""
+    """What a Workflow's step, a database operator's kind or a job for a Flink session has without any template."""
     for path, value in fields_in(manifest):
-        is_image = path[-1] == "image" and bool(value)
+        is_telling = path[-1] in ("image", "parallelism") and bool(value)
         is_request = path[-2:] in (("resources", "requests"), ("resources", "limits"))
-        if is_image or is_request:
+        if is_telling or is_request:
             return path
     return None
 

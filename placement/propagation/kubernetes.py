@@ -185,6 +185,12 @@ class PodTemplate(Excerpt):
     spec: PodSpec
 
 
+class StoredTemplate(Excerpt):
+    """A resource of the kind PodTemplate, which runs nothing until a workload refers to it."""
+
+    template: PodTemplate
+
+
 class ReplicatedSpec(Excerpt):
     replicas: Count | None = None
     template: PodTemplate

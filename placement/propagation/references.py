@@ -66,6 +66,9 @@ def references(resource: Resource) -> set[Reference]:
         found.update(_of_pod(template.spec, resource.claim_template_names))
     if resource.template_source:
         found.add(Reference(*resource.template_source))
+    if resource.description:
+        for kind, paths in resource.description.dependency_paths.items():
+            found.update(_named(resource.document, dict.fromkeys(paths, kind)))
     return found - _MADE_BY_EACH_CLUSTER
 
 

@@ -15,6 +15,7 @@ from placement.propagation.workloads.reader import Reader, Validator
 from placement.propagation.workloads.replicated import read_replicated
 
 _EXCERPTS: dict[str, type[k8s.Excerpt]] = {
+    "PodTemplate": k8s.StoredTemplate,
     "Deployment.apps": k8s.Replicated,
     "StatefulSet.apps": k8s.Replicated,
     "ReplicaSet.apps": k8s.Replicated,
@@ -52,7 +53,7 @@ class Resource:
     unread_templates: tuple[Path, ...] = ()
     """Where it has pod templates that the description passes over."""
     excerpt: k8s.Excerpt | None = None
-    """Set for a resource that bears on others: an autoscaler, a claim, a priority class or a definition of a kind."""
+    """Set for a resource that bears on others, such as an autoscaler, a claim or a priority class."""
     namespace: str = ""
 
     @property
@@ -132,7 +133,12 @@ def read_resource(value: dict[str, Any], workload_kinds: Mapping[str, WorkloadKi
         description=description,
         excerpt=None if pods else excerpt,
     )
-    return _with_components(resource, component_set) if component_set else resource
+    if component_set:
+        return _with_components(resource, component_set)
+    if description and pods:
+        unread = _outside(resource.pod_templates, [Scope(value).find(description.pod_template_path).path])
+        return replace(resource, unread_templates=tuple(found.path for found in unread))
+    return resource
 
 
 def in_namespaces(resources: Sequence[Resource], default: str, cluster_scoped_kinds: Collection[str]) -> list[Resource]:
@@ -152,8 +158,8 @@ def in_namespaces(resources: Sequence[Resource], default: str, cluster_scoped_ki
         return resource.metadata.namespace or default
 
     placed = [replace(resource, namespace=namespace_of(resource)) for resource in resources]
-    workloads = {(each.namespace, each.group_kind, each.name): each for each in placed if each.pods}
-    return [_with_referenced_template(resource, workloads) for resource in placed]
+    sources = {(each.namespace, each.group_kind, each.name): each for each in placed if each.pod_templates}
+    return [_with_referenced_template(resource, sources) for resource in placed]
 
 
 def _manifest(value: dict[str, Any], reader: Reader) -> k8s.Manifest | None:
@@ -175,7 +181,7 @@ def _misspelling(manifest: k8s.Manifest) -> list[tuple[Path, str]]:
 def _with_components(resource: Resource, component_set: ComponentSet) -> Resource:
     """Its templates become those of its components, as they were put together, and any that none of them read."""
     read = [path for component in component_set.components for path in component.read_from]
-    unread = [found for found in resource.pod_templates if not any(found.path[: len(path)] == path for path in read)]
+    unread = _outside(resource.pod_templates, read)
     return replace(
         resource,
         component_set=component_set,
@@ -184,15 +190,23 @@ def _with_components(resource: Resource, component_set: ComponentSet) -> Resourc
     )
 
 
-def _with_referenced_template(resource: Resource, workloads: Mapping[tuple[str, str, str], Resource]) -> Resource:
-    """`workloads` are by namespace, kind and name."""
+def _outside(templates: Sequence[RawTemplate], parts: Sequence[Path]) -> list[RawTemplate]:
+    """The templates that are in none of these parts of the manifest."""
+    return [found for found in templates if not any(found.path[: len(part)] == part for part in parts)]
+
+
+def _with_referenced_template(resource: Resource, sources: Mapping[tuple[str, str, str], Resource]) -> Resource:
+    """`sources` are by namespace, kind and name."""
     if resource.pods is None or resource.pods.source is None:
         return resource
     api_version, kind, name = resource.pods.source
-    source = workloads.get((resource.namespace, group_kind(api_version, kind), name))
-    if source is None or source.pods is None:
+    source = sources.get((resource.namespace, group_kind(api_version, kind), name))
+    if source and isinstance(source.excerpt, k8s.StoredTemplate):
+        pods = replace(resource.pods, template=source.excerpt.template)
+    elif source and source.pods:
+        pods = replace(resource.pods, template=source.pods.template)
+    else:
         return resource
-    pods = replace(resource.pods, template=source.pods.template)
     return replace(resource, pods=pods, pod_templates=source.pod_templates)
 
 

@@ -19,6 +19,7 @@ from placement.model.objects import Object, format_path, require_readable
 from placement.model.resource_checks import resource_warnings
 from placement.model.work import Cause
 from placement.propagation.names import identity_of
+from placement.service.already_running import as_it_runs
 
 Meta = TypeVar("Meta", bound=ObjectMeta)
 
@@ -55,11 +56,12 @@ def admit_binding(old: Binding | None, new: Binding, now: datetime, *, unsized: 
     replaces_stand_in = old.unreadable
     if replaces_stand_in:
         old = _recovered_binding(old, now)
-    spec = _with_what_is_ours(old.spec, new.spec, unsized=unsized)
+    wanted, kept_back = as_it_runs(old.spec, new.spec)
+    spec = _with_what_is_ours(old.spec, wanted, unsized=unsized)
     cause = Cause.EDITED if replaces_stand_in else _cause(old.spec, spec)
     metadata = _next_metadata(old.metadata, new.metadata, now, edited=cause is not None)
     admitted = new.replace(metadata=metadata, spec=spec, status=old.status)
-    return AdmittedBinding(admitted, cause, _without_effect(new) + _overruled(old, new))
+    return AdmittedBinding(admitted, cause, _without_effect(new) + _overruled(old, new) + kept_back)
 
 
 def admit_cluster(old: Cluster | None, new: Cluster, now: datetime) -> AdmittedCluster:

@@ -58,6 +58,16 @@ workload_kinds:
               - max: [{min: [[item.replicas, 0], item.maxReplicas]}, item.minReplicas]
               - [item.numOfHosts, 1]
         pod_template_path: item.template
+    dependency_paths:
+      ConfigMap:
+        - spec.autoscalerOptions.env.valueFrom.configMapKeyRef.name
+        - spec.autoscalerOptions.envFrom.configMapRef.name
+      Secret:
+        - spec.authOptions.secretName
+        - spec.autoscalerOptions.env.valueFrom.secretKeyRef.name
+        - spec.autoscalerOptions.envFrom.secretRef.name
+        - spec.gcsFaultToleranceOptions.redisPassword.valueFrom.secretKeyRef.name
+        - spec.gcsFaultToleranceOptions.redisUsername.valueFrom.secretKeyRef.name
 
   RayJob.ray.io:
     components:
@@ -81,6 +91,16 @@ workload_kinds:
             unless: spec.submitterPodTemplate
             requests: *ray-submitter-requests
             limits: *ray-submitter-limits
+    dependency_paths:
+      ConfigMap:
+        - spec.rayClusterSpec.autoscalerOptions.env.valueFrom.configMapKeyRef.name
+        - spec.rayClusterSpec.autoscalerOptions.envFrom.configMapRef.name
+      Secret:
+        - spec.rayClusterSpec.authOptions.secretName
+        - spec.rayClusterSpec.autoscalerOptions.env.valueFrom.secretKeyRef.name
+        - spec.rayClusterSpec.autoscalerOptions.envFrom.secretRef.name
+        - spec.rayClusterSpec.gcsFaultToleranceOptions.redisPassword.valueFrom.secretKeyRef.name
+        - spec.rayClusterSpec.gcsFaultToleranceOptions.redisUsername.valueFrom.secretKeyRef.name
 
   RayService.ray.io:
     components:
@@ -88,6 +108,16 @@ workload_kinds:
         at: spec.rayClusterConfig
       - <<: *ray-workers
         for_each: spec.rayClusterConfig.workerGroupSpecs
+    dependency_paths:
+      ConfigMap:
+        - spec.rayClusterConfig.autoscalerOptions.env.valueFrom.configMapKeyRef.name
+        - spec.rayClusterConfig.autoscalerOptions.envFrom.configMapRef.name
+      Secret:
+        - spec.rayClusterConfig.authOptions.secretName
+        - spec.rayClusterConfig.autoscalerOptions.env.valueFrom.secretKeyRef.name
+        - spec.rayClusterConfig.autoscalerOptions.envFrom.secretRef.name
+        - spec.rayClusterConfig.gcsFaultToleranceOptions.redisPassword.valueFrom.secretKeyRef.name
+        - spec.rayClusterConfig.gcsFaultToleranceOptions.redisUsername.valueFrom.secretKeyRef.name
 
   Job.batch.volcano.sh:
     components:
@@ -95,6 +125,7 @@ workload_kinds:
         for_each: spec.tasks
         replicas: [item.replicas, 0]
         pod_template_path: item.template
+        pod_fields: {priorityClassName: [spec.priorityClassName, item.template.spec.priorityClassName]}
     volume_claims:
       - for_each: spec.volumes
         name: "{item.volumeClaimName}"
@@ -234,6 +265,24 @@ workload_kinds:
               cpu: [spec.executor.coreLimit, spec.sparkConf.spark.kubernetes.executor.limit.cores]
               memory: {max: [{java_mebibytes: spec.executor.memoryLimit}, *executor-memory]}
               "{spec.executor.gpu.name}": spec.executor.gpu.quantity
+    dependency_paths:
+      ConfigMap:
+        - spec.sparkConfigMap
+        - spec.hadoopConfigMap
+        - spec.driver.configMaps.name
+        - spec.driver.env.valueFrom.configMapKeyRef.name
+        - spec.driver.envFrom.configMapRef.name
+        - spec.executor.configMaps.name
+        - spec.executor.env.valueFrom.configMapKeyRef.name
+        - spec.executor.envFrom.configMapRef.name
+      Secret:
+        - spec.imagePullSecrets
+        - spec.driver.secrets.name
+        - spec.driver.env.valueFrom.secretKeyRef.name
+        - spec.driver.envFrom.secretRef.name
+        - spec.executor.secrets.name
+        - spec.executor.env.valueFrom.secretKeyRef.name
+        - spec.executor.envFrom.secretRef.name
 
   # `resources` is the newer spelling of `resource`. A limit is the request times a factor, unless it is given.
   FlinkDeployment.flink.apache.org:
@@ -244,6 +293,8 @@ workload_kinds:
         pod_template_path: spec.jobManager.podTemplate
         pod_fields: {serviceAccountName: spec.serviceAccount}
         containers:
+          - name: flink-main-container
+            resources_path: spec.jobManager.resources  # For GPUs and the like. Flink works out CPU and memory.
           - name: flink-main-container
             requests:
               cpu: &jobmanager-cpu
@@ -285,6 +336,8 @@ workload_kinds:
         pod_template_path: spec.taskManager.podTemplate
         pod_fields: {serviceAccountName: spec.serviceAccount}
         containers:
+          - name: flink-main-container
+            resources_path: spec.taskManager.resources  # For GPUs and the like. Flink works out CPU and memory.
           - name: flink-main-container
             requests:
               cpu: &taskmanager-cpu

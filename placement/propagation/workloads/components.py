@@ -1,6 +1,7 @@
 """Reads a kind that is made of components, putting each one's pod together as its operator would."""
 
 from collections.abc import Iterable, Iterator, Mapping
+from dataclasses import replace
 from typing import Any
 
 from placement.model.base import MAX_INT32
@@ -29,8 +30,20 @@ def read_components(description: WorkloadKind, scope: Scope, reader: Reader) -> 
             with reader.keeping_faults():
                 components.append(_component(rule, inner, reader))
         shared_claims += _claims(description.volume_claims, scope, reader)
-    present = tuple(component for component in components if component is not None)
+    present = tuple(_named_apart(component for component in components if component is not None))
     return ComponentSet(present, tuple(shared_claims)) if present else None
+
+
+def _named_apart(components: Iterable[Component]) -> Iterator[Component]:
+    """A user's name for a group may be one that the description gives another, such as `ray-head`."""
+    taken: set[str] = set()
+    for component in components:
+        name, number = component.name, 1
+        while name in taken:
+            number += 1
+            name = f"{component.name}-{number}"
+        taken.add(name)
+        yield replace(component, name=name)
 
 
 def _component(rule: ComponentRule, scope: Scope, reader: Reader) -> Component | None:

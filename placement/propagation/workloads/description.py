@@ -21,7 +21,7 @@ def _check_paths(paths: Any) -> tuple[str, ...]:
     listed = [paths] if isinstance(paths, str) else paths
     if not (isinstance(listed, list | tuple) and all(isinstance(path, str) for path in listed)):
         raise ValueError("must be a path or a list of paths")
-    return tuple(check_path(path) for path in listed)
+    return tuple(check_path(path).removeprefix(".") for path in listed)
 
 
 def _check_pattern(text: str) -> str:
@@ -165,13 +165,17 @@ class WorkloadKind(_Form):
     volume_claims: tuple[ClaimRule, ...] = ()
     """Those that the components share."""
 
+    dependency_paths: dict[Literal["ConfigMap", "Secret"], FieldPaths] = {}
+    """Where a manifest names what its pods need, outside their templates. A path goes on in each item of a list."""
+
     @model_validator(mode="after")
     def _has_one_form(self) -> Self:
         if self.components is None:
             if self.volume_claims:
                 raise ValueError("volume_claims needs components; for a claim in each replica use claim_templates_path")
             return self
-        misplaced = list(self.model_dump(exclude_defaults=True, exclude={"components", "volume_claims"}))
+        allowed = {"components", "volume_claims", "dependency_paths"}
+        misplaced = list(self.model_dump(exclude_defaults=True, exclude=allowed))
         if misplaced:
             raise ValueError(f"{misplaced[0]} is for a kind without components; describe each component instead")
         _require_no_item((*self.components, *self.volume_claims))

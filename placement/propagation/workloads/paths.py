@@ -10,6 +10,7 @@ from placement.propagation.templates import as_typed
 
 ITEM, KEY, EVERY = "item", "key", "*"
 PLACEHOLDER = re.compile(r"\{([^{}]*)\}")
+_STEP = re.compile(r"[\w-]+(?:/[\w-]+)?").fullmatch  # A label's key may have a slash.
 _FALSE = ("", "false", "no", "n", "off")
 
 Condition = str | Mapping[str, Sequence[str]]
@@ -28,7 +29,7 @@ class Found(NamedTuple):
 
 def check_path(text: str) -> str:
     steps = text.removeprefix(".").split(".")
-    if not all(step.replace("-", "").replace("_", "").isalnum() for step in steps):
+    if not all(_STEP(step) for step in steps):
         raise ValueError(f"{text[:80]!r} is not a path; write it like spec.template or spec.groups.0.replicas")
     return text
 

@@ -2,7 +2,7 @@
 
 from placement.propagation import kubernetes as k8s
 from placement.propagation.workloads.description import WorkloadKind
-from placement.propagation.workloads.paths import Scope
+from placement.propagation.workloads.paths import Found, Scope
 from placement.propagation.workloads.pods import Pods, TemplateSource
 from placement.propagation.workloads.reader import Reader
 
@@ -12,9 +12,9 @@ def read_replicated(kind: str, description: WorkloadKind, scope: Scope, reader: 
     counted = reader.field(k8s.ReplicaCount, "replicas", scope.find(description.replicas_path))
     replicas = counted.replicas if counted else None
     claim_templates = _claim_templates(description, scope, reader)
-    source = _template_source(description, scope, reader)
-    if source:
-        return Pods(replicas, None, claim_templates, source)
+    reference = scope.find(description.template_reference_path) if description.template_reference_path else None
+    if reference and reference.value is not None:
+        return Pods(replicas, None, claim_templates, _template_source(reference, reader))
 
     path, template = scope.find(description.pod_template_path)
     if template is None:
@@ -30,9 +30,6 @@ def _claim_templates(description: WorkloadKind, scope: Scope, reader: Reader) ->
     return listed.claims if listed else ()
 
 
-def _template_source(description: WorkloadKind, scope: Scope, reader: Reader) -> TemplateSource | None:
-    if description.template_reference_path is None:
-        return None
-    path, value = scope.find(description.template_reference_path)
-    reference = None if value is None else reader.part(k8s.Reference, value, path)
+def _template_source(found: Found, reader: Reader) -> TemplateSource | None:
+    reference = reader.part(k8s.Reference, found.value, found.path)
     return TemplateSource(reference.api_version, reference.kind, reference.name) if reference else None

@@ -137,6 +137,7 @@ def test_a_workload_that_is_resized_gets_its_own_quota_back():
     [
         ({"requests.storage": "35Gi"}, DATA, 3),
         ({"storage": "35Gi"}, DATA, 3),
+        ({"requests.storage": "65Gi"}, DATA | {"count": 3}, 2),
         ({"persistentvolumeclaims": 2}, DATA, 2),
         ({"count/persistentvolumeclaims": 2}, DATA, 2),
         ({f"{OF_FAST}requests.storage": "20Gi"}, DATA, 2),

@@ -87,6 +87,14 @@ def test_templates_need_a_volume_for_each_replica():
     assert result(limited, member("b", classes=[FAST]), given)[1] == {"a": 3, "b": 7}
 
 
+@pytest.mark.parametrize(("count", "reason"), [(3, "Success"), (4, "Unschedulable")])
+def test_a_replica_may_need_several_claims_of_one_template(count, reason):
+    limited = member(
+        classes=[{**FAST, "capacities": [{"capacity": "25Gi"}]}], boundClaims=[{**BOUND, "name": "data-2"}]
+    )
+    assert result(limited, claiming({**DATA, "perReplica": True, "count": count}, strategy=EQUAL))[0] == reason
+
+
 def test_a_workload_goes_to_its_data_and_leaves_it_only_if_allowed():
     fleet = member(classes=[FAST], boundClaims=[BOUND]), member("b", {"env": "prod"}, classes=[FAST])
     assert all(result(*fleet, claiming(DATA, name=name, strategy=DYNAMIC))[1] == {"a": 1} for name in "uvwxyz")
