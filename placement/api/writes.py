@@ -15,10 +15,11 @@ from placement.api.patches import JSON_PATCH, MERGE_PATCH, patched
 from placement.api.queries import DeleteOptions, DeleteQuery, WriteQuery
 from placement.api.replies import reply
 from placement.api.status import ApiError, invalid_object
+from placement.model.cautions import object_cautions
 from placement.model.errors import InputError, Problem
 from placement.model.kinds import StoredKind
 from placement.model.meta import Key
-from placement.model.objects import Object, parse_object, validate
+from placement.model.objects import Object, format_path, parse_object, validate
 from placement.service import objects
 
 # A generated name fits a DNS label, and its random part has no vowels, so that it spells no word.
@@ -47,7 +48,7 @@ class WriteRoutes:
             new = self._parse(document, key)
             caller.require_content(None, new)
             written = objects.create(services.store, services.settings, new, caller.actor, dry_run=bool(query.dry_run))
-        return reply(written.object.encode(), 201, written.warnings)
+        return reply(written.object.encode(), 201, [*written.warnings, *_cautions(new)])
 
     def replace(
         self, services: AppServices, caller: CurrentCaller, key: PathKey, body: RequestBody, query: _WriteQuery
@@ -124,7 +125,7 @@ class WriteRoutes:
             patch=is_patch,
             dry_run=bool(query.dry_run),
         )
-        return reply(written.object.encode(), 200, written.warnings)
+        return reply(written.object.encode(), 200, [*written.warnings, *_cautions(written.object)])
 
     def _parse(self, document: Any, key: Key) -> Object:
         """The object in a document. It must be the one that the path names: rights were checked against the path."""
@@ -144,6 +145,10 @@ class WriteRoutes:
             yield
         except InputError as error:
             raise invalid_object(self.kind, name, error.problems) from None
+
+
+def _cautions(given: Object) -> list[str]:
+    return [f"{format_path(path)}: {message}" for path, message in object_cautions(given)]
 
 
 def _delete_options(body: Body) -> DeleteOptions:

@@ -1,9 +1,10 @@
 """A value read from a file, which can say on which line each of its fields is."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
+from placement.manifests.repeats import Repeat
 from placement.model.errors import Problem
 from placement.model.objects import InvalidObjectError, Path, format_path
 
@@ -22,6 +23,7 @@ class Origin:
     line_of: Callable[[Path], int]
     """The line of a field or, where it is missing, of the nearest one above it."""
     is_yaml: bool
+    repeats: Sequence[Repeat] = ()
 
 
 @dataclass(slots=True, eq=False)

@@ -54,13 +54,20 @@ class JsonLines:
         return self.line_at(found.start)
 
     def repeated_keys(self, start: int, path: Path = ()) -> Iterator[RepeatedKey]:
-        """Every key in the value, at any depth, that its object has had before."""
-        first_uses: dict[str | int, _Entry] = {}
+        """Every key in the value that its object has had before with another value. Inner objects come first."""
+        last_uses: dict[str | int, _Entry] = {}
+        own = []
         for entry in self._entries(start):
-            first = first_uses.setdefault(entry.key, entry)
-            if first is not entry:
-                yield RepeatedKey((*path, entry.key), self.line_at(first.start), self.line_at(entry.start))
+            before = last_uses.get(entry.key)
+            if before is not None and self._value_of(before) != self._value_of(entry):
+                own.append(RepeatedKey((*path, entry.key), self.line_at(before.start), self.line_at(entry.start)))
+            last_uses[entry.key] = entry
+        for entry in last_uses.values():
             yield from self.repeated_keys(entry.value_start, (*path, entry.key))
+        yield from own
+
+    def _value_of(self, entry: _Entry) -> object:
+        return _DECODER.raw_decode(self._text, entry.value_start)[0]
 
     def _indexed(self, start: int) -> dict[str | int, _Entry]:
         """Kept, so that a thousand problems in one list cost one pass over it."""

@@ -13,8 +13,9 @@ import orjson
 from placement.manifests.document import Document, Origin, Parsed
 from placement.manifests.json_lines import JsonLines, skip_space
 from placement.manifests.limits import MAX_DEPTH, TOO_DEEP
+from placement.manifests.repeats import Contested, Repeat, repeat_at
 from placement.model.errors import InputError, Problem
-from placement.model.objects import format_path
+from placement.model.objects import Path
 from placement.syntax_hints import json_mistake
 
 _CONTAINERS = frozenset({dict, list})
@@ -28,7 +29,7 @@ def parse_json(text: str, file: str) -> Parsed:
     """One value, or several in a row as `jq` prints them. A fault that ends the reading raises InputError."""
     lines = JsonLines(text)
     scanner = _Scanner()
-    documents, problems = [], []
+    documents = []
     start = skip_space(text, 0)
     while start < len(text):
         try:
@@ -36,15 +37,26 @@ def parse_json(text: str, file: str) -> Parsed:
             value = orjson.loads(text[start:end])
         except (ValueError, RecursionError) as error:
             raise _refusal(error, file, lines.line_at(start)) from None
-        document = Document(value, Origin(file, partial(lines.line_of, start), is_yaml=False))
         if type(value) in _CONTAINERS and _is_deeper_than(value, MAX_DEPTH):
-            raise InputError([document.problem(TOO_DEEP)])
-        if has_repeated_key:
-            for path, first, again in lines.repeated_keys(start):
-                problems.append(Problem(f"is given twice, first on line {first}", format_path(path), f"{file}:{again}"))
-        documents.append(document)
+            raise InputError([Problem(TOO_DEEP, place=f"{file}:{lines.line_at(start)}")])
+        repeats = []
+        for path, first_line, line in lines.repeated_keys(start) if has_repeated_key else ():
+            repeats.append(repeat_at(path, file, first_line, line))
+            value = _with_repeat(value, path, repeats[-1])
+        documents.append(Document(value, Origin(file, partial(lines.line_of, start), is_yaml=False, repeats=repeats)))
         start = skip_space(text, end)
-    return Parsed(documents, problems)
+    return Parsed(documents, [])
+
+
+def _with_repeat(value: Any, path: Path, repeat: Repeat) -> Any:
+    """The value, in which the object that has the key at this path knows that it was repeated."""
+    step, rest = path[0], path[1:]
+    if rest:
+        value[step] = _with_repeat(value[step], rest, repeat)
+        return value
+    contested = value if isinstance(value, Contested) else Contested(value, {})
+    contested.repeats[str(step)] = repeat
+    return contested
 
 
 class _Scanner:

@@ -1,5 +1,6 @@
 """Reads files into objects of the stored kinds, and reports everything that is wrong with them at once."""
 
+from collections import defaultdict
 from collections.abc import Collection, Iterable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
@@ -10,14 +11,16 @@ from typing import Any
 import orjson
 
 from placement.manifests.document import Document
-from placement.manifests.parsing import items, parse_text
+from placement.manifests.parsing import items, parse_manifests
+from placement.manifests.repeats import Repeat, problems_of_read
 from placement.manifests.sources import display_name, find_files, read_text
 from placement.manifests.typed import read_as
 from placement.model.binding import Binding
+from placement.model.cautions import Caution, object_cautions, rule_cautions
 from placement.model.errors import InputError, Problem
-from placement.model.kinds import KINDS, StoredKind
+from placement.model.kinds import KINDS
 from placement.model.meta import Key
-from placement.model.objects import InvalidObjectError, Object, parse_object
+from placement.model.objects import InvalidObjectError, Object, parse_object, parse_object_with
 from placement.propagation.findings import Finding
 from placement.propagation.kinds import WorkloadKind, nearest_kind
 from placement.propagation.policies import POLICY_GROUP, POLICY_KINDS, Policy, PolicyManifest, policy_of
@@ -73,6 +76,8 @@ class _Loader:
         self._cluster_scoped_kinds = cluster_scoped_kinds
         self._problems = list(problems)
         self._warnings: list[Problem] = []
+        self._repeats: list[Repeat] = []
+        self._cautions: dict[Caution, list[Document]] = defaultdict(list)  # Those of the objects.
         self._objects: dict[Document, Object] = {}
         self._resources: dict[Document, Resource] = {}
         self._policies: dict[Document, Policy] = {}
@@ -84,12 +89,13 @@ class _Loader:
             self._warnings.append(Problem("skipped; to apply it, pipe `kustomize build` to -f -", place=file))
             return
         try:
-            parsed = parse_text(read_text(file), display_name(file))
+            parsed = parse_manifests(read_text(file), display_name(file))
         except InputError as error:
             self._problems += error.problems
             return
         self._problems += parsed.problems
         for document in parsed.documents:
+            self._repeats += document.origin.repeats
             for item in items(document):
                 try:
                     self._take(item)
@@ -113,8 +119,11 @@ class _Loader:
                 found = propagation.bindings.get(resources[document])
             if found is not None and self._is_first(document, found.kind, found.key, found):
                 objects.append(found)
-        if self._problems:
-            raise InputError(dict.fromkeys(self._problems))
+        # Only now is it known which fields were read.
+        problems = [*problems_of_read(self._repeats), *self._problems]
+        if problems:
+            raise InputError(dict.fromkeys(problems))
+        self._warnings += [_said_once(caution, documents) for caution, documents in self._cautions.items()]
         return Loaded(objects, self._warnings, propagation.unsized, propagation.notes)
 
     def _take(self, document: Document) -> None:
@@ -124,8 +133,7 @@ class _Loader:
         # Other projects have a kind called Cluster too. One with no such project's group has a wrong apiVersion.
         is_meant_for_us = group in _OWN_GROUPS or "." not in group or "karmada" in group
         if is_meant_for_us and kind in KINDS:
-            self._objects[document] = _read_object(document, KINDS[kind], self._namespace)
-            self._in_file_order.append(document)
+            self._take_object(document)
         elif is_meant_for_us and kind in POLICY_KINDS:
             self._take_policy(document)
         elif group in _OWN_GROUPS:
@@ -135,10 +143,18 @@ class _Loader:
             self._resources[document] = read_resource(document.value, self._workload_kinds, validate)
             self._in_file_order.append(document)
 
+    def _take_object(self, document: Document) -> None:
+        found = self._objects[document] = _read_object(document, self._namespace)
+        self._in_file_order.append(document)
+        for caution in object_cautions(found):
+            self._cautions[caution].append(document)
+
     def _take_policy(self, document: Document) -> None:
         policy = policy_of(read_as(PolicyManifest, document.value, is_yaml=document.origin.is_yaml), self._namespace)
         if self._is_first(document, policy.kind, policy.key, policy.spec):
             self._policies[document] = policy
+            for field, message in rule_cautions(policy.spec.placement, policy.spec.failover):
+                self._warnings.append(document.problem(message, field))
 
     def _pass_over(self, document: Document, kind: str) -> None:
         """For a kind in one of Karmada's groups that is neither stored nor a propagation policy."""
@@ -188,17 +204,21 @@ class _Loader:
         return False
 
 
-def _read_object(document: Document, kind: StoredKind, namespace: str) -> Object:
+def _said_once(caution: Caution, documents: list[Document]) -> Problem:
+    """One warning for all the bindings that it is true of, since an export has thousands that are alike."""
+    field, message = caution
+    others = f" (the same goes for {len(documents) - 1:,} more)" if len(documents) > 1 else ""
+    return documents[0].problem(message + others, field)
+
+
+def _read_object(document: Document, namespace: str) -> Object:
     """An object of a namespaced kind that names no namespace gets this one. Raises InvalidObjectError."""
-    value, is_yaml = document.value, document.origin.is_yaml
-    if not is_yaml and not _may_hold_null(value):
-        # Valid JSON with no null has nothing for `read_as` to mend, and without its walk it loads twice as fast.
+    value, origin = document.value, document.origin
+    if not (origin.is_yaml or origin.repeats or _may_hold_null(value)):
+        # Such JSON has nothing for `read_as` to mend or to note, and without its walk it loads twice as fast.
         with suppress(InvalidObjectError):
             return parse_object(value, namespace)
-    metadata = value.get("metadata")
-    if kind.namespaced and isinstance(metadata, dict) and metadata.get("namespace") in (None, ""):
-        value = value | {"metadata": metadata | {"namespace": namespace}}
-    return read_as(kind.model, value, is_yaml=is_yaml)
+    return parse_object_with(partial(read_as, is_yaml=origin.is_yaml), value, namespace)
 
 
 def _may_hold_null(value: Any) -> bool:

@@ -7,18 +7,26 @@ from typing import Any
 from placement.manifests.document import Document, Parsed
 from placement.manifests.json_text import JsonSyntaxError, parse_json
 from placement.manifests.limits import MAX_ALIASED_VALUES, MAX_ALIASED_VALUES_IN_BODY
+from placement.manifests.repeats import problems_of_read
 from placement.manifests.sources import decode
 from placement.manifests.typed import conform_to
 from placement.model.errors import InputError, Problem
 from placement.model.kinds import KINDS
-from placement.model.objects import InvalidObjectError
+from placement.model.objects import InvalidObjectError, model_of
 
 # An object whose first key is quoted, an empty one, or an array that starts with one of those or is empty.
 _STARTS_LIKE_JSON = re.compile(r'\s*+(?:\[\s*+)?(?:\{\s*+["}]|\])').match
 
 
 def parse_text(text: str, file: str, max_aliased: int = MAX_ALIASED_VALUES) -> Parsed:
-    """The documents that could be read, and what is wrong with the text."""
+    """For text of which every field is read, such as settings. A key with two different values is a problem."""
+    documents, problems = parse_manifests(text, file, max_aliased)
+    repeats = [repeat.problem for document in documents for repeat in document.origin.repeats]
+    return Parsed(documents, [*repeats, *problems])
+
+
+def parse_manifests(text: str, file: str, max_aliased: int = MAX_ALIASED_VALUES) -> Parsed:
+    """The documents that could be read, and what is wrong with the text. The caller judges their repeated keys."""
     if file.lower().endswith(".json") or _STARTS_LIKE_JSON(text):
         try:
             return parse_json(text, file)
@@ -73,18 +81,23 @@ def parse_body(data: bytes, name: str = "body") -> Any:
 
     A whole object of a stored kind in YAML has its scalars read as typed. Nulls stay in all else, for merge patches.
     """
-    documents, problems = parse_text(decode(data, name), name, MAX_ALIASED_VALUES_IN_BODY)
+    documents, problems = parse_manifests(decode(data, name), name, MAX_ALIASED_VALUES_IN_BODY)
     if problems:
         raise InputError(problems)
     if len(documents) != 1:
         raise InputError([Problem(f"must hold one YAML or JSON document, not {len(documents)}", place=name)])
-    value = documents[0].value
-    if not documents[0].origin.is_yaml:
+    value, origin = documents[0].value, documents[0].origin
+    if not (origin.is_yaml or origin.repeats):
         return value
     kind = KINDS.get(str(value.get("kind"))) if isinstance(value, dict) else None
     if kind is None:
+        if origin.repeats:
+            raise InputError(repeat.problem for repeat in origin.repeats)
         return _plain_copy(value)
-    conformed, faults = conform_to(kind.model, value, is_yaml=True)
+    conformed, faults = conform_to(model_of(kind, value), value, is_yaml=origin.is_yaml)
+    ambiguous = problems_of_read(origin.repeats)
+    if ambiguous:
+        raise InputError(ambiguous)
     if faults:
         raise InvalidObjectError(faults)
     return conformed

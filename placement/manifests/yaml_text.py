@@ -12,6 +12,7 @@ import yaml
 
 from placement.manifests.document import Document, Origin, Parsed, Unquoted
 from placement.manifests.limits import CHARACTERS_A_VALUE, MAX_DEPTH, TOO_DEEP
+from placement.manifests.repeats import Contested, Repeat, repeat_at
 from placement.manifests.yaml_errors import syntax_problem
 from placement.model.errors import InputError, Problem
 from placement.model.objects import Path, format_path
@@ -26,6 +27,7 @@ _TEXT_TAGS = {"!", *(_STANDARD + name for name in ("str", "binary", "timestamp")
 _KNOWN_TAGS = {None, *_TEXT_TAGS, *(_STANDARD + name for name in ("int", "float", "bool", "null", "map", "seq"))}
 # What should be `key: value` or `- item`, and is one scalar because its space is not a plain one.
 _BROKEN_ENTRY = re.compile(r"(?:[\w./-]+:|-)[\xa0\u2000-\u200a\u202f\u3000]").match
+_START_OF_AN_OBJECT = {"apiVersion", "kind", "metadata"}
 
 _Lines = dict[int, dict[str | int, int]]
 """By the id of each mapping or list, the line of each of its entries."""
@@ -58,6 +60,10 @@ class _Open:
     key_is_merge: bool = False
     merged: list[dict[str, Any]] = field(default_factory=list)
     """The mappings that `<<` names. They fill in what is still missing at the end."""
+    repeated: dict[str, tuple[int, int]] | None = None
+    """Each key that came again, with the lines of its last two uses."""
+    repeats: dict[str, Repeat] | None = None
+    """Those that came with another value."""
 
 
 def parse_yaml(text: str, file: str, max_aliased: int) -> Parsed:
@@ -85,6 +91,7 @@ class _Builder:
         self._open: list[_Open] = []
         self._anchors: dict[str, _Node] = {}
         self._lines: _Lines = {}
+        self._repeats: list[Repeat] = []
 
     def take(self, event: Any) -> None:
         """Raises InputError where reading on would be unsafe or make no sense."""
@@ -98,7 +105,7 @@ class _Builder:
         elif isinstance(event, yaml.AliasEvent):
             self._add(self._alias(str(event.anchor), line), None, line)
         elif isinstance(event, yaml.DocumentStartEvent):
-            self._anchors, self._lines = {}, {}
+            self._anchors, self._lines, self._repeats = {}, {}, []
 
     def _take_scalar(self, event: yaml.ScalarEvent, line: int) -> None:
         self._check_tag(event.tag, line)
@@ -142,12 +149,26 @@ class _Builder:
 
     def _end_collection(self, done: _Open) -> None:
         for source in done.merged:
-            for key, value in source.items():
-                if key not in done.value:
-                    done.value[key] = value
-                    done.lines[key] = self._lines[id(source)][key]
-        self._lines[id(done.value)] = done.lines
-        self._add(_Node(done.value, done.size, done.height + 1), done.anchor, done.line)
+            self._fill_in(done, source)
+        if done.repeated and done.repeated.keys() >= _START_OF_AN_OBJECT:
+            self._report_second_object(done, *done.repeated["apiVersion"])
+        value = Contested(done.value, done.repeats) if done.repeats else done.value
+        self._lines[id(value)] = done.lines
+        self._add(_Node(value, done.size, done.height + 1), done.anchor, done.line)
+
+    def _fill_in(self, done: _Open, source: dict[str, Any]) -> None:
+        for key, value in source.items():
+            if key not in done.value:
+                done.value[key] = value
+                done.lines[key] = self._lines[id(source)][key]
+                if isinstance(source, Contested) and key in source.repeats:
+                    _note_repeat(done, key, source.repeats[key])
+
+    def _report_second_object(self, done: _Open, first_line: int, line: int) -> None:
+        """kubectl would drop the first object without a word. This one problem stands for all its repeated keys."""
+        message = f"is given twice, first on line {first_line}; is a --- line missing between two objects?"
+        self.problems.append(Problem(message, format_path((*self._path(), "apiVersion")), f"{self._file}:{line}"))
+        done.repeats = None
 
     def _add(self, node: _Node, anchor: str | None, line: int) -> None:
         """Put a finished value where it belongs: it is a document, an item, a key, or the value of the last key."""
@@ -168,12 +189,18 @@ class _Builder:
             self._merge(parent, node.value, line)
             parent.key = None
         else:
+            if parent.repeated and parent.value.get(parent.key, node.value) != node.value:
+                repeat = repeat_at(self._path(), self._file, *parent.repeated[parent.key])
+                self._repeats.append(repeat)
+                _note_repeat(parent, parent.key, repeat)
             parent.value[parent.key] = node.value
             parent.key = None
 
     def _end_document(self, value: Any, line: int) -> None:
         if value is not None:
-            origin = Origin(self._file, partial(_line_of, value, self._lines, line), is_yaml=True)
+            origin = Origin(
+                self._file, partial(_line_of, value, self._lines, line), is_yaml=True, repeats=self._repeats
+            )
             self.documents.append(Document(value, origin))
 
     def _start_entry(self, parent: _Open, node: _Node, line: int) -> None:
@@ -183,8 +210,8 @@ class _Builder:
         parent.key = key
         parent.key_is_merge = key == "<<" and isinstance(node.value, Unquoted)
         if key in parent.lines:
-            way_out = "; is a --- line missing between two objects?" if key in ("apiVersion", "kind") else ""
-            self._report(f"is given twice, first on line {parent.lines[key]}{way_out}", line)
+            parent.repeated = parent.repeated or {}
+            parent.repeated[key] = (parent.lines[key], line)
         elif not key.isascii() and key[0].isspace():
             self._report(SPECIAL_SPACE, line)
         parent.lines[key] = line
@@ -192,22 +219,30 @@ class _Builder:
     def _merge(self, parent: _Open, value: Any, line: int) -> None:
         sources = value if isinstance(value, list) else [value]
         if all(isinstance(source, dict) for source in sources):
-            parent.merged += sources
+            parent.merged[:0] = sources  # Of two `<<` keys, the later one wins.
         else:
             self._report("must be a mapping or a list of mappings, such as *defaults", line)
 
     def _report(self, message: str, line: int) -> None:
         """Note a problem at the field that is being read, and carry on."""
+        self.problems.append(Problem(message, format_path(self._path()), f"{self._file}:{line}"))
+
+    def _path(self) -> Path:
         steps: list[str | int] = []
         for each in self._open:
             if isinstance(each.value, list):
                 steps.append(len(each.value))
             elif each.key is not None:
                 steps.append(each.key)
-        self.problems.append(Problem(message, format_path(tuple(steps)), f"{self._file}:{line}"))
+        return tuple(steps)
 
     def _refuse(self, message: str, line: int) -> NoReturn:
         raise InputError([Problem(message, place=f"{self._file}:{line}")])
+
+
+def _note_repeat(mapping: _Open, key: str, repeat: Repeat) -> None:
+    mapping.repeats = mapping.repeats or {}
+    mapping.repeats[key] = repeat
 
 
 def _scalar(event: yaml.ScalarEvent) -> Any:

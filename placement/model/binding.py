@@ -31,7 +31,7 @@ from placement.model.meta import UNREADABLE, Condition, Key, ObjectMeta, find_co
 from placement.model.placement import ClusterAffinity, Failover, Placement, PurgeMode, Strategy
 from placement.model.quantity import PODS, Amounts, ResourceList, amounts
 from placement.model.selectors import NodeSelector
-from placement.model.taints import Toleration
+from placement.model.taints import PodToleration
 
 SCHEDULED = "Scheduled"
 OVERCOMMITTED = "Overcommitted"
@@ -55,7 +55,7 @@ class NodeClaim(Value):
 
     hard_node_affinity: NodeSelector | None = None
     node_selector: Labels = Field(default_factory=dict)
-    tolerations: tuple[Toleration, ...] = ()
+    tolerations: tuple[PodToleration, ...] = ()
 
 
 class ReplicaRequirements(Value):
@@ -76,7 +76,7 @@ class Component(Model):
     """A part of a workload with its own pod template."""
 
     name: Word
-    replicas: Count
+    replicas: Count = 0
     replica_requirements: ReplicaRequirements | None = None
 
 

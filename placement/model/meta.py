@@ -3,9 +3,9 @@
 from collections.abc import Iterable
 from datetime import datetime
 from functools import lru_cache
-from typing import Literal, NamedTuple
+from typing import Annotated, Literal, NamedTuple
 
-from pydantic import Field
+from pydantic import AfterValidator, Field
 
 from placement.model.base import (
     MAX_TEXT,
@@ -14,7 +14,6 @@ from placement.model.base import (
     Flag,
     FreeForm,
     Int64,
-    LabelKey,
     Labels,
     Model,
     Name,
@@ -22,11 +21,21 @@ from placement.model.base import (
     Text,
     Time,
     Word,
+    check_label_key,
     storable,
 )
 
 UNREADABLE = "Unreadable"
 """The condition of an object that stands in for a stored row which cannot be decoded."""
+
+
+def _check_annotation_key(key: str) -> str:
+    """Unlike a label's key, it may have capitals in its prefix."""
+    check_label_key(key.lower())
+    return key
+
+
+AnnotationKey = Annotated[str, AfterValidator(_check_annotation_key)]
 
 
 class Key(NamedTuple):
@@ -64,7 +73,7 @@ class ObjectMeta(Model):
     deletion_timestamp: Time | None = None
     deletion_grace_period_seconds: Int64 | None = None
     labels: Labels = Field(default_factory=dict)
-    annotations: dict[LabelKey, AnyText] = Field(default_factory=dict)
+    annotations: dict[AnnotationKey, AnyText] = Field(default_factory=dict)
     owner_references: tuple[OwnerReference, ...] = ()
     finalizers: tuple[Word, ...] = ()
     managed_fields: tuple[FreeForm, ...] = ()

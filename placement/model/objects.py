@@ -4,18 +4,21 @@ import dataclasses
 import difflib
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any, TypeVar, cast, get_args, get_type_hints
+from typing import Any, Protocol, TypeVar, cast, get_args, get_type_hints
 
+import orjson
 from pydantic import BaseModel, ValidationError
 from pydantic.alias_generators import to_camel
 from pydantic_core import ErrorDetails
 
-from placement.model import kinds
-from placement.model.base import HALF_A_CHARACTER, NO_NUL
+from placement.model import kinds, v1alpha1
+from placement.model.base import HALF_A_CHARACTER, NO_NUL, Document
 from placement.model.binding import Binding
 from placement.model.cluster import Cluster
 from placement.model.errors import ConflictError, InputError, Problem
+from placement.model.exports import APPLIED_PLACEMENT, with_omitted_zeros
 from placement.model.meta import UNREADABLE
+from placement.model.placement import Placement
 from placement.model.resource_checks import too_many_resources
 
 Object = Cluster | Binding
@@ -56,22 +59,74 @@ def format_path(path: Path) -> str:
     return "".join(steps).lstrip(".")
 
 
+class Validator(Protocol):
+    """Makes a model of a document, or raises InvalidObjectError."""
+
+    def __call__(self, model: type[M], document: Any, /) -> M: ...
+
+
 def parse_object(document: Any, namespace: str = "default") -> Object:
     """Validate a user's document. An object of a namespaced kind that names no namespace gets this one."""
+    return parse_object_with(validate, document, namespace)
+
+
+def parse_object_with(validator: Validator, document: Any, namespace: str) -> Object:
+    """As `parse_object`, for a caller that knows how its format spells scalars."""
     if not isinstance(document, dict):
         raise InvalidObjectError([((), "must be a mapping with apiVersion, kind and metadata")])
     name = document.get("kind")
     if not isinstance(name, str) or name not in kinds.KINDS:
         raise InvalidObjectError([(("kind",), f"must be one of {', '.join(kinds.KINDS)}")])
-    kind, metadata = kinds.named(name), document.get("metadata")
-    if kind.namespaced and isinstance(metadata, dict) and not metadata.get("namespace"):
-        document = {**document, "metadata": {**metadata, "namespace": namespace}}
-    parsed = validate(kind.model, document)
+    kind = kinds.KINDS[name]
+    parsed = _in_current_form(validator(model_of(kind, document), _in_scope(kind, document, namespace)))
     # Limits are checked here and not by the models, which must also decode what was stored before there was a limit.
     past_limits = too_many_resources(parsed)
     if past_limits:
         raise InvalidObjectError(past_limits)
     return parsed
+
+
+def model_of(kind: kinds.StoredKind, document: Document) -> type[Any]:
+    """The model for the version that the document is written in."""
+    if document.get("apiVersion") == v1alpha1.API_VERSION:
+        return v1alpha1.MODELS.get(kind.name, kind.model)
+    return kind.model
+
+
+def _in_scope(kind: kinds.StoredKind, document: Document, default: str) -> Document:
+    """With a namespace if its kind has them, and otherwise without: kubectl too drops the one that it was given."""
+    metadata = document.get("metadata")
+    if not isinstance(metadata, dict):
+        return document
+    is_given = metadata.get("namespace") not in (None, "")
+    if kind.namespaced and not is_given:
+        return document | {"metadata": metadata | {"namespace": default}}
+    if is_given and not kind.namespaced:
+        return document | {"metadata": {key: metadata[key] for key in metadata if key != "namespace"}}
+    return document
+
+
+def _in_current_form(parsed: Object | v1alpha1.OldBinding) -> Object:
+    if isinstance(parsed, Binding):
+        return with_omitted_zeros(parsed)
+    if isinstance(parsed, Cluster):
+        return parsed
+    converted = with_omitted_zeros(cast(Binding, validate(kinds.named(parsed.kind).model, parsed.as_v1alpha2())))
+    return converted.replace(spec=converted.spec.replace(placement=_implied_placement(converted)))
+
+
+def _implied_placement(converted: Binding) -> Placement | None:
+    """For a v1alpha1 binding. With no placement it would go on every cluster, where Karmada leaves it as it is."""
+    recorded = converted.metadata.annotations.get(APPLIED_PLACEMENT)
+    if recorded is None:
+        return validate(Placement, v1alpha1.staying_put(converted)) if converted.spec.clusters else None
+    path = ("metadata", "annotations", APPLIED_PLACEMENT)
+    try:
+        return validate(Placement, orjson.loads(recorded))
+    except (orjson.JSONDecodeError, RecursionError):
+        raise InvalidObjectError([(path, "must be a placement, as JSON")]) from None
+    except InvalidObjectError as error:
+        raise InvalidObjectError([(path, str(problem)) for problem in error.problems]) from None
 
 
 def with_resource_version(given: AnObject, version: str) -> AnObject:
@@ -117,13 +172,13 @@ def _explained(model: type[BaseModel], errors: list[ErrorDetails]) -> Iterator[t
         must_be_empty = error["type"] == "literal_error" and error["ctx"]["expected"] == "''"
         if error["type"] in _UNKNOWN_FIELD:
             yield error["loc"], _unknown_field(model, error["loc"])
-        elif not must_be_empty:
+        elif not must_be_empty:  # Empty text is one branch of a union, and the other says more.
             yield path, _in_plain_words(error)
-        elif path[-1] == "namespace":  # Elsewhere empty text is one branch of a union, and the other says more.
-            yield path, "this kind is cluster-scoped; remove the namespace"
 
 
 def _unknown_field(model: type[BaseModel], path: Path) -> str:
+    if issubclass(model, v1alpha1.OldBinding) and path[-1] in _fields_at(Binding, path[:-1]):
+        return f"v1alpha1 has no such field; write the binding as {kinds.RESOURCE_BINDING.api_version}"
     nearest = difflib.get_close_matches(str(path[-1])[:100], _fields_at(model, path[:-1]), n=1)
     return f"unknown field; did you mean {nearest[0]}?" if nearest else "unknown field"
 

@@ -2,9 +2,9 @@
 
 from enum import Enum, auto
 from functools import cached_property
-from typing import Annotated, Literal, Self
+from typing import Annotated, Any, Literal, Self
 
-from pydantic import Field, StringConstraints, model_validator
+from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
 from placement.model.base import Count, Int64, LabelKey, Model, RequiredWord, Value, Word
 from placement.model.meta import require_unique
@@ -167,7 +167,14 @@ class DecisionConditions(Model):
     toleration_seconds: Count = 300
 
 
-PurgeMode = Literal["Directly", "Gracefully", "Never"]
+_FORMER_PURGE_MODES = {"Graciously": "Gracefully", "Immediately": "Directly"}
+
+
+def _by_current_name(mode: Any) -> Any:
+    return _FORMER_PURGE_MODES.get(mode, mode) if isinstance(mode, str) else mode
+
+
+PurgeMode = Annotated[Literal["Directly", "Gracefully", "Never"], BeforeValidator(_by_current_name)]
 
 
 class ApplicationFailover(Model):
@@ -182,7 +189,7 @@ class ApplicationFailover(Model):
 class ClusterFailover(Model):
     """Leave a cluster that stays not ready."""
 
-    purge_mode: Literal["Directly", "Gracefully"] = "Gracefully"
+    purge_mode: Annotated[Literal["Directly", "Gracefully"], BeforeValidator(_by_current_name)] = "Gracefully"
     state_preservation: StatePreservation | None = None
 
 

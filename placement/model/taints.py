@@ -1,9 +1,9 @@
 """Taints and tolerations, by the Kubernetes rules."""
 
 from collections.abc import Iterable
-from typing import Literal, Self
+from typing import Annotated, Literal
 
-from pydantic import model_validator
+from pydantic import AfterValidator
 
 from placement.model.base import Int64, LabelKey, Time, Value, Word
 
@@ -24,7 +24,10 @@ class Taint(Value):
 
 
 class Toleration(Value):
-    """Accepts the taints that it matches, for ever or for `tolerationSeconds`."""
+    """Accepts the taints that it matches, for ever or for `tolerationSeconds`.
+
+    With no key it matches a taint of any key. Unless its operator is Exists, the values must still be equal.
+    """
 
     key: Word = ""
     operator: Literal["", "Equal", "Exists"] = "Equal"
@@ -32,20 +35,24 @@ class Toleration(Value):
     effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
     toleration_seconds: Int64 | None = None
 
-    @model_validator(mode="after")
-    def _fields_suit_operator(self) -> Self:
-        if self.operator == "Exists" and self.value:
-            raise ValueError("operator Exists takes no value")
-        if self.operator != "Exists" and not self.key:
-            raise ValueError("a toleration with no key needs operator Exists")
-        return self
-
     def tolerates(self, taint: Taint) -> bool:
         return (
             self.effect in ("", taint.effect)
             and self.key in ("", taint.key)
             and (self.operator == "Exists" or self.value == taint.value)
         )
+
+
+def _check_for_pod(toleration: Toleration) -> Toleration:
+    if toleration.operator == "Exists" and toleration.value:
+        raise ValueError("operator Exists takes no value")
+    if toleration.operator != "Exists" and not toleration.key:
+        raise ValueError("a toleration with no key needs operator Exists")
+    return toleration
+
+
+PodToleration = Annotated[Toleration, AfterValidator(_check_for_pod)]
+"""Kubernetes refuses some tolerations in a pod that Karmada takes in a placement."""
 
 
 def repels(taint: Taint, tolerations: Iterable[Toleration]) -> bool:

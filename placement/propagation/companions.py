@@ -122,7 +122,7 @@ def _selector(written: Any) -> LabelSelector | None:
 def _as_text(value: Any) -> Any:
     """A copy with no null field, in which every scalar is text."""
     if isinstance(value, dict):
-        return {key: _as_text(item) for key, item in value.items() if item is not None}
+        return {key: _as_text(value[key]) for key in value if value[key] is not None}  # A lookup counts as a read.
     if isinstance(value, list):
         return [_as_text(item) for item in value]
     return as_typed(value)

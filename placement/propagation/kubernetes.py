@@ -8,7 +8,7 @@ from placement.model.base import Count, DnsLabel, Flag, Int32, Int64, LabelKey, 
 from placement.model.inventory import AccessMode, VolumeMode
 from placement.model.quantity import ResourceList
 from placement.model.selectors import LabelSelector, NodeSelector
-from placement.model.taints import Toleration
+from placement.model.taints import PodToleration
 from placement.propagation.kinds import Kind
 
 PortNumber = Annotated[Count, Field(le=65535)]
@@ -149,7 +149,7 @@ class PodSpec(Excerpt):
     overhead: ResourceList = {}
     node_selector: Labels = {}
     affinity: Affinity = Affinity()
-    tolerations: tuple[Toleration, ...] = ()
+    tolerations: tuple[PodToleration, ...] = ()
     priority_class_name: Word = ""
     runtime_class_name: Word = ""
     host_network: Flag = False

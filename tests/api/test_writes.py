@@ -56,6 +56,25 @@ def test_a_body_may_be_yaml(api):
     assert api.post(CLUSTERS, content=text, headers={"Content-Type": "application/yaml"}).status_code == 201
 
 
+def test_a_body_may_be_written_for_a_released_version_of_karmada(api):
+    stamped = cluster("a").document() | {"metadata": {"name": "a", "namespace": "fleet"}}
+    assert "namespace" not in api.post(CLUSTERS, json=stamped).json()["metadata"]
+
+    resource = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "resourceVersion": "7"}
+    spec = {"resource": resource, "clusters": [{"name": "a"}]}
+    old = {"apiVersion": "work.karmada.io/v1alpha1", "kind": "ResourceBinding", "metadata": {"name": "web"}}
+    created = api.post(BINDINGS, json=old | {"spec": spec}).json()
+    assert (created["apiVersion"], created["spec"]["replicas"]) == ("work.karmada.io/v1alpha2", 0)
+
+    rules = {
+        "failover": {"application": {"purgeMode": "Immediately"}},
+        "placement": {"clusterTolerations": [{"effect": "NoExecute", "tolerationSeconds": 300}]},
+    }
+    patched = api.merge(WEB, {"spec": rules})
+    assert patched.json()["spec"]["failover"]["application"]["purgeMode"] == "Directly"
+    assert "will not fail over" in patched.headers["Warning"]
+
+
 def test_every_wrong_field_is_a_cause(api):
     document = binding("web", 2).document()
     document["spec"] |= {"replicas": -1, "placement": {"clusterAfinity": {}}}

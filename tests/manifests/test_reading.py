@@ -57,6 +57,25 @@ def test_unquoted_numbers_are_exact_quantities(read, typed, milli):
     assert binding.spec.requirements.request["cpu"] == milli
 
 
+@pytest.mark.parametrize(("typed", "count"), [("3.0", 3), ("1e+06", 10**6), ("2.5e1", 25), ("0x10", 16), ("0o10", 8)])
+def test_a_count_may_be_spelt_in_any_way_that_has_one_meaning(read, typed, count):
+    assert read(BINDING + f"  replicas: {typed}\n").objects[0].spec.replicas == count
+
+
+def test_an_annotation_may_have_capitals_in_its_prefix_or_no_value(read):
+    (cluster,) = read(CLUSTER + "  annotations: {Example.com/Owner: ada, unset: }\n").objects
+    assert cluster.metadata.annotations == {"Example.com/Owner": "ada"}
+
+
+def test_a_workloads_label_with_no_value_is_dropped_as_by_kubectl(read):
+    text = (
+        "{apiVersion: v1, kind: Service, metadata: {name: web, labels: {app: web, version: }}}\n---\n"
+        "{apiVersion: policy.karmada.io/v1alpha1, kind: PropagationPolicy, metadata: {name: p},"
+        " spec: {resourceSelectors: [{apiVersion: v1, kind: Service}]}}"
+    )
+    assert read(text).objects[0].metadata.labels == {"app": "web"}
+
+
 def test_merge_keys_fill_in_only_what_is_not_given(read):
     text = CLUSTER + "  annotations: &a {x: first, y: first}\n  labels:\n    x: own\n    <<: [*a, {y: later, z: 010}]\n"
     assert read(text).objects[0].metadata.labels == {"x": "own", "y": "first", "z": "010"}
@@ -70,6 +89,11 @@ def test_a_binding_with_no_namespace_gets_the_given_one(read):
 FAULTS = {
     "an octal count": (BINDING + "  replicas: 010\n", "in.yaml:6: spec.replicas: 010 is octal to some tools"),
     "a fractional count": (BINDING + "  replicas: 2.5\n", "in.yaml:6: spec.replicas: must be a whole number"),
+    "a fraction with an exponent": (BINDING + "  replicas: 2.55e1\n", "spec.replicas: must be a whole number"),
+    "too many resources": (
+        BINDING + "  replicaRequirements:\n    resourceRequest:\n" + "".join(f"      r{n}: 1\n" for n in range(257)),
+        "in.yaml:7: spec.replicaRequirements.resourceRequest: one object may name at most 256",
+    ),
     "a flag as a count": (BINDING + "  replicas: true\n", "in.yaml:6: spec.replicas: must be a whole number"),
     "a word as a flag": (BINDING + "  propagateDeps: maybe\n", "in.yaml:6: spec.propagateDeps: must be true or false"),
     "a selector label with no value": (
