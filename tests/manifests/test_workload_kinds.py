@@ -138,7 +138,7 @@ COMPONENTS = {
     ),
     "Volcano Job": (
         VOLCANO,
-        "tasks: [{name: a, replicas: 5, minAvailable: 2, template: POD1}, {replicas: 1, template: POD2}]",
+        "tasks: [{name: a, replicas: 5, minAvailable: 2, template: POD1}, {minAvailable: 1, template: POD2}]",
         {"a": (5, ONE), "1": (1, TWO)},
     ),
     "JobSet": (

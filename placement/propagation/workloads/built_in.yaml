@@ -123,7 +123,7 @@ workload_kinds:
     components:
       - name: "{item.name}"
         for_each: spec.tasks
-        replicas: [item.replicas, 0]
+        replicas: [item.replicas, item.minAvailable, 0]
         pod_template_path: item.template
         pod_fields: {priorityClassName: [spec.priorityClassName, item.template.spec.priorityClassName]}
     volume_claims:
