@@ -19,6 +19,7 @@ WATCHED = "Watched"
 
 LISTING_FAILED = "ListingFailed"
 WATCH_INTERRUPTED = "WatchInterrupted"
+_LIST_ONLY = "ListOnly"
 
 _NAMES_IN_A_MESSAGE = 10
 
@@ -72,6 +73,9 @@ def with_current_figures(status: ClusterStatus, listing: Listing, now: datetime)
 
 
 def with_stale_figures(status: ClusterStatus, reason: str, cause: str, now: datetime) -> ClusterStatus:
+    watching = find_condition(status.conditions, WATCHED)
+    if watching and watching.reason != _LIST_ONLY:
+        status = _set(status, WATCHED, False, WATCH_INTERRUPTED, f"{cause}; no changes are being stored", now)
     status = _stale(status, CAPACITY_CURRENT, reason, cause, now)
     return _stale(status, STORAGE_CURRENT, reason, cause, now)
 
@@ -85,11 +89,11 @@ def watched(status: ClusterStatus, unwatched: Sequence[str], now: datetime) -> C
 
 
 def listed_only(status: ClusterStatus, cause: str, now: datetime) -> ClusterStatus:
-    return _set(status, WATCHED, False, "ListOnly", f"{cause}; it is listed at intervals instead", now)
+    return _set(status, WATCHED, False, _LIST_ONLY, f"{cause}; it is listed at intervals instead", now)
 
 
 def without_watched(status: ClusterStatus) -> ClusterStatus:
-    """For a cluster that no daemon attends to, or that cannot be read at all."""
+    """For a cluster that no daemon attends to."""
     return status.replace(conditions=tuple(each for each in status.conditions if each.type != WATCHED))
 
 

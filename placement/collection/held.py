@@ -141,8 +141,6 @@ class HeldMember:
             if self._probe_is_for_a_listing:
                 self._listing = self._reads.list(self._reader, self.row, began)
         elif self.watched and self._may_have_lost_its_history(probe):
-            with self.writer.write() as tx:
-                recording.record_status(tx, self.row, conditions.without_watched)
             self._end_watch()
             self._needs_listing = True
         elif self.watched:

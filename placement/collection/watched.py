@@ -42,6 +42,7 @@ class WatchedMember:
         self._stale_because = ""
         """What the conditions say, for as long as they call the figures stale."""
         self._said_unwatched: list[str] | None = None
+        """The kinds that the condition Watched names. None unless we have set it to true and it still is."""
         self._paused = False
 
     @property
@@ -52,7 +53,7 @@ class WatchedMember:
     def pause(self) -> None:
         """After a failed probe, which has marked the figures as stale. Nothing is stored until `resume`."""
         self._paused = True
-        self._stale_because = "a probe failed"
+        self._stale_because, self._said_unwatched = "a probe failed", None
 
     def resume(self) -> None:
         self._paused = False
@@ -74,7 +75,7 @@ class WatchedMember:
             self._store_failure(watch.failure)
         elif self._changes_are_due(now):
             self._store_changes(now)
-        if watch.has_begun and watch.unwatched != self._said_unwatched:
+        if watch.has_begun and not self._stale_because and watch.unwatched != self._said_unwatched:
             self._say_watched(watch.unwatched)
 
     def is_due_as_unchanged(self, now: datetime) -> bool:
@@ -144,7 +145,7 @@ class WatchedMember:
             recording.record_stale(tx, self._writer.row, conditions.WATCH_INTERRUPTED, cause)
             self._note_listing()
         COLLECTION_FAILURES.labels(self._writer.row.cluster, "watch").inc()
-        self._stale_because, self.unstored_listing = cause, None
+        self._stale_because, self.unstored_listing, self._said_unwatched = cause, None, None
 
     def _note_listing(self) -> None:
         if self.unstored_listing:

@@ -20,6 +20,7 @@ from tests.support.scripted import error_event
 NODES, QUOTAS = "/api/v1/nodes", "/api/v1/resourcequotas"
 ONE_POD, TWO_PODS = {"cpu": 1000, "pods": 1}, {"cpu": 2000, "pods": 2}
 CURRENT, WATCHED = ("True", "Complete"), ("True", "Complete")
+INTERRUPTED = ("False", "WatchInterrupted")
 PACE = 0.2
 
 
@@ -127,7 +128,8 @@ def test_a_silent_watch_is_stale_and_its_time_counts_against_no_reservation(star
     world = start(capacity_max_age_seconds=3, probe_timeout_seconds=3, probe_interval_seconds=3600)
     world.place()
     world.east.held_back.add(PODS)
-    world.until(lambda: world.condition("CapacityCurrent") == ("False", "WatchInterrupted"))
+    world.until(lambda: world.condition("CapacityCurrent") == INTERRUPTED)
+    assert world.condition("Watched") == INTERRUPTED
     assert PODS in world.cluster().condition("CapacityCurrent").message
     measured = world.member().measured_at
     for _ in range(10):
@@ -138,6 +140,7 @@ def test_a_silent_watch_is_stale_and_its_time_counts_against_no_reservation(star
     world.until(lambda: world.condition("CapacityCurrent") == CURRENT)
     assert (world.member().measured_at > measured, world.target.waited) == (True, 0)
     world.until(lambda: world.target.not_observed, pace=20)
+    assert world.condition("Watched") == WATCHED
 
 
 def test_a_reservation_is_kept_until_the_quota_shows_its_pods(start):
@@ -245,11 +248,19 @@ def test_a_failed_probe_makes_the_figures_stale_and_costs_no_listing(start):
     world = start()
     world.east.answers["/readyz"] = 500
     world.tick(after=10)
-    assert world.condition("CapacityCurrent")[0] == "False"
+    assert (world.condition("CapacityCurrent")[0], world.condition("Watched")) == ("False", INTERRUPTED)
     world.east.answers, world.east.objects = {}, [kube.node("n1"), kube.pod("new", 1, "n1")]
     world.tick(after=10)
     world.until(lambda: world.condition("CapacityCurrent") == CURRENT)
     assert (world.nodes(), len(world.east.asked(PODS))) == ({"n1": ONE_POD}, 1)
+    assert world.condition("Watched") == WATCHED
+
+
+def test_a_daemon_that_takes_over_a_member_which_is_down_does_not_call_it_watched(start):
+    world = start()
+    world.collector.close()
+    world.east.answers["/readyz"] = 500
+    world.until(lambda: world.condition("Watched") == INTERRUPTED, world.another("second"))
 
 
 def test_no_change_is_lost_while_the_database_is_away(start, monkeypatch):
@@ -305,7 +316,7 @@ def test_a_member_that_was_unready_is_listed_afresh(start):
     world = start(kube.pod("lost", 3, "n1"), ready_threshold_seconds=0)
     world.east.answers["/readyz"] = 500
     world.tick(after=10)
-    assert (world.cluster().ready, world.condition("Watched")) == (False, None)
+    assert (world.cluster().ready, world.condition("Watched")) == (False, INTERRUPTED)
 
     world.east.objects = [kube.node("n1"), kube.pod("restored", 1, "n1")]
     world.east.forget_history()
