@@ -46,15 +46,21 @@ spec:
       syncPolicy:
         automated:
           prune: true
-  # An autoscaled workload or a plain resource comes with no replica count, and then none is set.
+  # An autoscaled workload, a set of components and a plain resource come with no count, and then none is set.
+  # Kustomize's own `replicas` knows only the built-in kinds. A patch serves for a Rollout or a CloneSet too.
   templatePatch: |
     {{- if hasKey . "replicas" }}
     spec:
       source:
         kustomize:
-          replicas:
-            - name: web
-              count: {{ int .replicas }}
+          patches:
+            - target:
+                kind: Deployment
+                name: web
+              patch: |
+                - op: add
+                  path: /spec/replicas
+                  value: {{ int .replicas }}
     {{- else }}
     spec: {}
     {{- end }}

@@ -40,7 +40,7 @@ spec:
   inputsFrom:
     - kind: ResourceSetInputProvider
       name: web
-  # An autoscaled workload or a plain resource comes with no replica count, and then none is set.
+  # An autoscaled workload, a set of components and a plain resource come with no count, and then none is set.
   resourcesTemplate: |
     apiVersion: kustomize.toolkit.fluxcd.io/v1
     kind: Kustomization

@@ -8,6 +8,7 @@ from placement.api.wording import age, notable_conditions
 from placement.model import kinds
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.cluster import READY, Cluster
+from placement.model.dependencies import some_of
 from placement.model.kinds import StoredKind
 from placement.model.meta import UNREADABLE
 from placement.model.objects import Object
@@ -80,6 +81,10 @@ def _draining(binding: Binding) -> str:
     return ",".join(task.from_cluster for task in binding.spec.graceful_eviction_tasks)
 
 
+def _parents(binding: Binding) -> str:
+    return some_of(entry.name for entry in binding.spec.required_by)
+
+
 def _conditions(binding: Binding) -> str:
     return ",".join(condition.type for condition in notable_conditions(binding))
 
@@ -111,6 +116,7 @@ _BINDING_COLUMNS = (
     Column("Draining", "Former targets that still run it.", _draining, wide=True),
     Column("Message", "Of the last decision.", _part_of_condition(SCHEDULED, "message"), wide=True),
     Column("Conditions", "What else holds of it, such as Overcommitted.", _conditions),
+    Column("Follows", "The bindings that need it wherever they are.", _parents, wide=True),
 )
 _COLUMNS = {
     kinds.CLUSTER.name: _CLUSTER_COLUMNS,

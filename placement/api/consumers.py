@@ -83,7 +83,8 @@ def flux_inputs(
 
 def _entries(services: Services, caller: Caller, key: Key) -> list[Document]:
     caller.require_read(key.namespace)
-    return [_entry(target) for target in listed_targets(services.store, key)]
+    targets = listed_targets(services.store, key, services.settings.grace_period_seconds)
+    return [_entry(target) for target in targets]
 
 
 def _entry(target: ListedTarget) -> Document:
@@ -97,4 +98,6 @@ def _entry(target: ListedTarget) -> Document:
     }
     if target.replicas is not None:  # A null would be written into the tool's template as a count.
         entry["replicas"] = target.replicas
+    if target.completions is not None:
+        entry["completions"] = target.completions
     return entry

@@ -7,6 +7,7 @@ from placement.api.wording import in_reading_unit, notable_conditions
 from placement.cli.output import show_table
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.cluster import READY, Cluster
+from placement.model.dependencies import listed_parents, some_of
 from placement.model.kinds import CLUSTER, RESOURCE_BINDING
 from placement.model.meta import UNREADABLE, Condition
 from placement.model.objects import Object
@@ -50,8 +51,22 @@ def _binding_row(binding: Binding) -> Row:
     if spec.graceful_eviction_tasks:
         draining = {task.from_cluster: task.replicas or 0 for task in spec.graceful_eviction_tasks}
         remarks.append(f"draining {targets_text(draining)}")
+    if spec.required_by:
+        remarks.append(_following_text(binding))
+    elif spec.only_follows and status == "Scheduled":
+        remarks.append("nothing needs it")
     replicas = spec.replica_count if spec.is_workload else None
     return binding.key.namespace, binding.key.name, replicas, status, targets_text(spec.held), "; ".join(remarks)
+
+
+def _following_text(dependency: Binding) -> str:
+    """Names its parents and, if it also has targets of its own, those that it has only because of them."""
+    namespace = dependency.key.namespace
+    parents = some_of(key.name if key.namespace == namespace else key for key in sorted(listed_parents(dependency)))
+    inherited = dependency.status.extensions.inherited
+    if inherited and not dependency.spec.only_follows:
+        return f"follows {parents} to {','.join(inherited)}"
+    return f"follows {parents}"
 
 
 def _binding_status(binding: Binding) -> tuple[str, str]:

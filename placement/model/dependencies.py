@@ -4,9 +4,13 @@ A parent declares its dependencies by resource, in `extensions.dependencies`. A 
 the other side: its `requiredBy` names its parents.
 """
 
+from collections.abc import Iterable
+
 from placement.model.binding import Binding, BindingSnapshot
 from placement.model.inventory import Workload
 from placement.model.meta import Key
+
+_MOST_NAMED = 5
 
 
 def declared_resources(parent: Binding) -> set[Workload]:
@@ -25,6 +29,19 @@ def parent_key(dependency: Binding, entry: BindingSnapshot) -> Key:
 
 def listed_parents(dependency: Binding) -> set[Key]:
     return {parent_key(dependency, entry) for entry in dependency.spec.required_by}
+
+
+def parents_on(dependency: Binding, cluster: str) -> list[Key]:
+    """Those that it lists as being on this cluster."""
+    there = [entry for entry in dependency.spec.required_by if any(each.name == cluster for each in entry.clusters)]
+    return [parent_key(dependency, entry) for entry in there]
+
+
+def some_of(subjects: Iterable[object]) -> str:
+    """Names the first few, each once, and counts the rest. One Secret may have thousands of parents."""
+    names = list(dict.fromkeys(map(str, subjects)))
+    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
+    return ", ".join(names[:_MOST_NAMED]) + more
 
 
 def declares(parent: Binding, dependency: Binding) -> bool:

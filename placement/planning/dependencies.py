@@ -11,12 +11,10 @@ from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision
 from placement.model.binding import SCHEDULED, Binding, BindingSnapshot, TargetCluster
-from placement.model.dependencies import declares, needs, parent_key
+from placement.model.dependencies import declares, needs, parent_key, some_of
 from placement.model.meta import Key
 from placement.model.targets import BindingState, Target
 from placement.planning.outcomes import Outcome, recorded
-
-_MOST_NAMED = 5
 
 
 class Parents(NamedTuple):
@@ -59,9 +57,7 @@ class Parents(NamedTuple):
         return {target.name for entry in self.entries.values() for target in entry.clusters}
 
     def __str__(self) -> str:
-        names = [str(key) for key in sorted(self.entries)]
-        more = f" and {len(names) - _MOST_NAMED} more" if len(names) > _MOST_NAMED else ""
-        return ", ".join(names[:_MOST_NAMED]) + more
+        return some_of(sorted(self.entries))
 
 
 def current_parents(dependency: Binding, stored: Sequence[Binding]) -> Parents:
@@ -125,11 +121,13 @@ def awaits_its_parents(dependency: Binding, stored: Sequence[Binding]) -> bool:
 
 
 def _entry_for(parent: Binding) -> BindingSnapshot:
+    """What a parent only inherits is not passed on. It changes in another's plan, which would leave the copy stale."""
+    own = [target for target in parent.spec.clusters if target.name not in parent.status.extensions.inherited]
     draining = [
         TargetCluster(name=task.from_cluster).updated(replicas=task.replicas or 0)
         for task in parent.spec.graceful_eviction_tasks
     ]
-    by_name = {target.name: target for target in (*draining, *parent.spec.clusters)}
+    by_name = {target.name: target for target in (*draining, *own)}
     clusters = tuple(by_name[name] for name in sorted(by_name))
     return BindingSnapshot(name=parent.key.name).replace(namespace=parent.key.namespace, clusters=clusters)
 

@@ -1,7 +1,8 @@
 """What the user should know about dependencies: where they may be missing, and what happens to data."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterator, Mapping, Sequence
 
+from placement.model.dependencies import some_of
 from placement.model.placement import Strategy
 from placement.propagation.dependencies import Need, Needs
 from placement.propagation.findings import Finding
@@ -9,8 +10,6 @@ from placement.propagation.overlap import covers, is_in_one_cluster, share_one_c
 from placement.propagation.policies import Policy
 from placement.propagation.references import CLAIM
 from placement.propagation.resources import Resource
-
-_MOST_NAMED = 5
 
 
 def dependency_warnings(
@@ -21,7 +20,7 @@ def dependency_warnings(
         policy = policy_of[parent]
         apart = [need for need in its_needs if _could_be_apart(need, policy, policy_of, attached)]
         if apart:
-            named = _some_of(need.reference for need in apart)
+            named = some_of(need.reference for need in apart)
             yield Finding(parent, f"{parent} could end up on a cluster without {named}; {_way_out(apart, policy)}")
         claims = _following_claims(its_needs)
         if claims:
@@ -42,7 +41,7 @@ def dependency_notes(needs: Needs, policy_of: Mapping[Resource, Policy], unbound
         "these claims are made anew in each of their workloads' clusters, and no data is copied": copied,
         "under allowLeavingData these claims leave with their workloads, and pruning one deletes its data": left,
     }
-    return [f"{text}: {_some_of(subjects)}" for text, subjects in lines.items() if subjects]
+    return [f"{text}: {some_of(subjects)}" for text, subjects in lines.items() if subjects]
 
 
 def _could_be_apart(
@@ -78,7 +77,7 @@ def _is_duplicated(policy: Policy) -> bool:
 
 def _risks_to_data(parent: Resource, policy: Policy, claims: Sequence[Need]) -> Iterator[Finding]:
     """A claim follows its parent as an empty one, and is pruned behind it. A counted workload stays with its data."""
-    named, placement = _some_of(need.reference for need in claims), policy.spec.placement
+    named, placement = some_of(need.reference for need in claims), policy.spec.placement
     if not parent.is_workload:
         if not policy.spec.extensions.allow_leaving_data:
             message = (
@@ -98,9 +97,3 @@ def _risks_to_data(parent: Resource, policy: Policy, claims: Sequence[Need]) -> 
 
 def _in_full(parent: Resource, need: Need) -> str:
     return f"{need.reference.kind} {parent.namespace}/{need.reference.name}"
-
-
-def _some_of(subjects: Iterable[object]) -> str:
-    names = list(dict.fromkeys(map(str, subjects)))
-    more = f" and {len(names) - _MOST_NAMED:,} more" if len(names) > _MOST_NAMED else ""
-    return ", ".join(names[:_MOST_NAMED]) + more

@@ -60,7 +60,7 @@ def admit_binding(old: Binding | None, new: Binding, now: datetime, *, unsized: 
     spec = _with_what_is_ours(old.spec, wanted, unsized=unsized)
     cause = Cause.EDITED if replaces_stand_in else _cause(old.spec, spec)
     metadata = _next_metadata(old.metadata, new.metadata, now, edited=cause is not None)
-    admitted = new.replace(metadata=metadata, spec=spec, status=old.status)
+    admitted = new.replace(metadata=metadata, spec=spec, status=_next_status(old, spec, metadata.generation))
     return AdmittedBinding(admitted, cause, _without_effect(new) + _overruled(old, new) + kept_back)
 
 
@@ -167,6 +167,21 @@ def _with_what_is_ours(old: BindingSpec, new: BindingSpec, *, unsized: bool) -> 
     if spec.is_workload and not old.is_workload:
         return _running_whole(spec)
     return spec
+
+
+def _next_status(old: Binding, spec: BindingSpec, generation: int) -> BindingStatus:
+    """An adopted binding stays adopted through an edit that only says more of what its pods need.
+
+    Unchanged files make such an edit when a newer version reads more of them, and that must move nothing.
+    """
+    adopted_generation = old.status.extensions.adopted_generation
+    if not 0 < adopted_generation == old.metadata.generation < generation:
+        return old.status
+    described = old.spec.extensions
+    extensions = spec.extensions.replace(dependencies=described.dependencies, pods=described.pods)
+    if not same_meaning(old.spec, spec.replace(propagate_deps=old.spec.propagate_deps, extensions=extensions)):
+        return old.status
+    return old.status.replace(extensions=old.status.extensions.replace(adopted_generation=generation))
 
 
 def _running_whole(spec: BindingSpec) -> BindingSpec:

@@ -1,6 +1,7 @@
 """Takes over workloads that already run: their targets come from the collected pods, and nothing moves."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections import defaultdict
+from collections.abc import Container, Iterator, Mapping, Sequence
 from datetime import datetime
 
 from placement.engine.arrays import where
@@ -11,14 +12,19 @@ from placement.engine.stages.candidates import candidates
 from placement.engine.stages.filtering import eligibility
 from placement.engine.stages.spread.constraints import Spread
 from placement.model.binding import Binding
+from placement.model.dependencies import declared_resources, listed_parents, needs
 from placement.model.errors import ConflictError
+from placement.model.inventory import Workload
+from placement.model.meta import Key
 from placement.model.reports import Adoption
 from placement.model.targets import BindingState
+from placement.planning.dependencies import Parents, following, own_part
 from placement.service.admission import admit_binding
 from placement.service.binding_writer import write_bindings
 from placement.service.loop_options import build_engine
 from placement.service.scheduling import load_fleet
 from placement.settings import Settings
+from placement.store import bindings as stored_bindings
 from placement.store import scheduling, workloads
 from placement.store.db.database import Store
 
@@ -26,12 +32,15 @@ from placement.store.db.database import Store
 def adopt(
     store: Store, settings: Settings, bindings: Sequence[Binding], actor: str, *, dry_run: bool = False
 ) -> list[Adoption]:
-    """Store a binding for each workload that has pods somewhere. The others, and those already bound, are reported."""
+    """Store a binding for each workload that has pods somewhere, and for its dependencies.
+
+    The others, and those already bound, are reported.
+    """
     engine = build_engine(settings)
     with store.read() as tx:
         fleet, now = load_fleet(tx, settings), tx.now
         usage = workloads.usage(tx, {binding.workload for binding in bindings})
-        bound = scheduling.versions(tx, [binding.key for binding in bindings]).keys()
+        bound = stored_bindings.by_key(tx, [binding.key for binding in bindings])
     _require_current_listings(fleet)
 
     results = []
@@ -46,9 +55,40 @@ def adopt(
             # Later bindings are judged with this one in place, as their workload affinity needs.
             fleet.book(BindingState.as_given(adoption.binding))
             results.append(adoption)
+    parents = [*bound.values(), *(each.binding for each in results if each.adopted)]
+    results = _with_dependencies(results, parents, bound, fleet, now)
     if not dry_run:
         _store(store, settings, [each.binding for each in results if each.adopted], actor)
     return results
+
+
+def _with_dependencies(
+    results: Sequence[Adoption], parents: Sequence[Binding], bound: Container[Key], fleet: Fleet, now: datetime
+) -> list[Adoption]:
+    """A dependency has no pods to be found by. It is taken to be wherever its parents are."""
+    by_key = {parent.key: parent for parent in parents}
+    declaring: dict[Workload, list[Binding]] = defaultdict(list)
+    for parent in parents:
+        for resource in declared_resources(parent):
+            declaring[resource].append(parent)
+
+    amended = []
+    for result in results:
+        binding = result.binding
+        listed = [by_key[key] for key in listed_parents(binding) if key in by_key]
+        its_parents = [parent for parent in (*declaring.get(binding.workload, ()), *listed) if needs(parent, binding)]
+        is_left_over = not (result.adopted or binding.key in bound or binding.spec.is_workload)
+        amended.append(_following(binding, its_parents, fleet, now) if is_left_over and its_parents else result)
+    return amended
+
+
+def _following(dependency: Binding, parents: Sequence[Binding], fleet: Fleet, now: datetime) -> Adoption:
+    """Where else it is cannot be seen, so a placement of its own is decided as usual. That removes it from nowhere."""
+    state = BindingState.as_given(admit_binding(None, dependency, now).binding)
+    needed_by = Parents.as_recorded(state.binding).brought_up_to_date(state.binding, parents)
+    binding = following(state, own_part(state), needed_by, fleet.slots, now).binding
+    warnings = () if binding.spec.only_follows else ("it also goes where its own policy places it",)
+    return Adoption(binding=binding, adopted=True, warnings=warnings)
 
 
 def _require_current_listings(fleet: Fleet) -> None:

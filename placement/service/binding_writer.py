@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Sequence
 from dataclasses import replace
 
+from placement.backends.sql.relatives import relatives
 from placement.model.binding import Binding
 from placement.model.demand import Demand
 from placement.model.meta import Key
@@ -11,6 +12,7 @@ from placement.model.objects import require_readable
 from placement.model.targets import BindingState
 from placement.model.work import Cause, HistoryEntry
 from placement.service.admission import AdmittedBinding, admit_binding
+from placement.service.partial_files import PartialFiles
 from placement.service.parting import part_from_relatives
 from placement.service.writing import Writer, Written, reads_the_same
 from placement.settings import Settings
@@ -24,10 +26,14 @@ class BindingWriter(Writer[Binding]):
         self, tx: Transaction, settings: Settings, given: Sequence[Binding], actor: str, unsized: Collection[Key]
     ) -> list[Written]:
         results = []
+        files = PartialFiles(given, lambda parent: relatives(tx, [parent])[parent.key].dependencies)
         for chunk in chunks(given, bindings.BINDINGS_A_STEP):
             stored = bindings.states(tx, [binding.key for binding in chunk])
-            changes = [(stored.get(binding.key), _unadopted(binding)) for binding in chunk]
-            results += write_bindings(tx, settings, changes, actor, unsized)
+            completed = [files.completed(stored.get(binding.key), _unadopted(binding)) for binding in chunk]
+            changes = [(stored.get(binding.key), binding) for binding, _ in completed]
+            written = write_bindings(tx, settings, changes, actor, unsized)
+            for each, (_, warnings) in zip(written, completed, strict=True):
+                results.append(replace(each, warnings=each.warnings + warnings) if warnings else each)
         return results
 
     def update(

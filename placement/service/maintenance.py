@@ -1,7 +1,7 @@
 """Reschedule bindings; cordon, uncordon and drain clusters. These only ask: the scheduler does the moving."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
 from datetime import datetime, timedelta
 from typing import Literal
 
@@ -9,6 +9,7 @@ from placement.model import kinds
 from placement.model.base import LATEST_TIME
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.cluster import Cluster
+from placement.model.dependencies import parents_on, some_of
 from placement.model.errors import NotFoundError
 from placement.model.meta import UNREADABLE, Key
 from placement.model.objects import require_readable
@@ -72,7 +73,11 @@ def remaining(store: Store, cluster: str) -> list[Remaining]:
         _find_cluster(tx, cluster)
         keys = [each.key for each in targets.on_cluster(tx, cluster) if each.target.state != "Nominated"]
         states, queued = bindings.states(tx, keys), queue.queued(tx, keys)
-    return [_remaining(state, cluster, key in queued) for key, state in states.items()]
+    found = {key: _remaining(state, cluster, key in queued) for key, state in states.items()}
+    for key, state in states.items():
+        if cluster in state.binding.status.extensions.inherited and not state.binding.unreadable:
+            found[key] = _staying_with_parents(found[key], parents_on(state.binding, cluster), found)
+    return list(found.values())
 
 
 def _find_cluster(tx: Transaction, name: str) -> Cluster:
@@ -100,6 +105,21 @@ def _remaining(state: BindingState, cluster: str, queued: bool) -> Remaining:
         why = "waiting for the scheduler"
     blocked = bool(obstacle) and not queued  # The next decision may find the obstacle gone.
     return Remaining(state.key, target.replicas, target.state, queued, blocked, why)
+
+
+def _staying_with_parents(dependency: Remaining, parents: Sequence[Key], others: Mapping[Key, Remaining]) -> Remaining:
+    """An inherited target goes when its last parent does, whatever holds of the dependency's own placement."""
+    absent = [key for key in parents if key not in others]
+    stuck = [key for key in parents if key in others and others[key].blocked]
+    if absent:
+        why = f"its requiredBy names {some_of(absent)}, which has no binding here; edit or delete it"
+    elif stuck:
+        why = f"needed by {some_of(stuck)}, which cannot move"
+    else:
+        why = f"needed by {some_of(parents)}"
+    if absent and dependency.queued:  # The next decision may find the entry out of date.
+        return replace(dependency, blocked=False, why="waiting for the scheduler")
+    return replace(dependency, blocked=bool(absent or stuck), why=why)
 
 
 def _obstacle(state: BindingState, cluster: str) -> str:

@@ -26,6 +26,7 @@ from placement.planning.outlook import Outlook
 from placement.scheduler.loop import LoopOptions, Scheduler
 from placement.service.admission import admit_binding, admit_cluster, gives_status
 from placement.service.declared_reports import after_report
+from placement.service.partial_files import PartialFiles
 from placement.settings import Settings
 from placement.store import bindings, queue, wakeups
 from placement.store.db.database import Transaction
@@ -67,11 +68,13 @@ class Rehearsal:
 
     def apply(self, objects: Iterable[Object], unsized: Collection[Key] = ()) -> None:
         """As `placement apply` does. The bindings in `unsized` gave no replica count, and keep the one they have."""
-        for each in objects:
+        given = list(objects)
+        files = PartialFiles([each for each in given if isinstance(each, Binding)], self.backend.dependencies)
+        for each in given:
             if isinstance(each, Cluster):
                 self._apply_cluster(each)
             elif isinstance(each, Binding):
-                self._apply_binding(each, each.key in unsized)
+                self._apply_binding(files.completed(self.backend.state(each.key), each).binding, each.key in unsized)
             else:
                 raise InputError(f"{each.kind} {each.key} has no part in scheduling")
 

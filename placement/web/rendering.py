@@ -11,6 +11,7 @@ from fastapi.responses import HTMLResponse
 
 from placement.api.wording import age, in_reading_unit, notable_conditions
 from placement.model.demand import Demand, PodSet
+from placement.model.dependencies import parent_key
 from placement.service.overview import PAGE, ResourceTotals
 
 # Pages show users' text. It is escaped, and should that ever fail, the browser still runs and fetches nothing.
@@ -44,6 +45,7 @@ def _environment() -> jinja2.Environment:
         "query": _query_string,
         "bar_widths": _bar_widths,
         "demand_of": Demand.of,
+        "parent_key": parent_key,
         "notable_conditions": notable_conditions,
     }
     environment.filters |= {"ago": _time_since, "amount": _rounded_amount, "number": "{:,}".format}

@@ -2,6 +2,7 @@ import re
 import threading
 from urllib.parse import parse_qs, urlsplit
 
+import pytest
 import yaml
 
 from placement.api import consumers
@@ -146,21 +147,50 @@ def test_a_result_of_150_clusters_is_read_whole_while_it_changes(each_api):
     assert read() == [results[1]] * 3
 
 
-def test_the_examples_ask_for_what_the_routes_give(api):
-    def example(file):
-        return {each["kind"]: each for each in yaml.safe_load_all((ROOT / "config/consumers" / file).read_text())}
+def divided_job(name, **fields):
+    return binding(name, 3, None, EQUAL, api="batch/v1/Job", extensions={"completions": 10}, **fields)
 
-    api.apply(cluster("a"), binding("web-deployment", 2, namespace="shop", on={"a": 2}))
-    application_set = example("argocd.yaml")["ApplicationSet"]["spec"]
+
+def test_each_cluster_gets_its_share_of_a_jobs_completions(each_api):
+    each_api.apply(*(cluster(name, apis=["batch/v1/Job"]) for name in "ab"), divided_job("web"))
+    each_api.settle()
+    assert sorted((each["replicas"], each["completions"]) for each in listed(each_api)) == [(1, 3), (2, 7)]
+
+
+def test_a_set_of_components_gets_no_replica_count(api):
+    parts = [{"name": "head", "replicas": 1}, {"name": "workers", "replicas": 4}]
+    api.apply(cluster("a"), binding("web", api="apps/v1/Deployment", components=parts))
+    api.settle()
+    assert ["replicas" in each for each in listed(api)] == [False]
+
+
+def example(api, file):
+    """An example's objects by kind, once there is a binding for each example to ask about."""
+    api.apply(cluster("a", apis=["apps/v1/Deployment", "batch/v1/Job", "v1/ConfigMap"]))
+    api.apply(binding("web-deployment", 2, namespace="shop"), binding("web-config-configmap", namespace="shop"))
+    api.apply(divided_job("import-job", namespace="shop"))
+    api.settle()
+    return {each["kind"]: each for each in yaml.safe_load_all((ROOT / "config/consumers" / file).read_text())}
+
+
+@pytest.mark.parametrize(
+    ("file", "counts"),
+    [("argocd", {"replicas"}), ("argocd-job", {"replicas", "completions"}), ("argocd-dependency", set())],
+)
+def test_the_argo_cd_examples_ask_for_what_the_route_gives(api, file, counts):
+    application_set = example(api, f"{file}.yaml")["ApplicationSet"]["spec"]
     asked = {"applicationSetName": "web", "input": application_set["generators"][0]["plugin"]["input"]}
     [parameters] = api.post(ARGO, json=asked).json()["output"]["parameters"]
-    used = re.findall(r"\{\{[^}]*? \.(\w+)", str(application_set["template"]) + application_set["templatePatch"])
-    assert {"cluster", "replicas"} <= set(used) <= parameters.keys()
+    templates = str(application_set["template"]) + application_set.get("templatePatch", "")
+    assert {"cluster", *counts} <= set(re.findall(r"\{\{[^}]*? \.(\w+)", templates)) <= parameters.keys()
 
-    resources = example("flux.yaml")
+
+@pytest.mark.parametrize(("file", "counts"), [("flux", {"replicas"}), ("flux-job", {"replicas", "completions"})])
+def test_the_flux_examples_ask_for_what_the_route_gives(api, file, counts):
+    resources = example(api, f"{file}.yaml")
     provider = resources["ResourceSetInputProvider"]["spec"]
     url = urlsplit(provider["url"])
     [inputs] = api.get(f"{url.path}?{url.query}").json()["inputs"]
     used = re.findall(r"inputs\.(\w+)", resources["ResourceSet"]["spec"]["resourcesTemplate"])
-    assert {"cluster", "replicas"} <= set(used) <= inputs.keys()
+    assert {"cluster", *counts} <= set(used) <= inputs.keys()
     assert parse_qs(url.query)["limit"] == [str(provider["filter"]["limit"])]

@@ -7,6 +7,7 @@ import yaml
 
 from tests.builders import EQUAL, binding, groups, on_only, spread
 from tests.support import objects
+from tests.support.applications import ingress, manifest, policy, service
 
 POD = yaml.safe_load("""
 serviceAccountName: runner
@@ -37,26 +38,6 @@ OF_POD = {
     *(f"Secret {name.lower()}" for name in ("pull", "azure", "csi", *DRIVERS)),
 }
 A_THEN_B = {"clusterAffinities": groups("a", "b")}
-
-
-def manifest(api, name, **fields):
-    version, _, kind = api.rpartition("/")
-    return {"apiVersion": version, "kind": kind, "metadata": {"name": name}, **fields}
-
-
-def policy(*selected, name="p", **spec):
-    selectors = [{key: each[key] for key in ("apiVersion", "kind")} | each["metadata"] for each in selected]
-    return manifest("policy.karmada.io/v1alpha1/PropagationPolicy", name, spec={"resourceSelectors": selectors, **spec})
-
-
-def service(name, **selector):
-    return manifest("v1/Service", name, spec={"selector": selector})
-
-
-def ingress(name, backend, secret):
-    paths = [{"backend": {"service": {"name": backend}}}]
-    spec = {"rules": [{"http": {"paths": paths}}], "tls": [{"secretName": secret}]}
-    return manifest("networking.k8s.io/v1/Ingress", name, spec=spec)
 
 
 def mounting(kind="Deployment", replicas=2):

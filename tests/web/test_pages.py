@@ -10,7 +10,7 @@ from placement.service.preview import Preview
 from placement.store import tables
 from placement.web import pages
 from tests.api.serving import damage
-from tests.builders import EQUAL, binding, cluster
+from tests.builders import EQUAL, attached, binding, cluster, needing
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 SUMMARY = {"allocatable": {"cpu": 16}, "allocated": {"cpu": 4}, "allocating": {"cpu": 2}}
@@ -158,3 +158,12 @@ def test_an_unreadable_object_is_marked_in_its_list_and_on_its_page(api, table, 
     assert re.search(r'role="alert">[^<]*cannot be read[^<]*placement apply', page)
     assert "Suspended" not in page
     assert re.search(rf'role="alert">[^<]*cannot be read[^<]*{name}', api.get("/ui/clusters").text)
+
+
+def test_a_dependency_links_to_its_parents_and_a_parent_names_what_it_needs(api):
+    api.apply(cluster("a"), attached("conf"), binding("web", 1, **needing("conf", MARKUP)))
+    api.settle()
+    dependency, parent = (api.get(f"/ui/bindings/default/{name}").text for name in ("conf", "web"))
+    assert '<a href="/ui/bindings/default/web">default/web</a>' in dependency
+    assert ("Inherited" in dependency, "Inherited" in parent) == (True, False)
+    assert ("ConfigMap <b>conf</b>" in parent, "<img" in parent) == (True, False)
