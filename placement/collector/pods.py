@@ -5,6 +5,7 @@ from functools import lru_cache
 from typing import NamedTuple
 
 from placement.collector.nodes import CONDITIONS, holds
+from placement.collector.operators import OPERATOR_LABELS, distant_owners
 from placement.collector.owners import OWNER_REFERENCES, owner_of
 from placement.kube.lists import Kind
 from placement.kube.shapes import each, metadata, only, shape
@@ -30,6 +31,8 @@ class Traits(NamedTuple):
     ready: bool
     from_deployment: bool
     """Its `pod-template-hash` is the end of its owner's name, which is how a Deployment names its ReplicaSets."""
+    distant_owners: tuple[Workload, ...]
+    """Those that its operator's labels and names point to."""
 
 
 class Pod(NamedTuple):
@@ -47,7 +50,7 @@ def read_pod(document: Document) -> Pod | None:
     if phase in ("Succeeded", "Failed"):
         return None
     owner = owner_of(about) or Workload(about["namespace"], about["name"], "", "Pod")
-    template_hash = (about.get("labels") or {}).get("pod-template-hash")
+    labels = about.get("labels") or {}
     traits = _shared_traits(
         owner,
         _request(spec, status),
@@ -55,7 +58,8 @@ def read_pod(document: Document) -> Pod | None:
         bool(about.get("deletionTimestamp")),
         phase == "Pending",
         holds(status, "Ready"),
-        owner.name.rpartition("-")[2] == template_hash,
+        owner.name.rpartition("-")[2] == labels.get("pod-template-hash"),
+        distant_owners(owner, labels),
     )
     return Pod(sys.intern(spec.get("nodeName") or status.get("nominatedNodeName") or ""), traits)
 
@@ -72,6 +76,7 @@ def _request(spec: Document, status: Document) -> Request:
     return tuple(request.items())
 
 
+_LABELS = only("pod-template-hash", *OPERATOR_LABELS)
 _PORTS = each("containerPort", "hostPort", "hostIP", "protocol")
 _CONTAINERS = each("name", "resources", "restartPolicy", ports=_PORTS)
 _CONTAINER_STATUSES = each("name", "resources", "allocatedResources")
@@ -80,7 +85,7 @@ POD_KIND = Kind(
     "/api/v1/pods",
     read_pod,
     shape(
-        metadata=metadata("deletionTimestamp", labels=only("pod-template-hash"), ownerReferences=OWNER_REFERENCES),
+        metadata=metadata("deletionTimestamp", labels=_LABELS, ownerReferences=OWNER_REFERENCES),
         spec=only(
             "nodeName", "hostNetwork", "resources", "overhead", containers=_CONTAINERS, initContainers=_CONTAINERS
         ),

@@ -1,5 +1,6 @@
 """Adds pods up by their owners, and traces those upwards, so that every ancestor has the usage of the pods below it."""
 
+from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
@@ -22,6 +23,8 @@ class _Tally:
     pods: int = 0
     """All of them, terminating or not."""
     from_deployment: int = 0
+    distant_owners: Counter[Workload] | None = None
+    """How many of the pods point to each. Few pods have any."""
     chain: tuple[Workload, ...] = ()
     """Their owner and its ancestors, as last traced."""
 
@@ -30,6 +33,9 @@ class _Tally:
         self.pods += sign
         if traits.from_deployment:
             self.from_deployment += sign
+        if traits.distant_owners:
+            self.distant_owners = self.distant_owners or Counter()
+            self.distant_owners.update(dict.fromkeys(traits.distant_owners, sign))
         if pod.node:
             add_amounts(self.requested, traits.request, sign)
             add_amounts(self.nodes, [(pod.node, 1)], sign)
@@ -119,7 +125,10 @@ class WorkloadSums:
         return Usage(capped(total.requested), total.nodes, *counts, finished)
 
     def _trace(self, owner: Workload, tally: _Tally) -> tuple[Workload, ...]:
-        """A chain ends at a kind that we do not read, or where references loop. An owner with no pods has none."""
+        """A chain ends at a kind that we do not read, or where references loop. An owner with no pods has none.
+
+        The workloads that the pods themselves point to are added at its end.
+        """
         if not tally.pods:
             return ()
         chain = [owner]
@@ -127,6 +136,8 @@ class WorkloadSums:
         while parent and parent not in chain:
             chain.append(parent)
             parent = self._parent(parent)
+        if tally.distant_owners:
+            chain += sorted(each for each, pods in tally.distant_owners.items() if pods and each not in chain)
         return tuple(chain)
 
     def _relink(self, owner: Workload, old: tuple[Workload, ...], new: tuple[Workload, ...]) -> None:

@@ -18,6 +18,21 @@ _ALWAYS_TRACED = {
     ("apps", "ReplicaSet"),
     ("batch", "Job"),
     ("", "Pod"),
+    ("", "ReplicationController"),
+    ("apps.kruise.io", "CloneSet"),
+    ("apps.kruise.io", "StatefulSet"),
+    ("argoproj.io", "Rollout"),
+    ("batch.volcano.sh", "Job"),
+    ("flink.apache.org", "FlinkDeployment"),
+    ("jobset.x-k8s.io", "JobSet"),
+    ("kubeflow.org", "MPIJob"),
+    ("kubeflow.org", "PyTorchJob"),
+    ("kubeflow.org", "TFJob"),
+    ("leaderworkerset.x-k8s.io", "LeaderWorkerSet"),
+    ("ray.io", "RayCluster"),
+    ("ray.io", "RayJob"),
+    ("ray.io", "RayService"),
+    ("sparkoperator.k8s.io", "SparkApplication"),
 }
 
 
@@ -182,5 +197,10 @@ def _runs(situation: Situation, state: BindingState, name: str, replicas: int) -
         return False
     if not _is_traced(situation, state, name):
         return cluster.ready
-    pods = replicas * Demand.of(state.binding).request.get(PODS, 1)
-    return usage is not None and cluster.figures_current and (usage.finished or usage.ready >= pods)
+    if usage is None or not cluster.figures_current:
+        return False
+    demand = Demand.of(state.binding)
+    pods = replicas * demand.request[PODS]
+    if pods and demand.is_set:  # A further pod of one component must not make up for one of another that is not Ready.
+        pods = max(pods, usage.replicas)
+    return usage.finished or usage.ready >= pods

@@ -26,7 +26,7 @@ def random_pod(rng):
         "conditions": [{"type": "Ready", "status": rng.choice(["True", "False"])}],
         "nominatedNodeName": rng.choice([None, None, *NODES]),
     }
-    labels = rng.choice([None, {"pod-template-hash": "abc"}])
+    labels = rng.choice([None, {"pod-template-hash": "abc"}, {"sparkoperator.k8s.io/app-name": "etl"}])
     requests = {"cpu": str(rng.randint(1, 3))} | rng.choice([{}, {}, {"example.com/gpu": "1"}])
     on, owner = rng.choice([None, *NODES]), rng.choice(OWNERS)
     made = kube.pod(f"p{rng.randrange(12)}", on=on, owner=owner, labels=labels, requests=requests, status=status)

@@ -42,6 +42,15 @@ def _object(version, kind, name, namespace=None, owner=None, labels=None, **rest
     return {"apiVersion": version, "kind": kind, "metadata": {k: v for k, v in metadata.items() if v}, **rest}
 
 
+def custom_kind(api_version, kind):
+    """A CustomResourceDefinition that takes any content."""
+    (group, version), plural = api_version.split("/"), f"{kind.lower()}s"
+    schema = {"openAPIV3Schema": {"type": "object", "x-kubernetes-preserve-unknown-fields": True}}
+    versions = [{"name": version, "served": True, "storage": True, "schema": schema}]
+    spec = {"group": group, "scope": "Namespaced", "names": {"plural": plural, "kind": kind}, "versions": versions}
+    return _object("apiextensions.k8s.io/v1", "CustomResourceDefinition", f"{plural}.{group}", spec=spec)
+
+
 def _containers(requests):
     # An extended resource needs a limit that equals its request.
     limits = {name: value for name, value in requests.items() if "/" in name}

@@ -10,7 +10,7 @@ from placement.service.preview import Preview
 from placement.store import tables
 from placement.web import pages
 from tests.api.serving import damage
-from tests.builders import EQUAL, attached, binding, cluster, needing
+from tests.builders import EQUAL, attached, binding, cluster, component, component_set, needing
 
 MARKUP = '<img src=x onerror="document.title=1"><b>bold</b>'
 SUMMARY = {"allocatable": {"cpu": 16}, "allocated": {"cpu": 4}, "allocating": {"cpu": 2}}
@@ -113,6 +113,11 @@ def test_the_bars_agree_with_the_sql_view(each_api):
         query = "SELECT allocatable, used, reserved, free FROM cluster_capacity WHERE resource = 'cpu'"
         view = tx.connection.exec_driver_sql(query).one()
     assert [units / 1000 for units in (*room, room.free)] == list(view) == [16, 6, 5, 5]
+
+
+def test_the_page_of_a_set_lists_its_components(api):
+    api.apply(component_set("ray", component("head", 1, 1), component("worker", 4, 2, memory="1Gi")))
+    assert "head: 1 of cpu 1; worker: 4 of cpu 2, memory 1Gi" in api.get("/ui/bindings/default/ray").text
 
 
 def test_a_bindings_page_does_not_wait_for_a_slow_explanation(api, monkeypatch, eventually):
