@@ -1,12 +1,13 @@
 """Reads JSON text into documents.
 
-Two parsers each do what the other cannot. The standard library's finds where a value ends, and shows the keys that
-repeat. orjson builds the value, and refuses what the other lets through: NaN, 1e999 and half of a surrogate pair.
+orjson builds each value, and refuses what JSON does not allow: NaN, 1e999 and half of a surrogate pair. It cannot say
+where a value ends or which keys repeat, so where either matters the standard library's parser goes over the text too.
 """
 
 import json
+from collections.abc import Iterator
 from functools import partial
-from typing import Any
+from typing import Any, NamedTuple
 
 import orjson
 
@@ -19,17 +20,57 @@ from placement.model.objects import Path
 from placement.syntax_hints import json_mistake
 
 _CONTAINERS = frozenset({dict, list})
+_LEVELS_THAT_ORJSON_WRITES = 255
 
 
 class JsonSyntaxError(InputError):
     """The text is not JSON, though it may be YAML."""
 
 
+class _Found(NamedTuple):
+    """One of the values of a text."""
+
+    value: Any
+    start: int
+    has_repeated_key: bool = False
+
+
 def parse_json(text: str, file: str) -> Parsed:
     """One value, or several in a row as `jq` prints them. A fault that ends the reading raises InputError."""
     lines = JsonLines(text)
-    scanner = _Scanner()
     documents = []
+    for value, start, has_repeated_key in _as_one_plain_value(text) or _scanned_values(text, file, lines):
+        marked, repeats = value, []
+        for path, first_line, line in lines.repeated_keys(start) if has_repeated_key else ():
+            repeats.append(repeat_at(path, file, first_line, line))
+            marked = _with_repeat(marked, path, repeats[-1])
+        documents.append(Document(marked, Origin(file, partial(lines.line_of, start), is_yaml=False, repeats=repeats)))
+    return Parsed(documents, [])
+
+
+def _as_one_plain_value(text: str) -> list[_Found]:
+    """Empty unless the text is one valid value, not too deep and with no repeated key. Most need no second parser."""
+    try:
+        value = orjson.loads(text)
+        written_back = orjson.dumps(_buried(value))
+    except (orjson.JSONDecodeError, orjson.JSONEncodeError):
+        return []
+    # A repeated key is dropped with its colon. Only a colon that was written as an escape could make up for that.
+    has_escaped_colon = "\\u003a" in text or "\\u003A" in text
+    if has_escaped_colon or written_back.count(b":") != text.count(":"):
+        return []
+    return [_Found(value, skip_space(text, 0))]
+
+
+def _buried(value: Any) -> Any:
+    """The value inside so many lists that orjson refuses to write it if it comes near our own limit on nesting."""
+    for _ in range(_LEVELS_THAT_ORJSON_WRITES - MAX_DEPTH + 1):
+        value = [value]
+    return value
+
+
+def _scanned_values(text: str, file: str, lines: JsonLines) -> Iterator[_Found]:
+    scanner = _Scanner()
     start = skip_space(text, 0)
     while start < len(text):
         try:
@@ -39,13 +80,8 @@ def parse_json(text: str, file: str) -> Parsed:
             raise _refusal(error, file, lines.line_at(start)) from None
         if type(value) in _CONTAINERS and _is_deeper_than(value, MAX_DEPTH):
             raise InputError([Problem(TOO_DEEP, place=f"{file}:{lines.line_at(start)}")])
-        repeats = []
-        for path, first_line, line in lines.repeated_keys(start) if has_repeated_key else ():
-            repeats.append(repeat_at(path, file, first_line, line))
-            value = _with_repeat(value, path, repeats[-1])
-        documents.append(Document(value, Origin(file, partial(lines.line_of, start), is_yaml=False, repeats=repeats)))
+        yield _Found(value, start, has_repeated_key)
         start = skip_space(text, end)
-    return Parsed(documents, [])
 
 
 def _with_repeat(value: Any, path: Path, repeat: Repeat) -> Any:

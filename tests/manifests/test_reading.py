@@ -188,10 +188,11 @@ def test_what_json_does_not_allow_is_refused_at_its_line_in_any_value_of_a_file(
     assert problem.startswith("in.json:3: not valid JSON")
 
 
+@pytest.mark.parametrize("innermost", ["[1]", "[]", "{}", '{"a": 1}'])
 @pytest.mark.parametrize(("opening", "closing"), [("[", "]"), ('{"a":', "}")])
-def test_json_may_be_nested_as_deep_as_the_limit_and_no_deeper(opening, closing):
+def test_json_may_be_nested_as_deep_as_the_limit_and_no_deeper(opening, closing, innermost):
     def nested(levels):
-        return ('{"a":' + opening * (levels - 1) + "1" + closing * (levels - 1) + "}").encode()
+        return ('{"a":' + opening * (levels - 2) + innermost + closing * (levels - 2) + "}").encode()
 
     assert parse_body(nested(100)) == json.loads(nested(100))
     with pytest.raises(InputError, match="body:1: is nested more than 100 levels deep"):
