@@ -9,7 +9,7 @@ from placement.model.binding import Binding
 from placement.model.demand import Demand
 from placement.model.inventory import Usage
 from placement.model.meta import Key
-from placement.model.quantity import Amounts, excess, times
+from placement.model.quantity import PODS, Amounts, excess, times
 
 TargetState = Literal["Active", "Draining", "Nominated"]
 """Active is in `spec.clusters`, Draining in `gracefulEvictionTasks`, and Nominated is room kept for a preemptor."""
@@ -28,6 +28,20 @@ class Reservation(NamedTuple):
     """How many of the pods that it stands for exist already and wait for a node. Quotas count those by themselves."""
     nominated: bool = False
     """Preemption has freed room for it, so it has the first claim on the nodes."""
+    away_from: tuple[str, ...] = ()
+    """The nodes of the workload's running pods, where anti-affinity keeps the reserved ones away from those."""
+
+    @property
+    def avoids_running_pods(self) -> bool:
+        """Never for a set of components, since it is not known which of its pods runs where."""
+        pod = self.demand.components[0]
+        if not pod.details.anti_affinity_topology_keys or self.demand.is_set:
+            return False
+        return 0 < self.amounts.get(PODS, 0) < self.replicas
+
+    def beside(self, usage: Usage) -> "Reservation":
+        """With the nodes that it has to keep away from."""
+        return self._replace(away_from=tuple(sorted(usage.nodes)))
 
 
 class Target(NamedTuple):
@@ -55,7 +69,8 @@ class Target(NamedTuple):
         if not self.reserved:
             return None
         unbound = usage.unbound if usage else 0
-        return Reservation(demand, self.reserved, self.replicas + self.nominated, None, unbound, self.nominated > 0)
+        entry = Reservation(demand, self.reserved, self.replicas + self.nominated, None, unbound, self.nominated > 0)
+        return entry.beside(usage) if usage and entry.avoids_running_pods else entry
 
     def reserving(self, request: Amounts, usage: Usage | None) -> "Target":
         """With its reservation set to what it should use, less what its pods use or are assumed to."""

@@ -10,7 +10,7 @@ from sqlalchemy import Select, Text, cast, func, select, tuple_
 
 from placement.model.binding import Binding
 from placement.model.demand import Demand
-from placement.model.inventory import Workload
+from placement.model.inventory import Usage, Workload
 from placement.model.meta import Key
 from placement.model.quantity import MAX_AMOUNT, Amounts, times
 from placement.model.targets import NOTHING, Reservation, Target
@@ -19,6 +19,7 @@ from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction
 from placement.store.stand_ins.bindings import binding_stand_in
 from placement.store.tables import bindings, targets
+from placement.store.workloads import on_cluster as usage_on_cluster
 
 _FIELDS = [targets.c[name] for name in Target._fields]
 _WORKLOAD = bindings.c["workload_namespace", "workload_name", "api_group", "kind"]
@@ -68,6 +69,7 @@ def reservations(
         key = Key(namespace, name)
         demand = _demand(tx, key, footprint)
         unbound = unbound_pods.get(tuple(workload), {})
+        keeps_pods_apart = demand.keeps_pods_apart
         alike: dict[str, Reservation] = {}  # Most bindings reserve the same on each of their clusters.
         for line in lines.split("\n"):
             cluster, _, figures = line.partition(" ")
@@ -76,6 +78,9 @@ def reservations(
             reservation = alike[figures]
             if cluster in unbound:
                 reservation = reservation._replace(unbound=unbound[cluster])
+            if keeps_pods_apart and reservation.avoids_running_pods:
+                running = usage_on_cluster(tx, cluster, [Workload(*workload)])
+                reservation = reservation.beside(running.get(Workload(*workload), Usage()))
             yield key, cluster, reservation
 
 

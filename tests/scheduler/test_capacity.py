@@ -225,3 +225,13 @@ def test_a_nominated_preemptor_that_is_scaled_up_preempts_only_the_difference(li
     live.apply(binding("high", 2, 1, **PREEMPTS))
     live.apply(binding("high", 3, 1, **PREEMPTS))
     assert (live.held("low"), live.reserved("a")) == ({"a": 1}, 3)
+
+
+def test_a_stored_reservation_keeps_away_from_its_running_pods(live):
+    apart = {"pods": [{"antiAffinityTopologyKeys": ["kubernetes.io/hostname"]}]}
+    live.join("a", 6, 2)
+    live.apply(binding("web", 2, 2, EQUAL, extensions=apart))
+    live.listing("a", *running("web", 1, cpu=2))
+    live.restart()
+    live.apply(binding("large", 1, 4, EQUAL))
+    assert live.held("large") == {"a": 1}

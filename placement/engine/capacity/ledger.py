@@ -1,6 +1,6 @@
 """What each cluster can still hold: its figures less the reservations on it."""
 
-from collections.abc import Hashable, Sequence
+from collections.abc import Hashable, Sequence, Set
 
 import numpy as np
 
@@ -169,7 +169,7 @@ class Capacity:
         wanted = times(demand.request, reservation.replicas)
         running = {**excess(wanted, reservation.amounts), **(usage.requested if usage else {})}
         gone = Reservation(demand, {name: -units for name, units in running.items()}, 0, usage.nodes if usage else {})
-        anew = reservation._replace(amounts=wanted)
+        anew = reservation._replace(amounts=wanted, away_from=())
         self.enter(slot, ("resized", key), gone)
         booked = self.enter(slot, key, anew)
         try:
@@ -235,8 +235,15 @@ class Capacity:
             return
         loads = self._charge(slot, reservation, 1)
         if slot in self.nodes.packings:
+            if reservation.away_from:
+                loads = self._keeping_away(slot, loads, set(reservation.away_from))
             was = reservation.packed if isinstance(reservation, _Replaced) else None
             self.nodes.changing(slot).add(key, loads, reservation, was)
+
+    def _keeping_away(self, slot: int, loads: Sequence[Load], names: Set[str]) -> list[Load]:
+        """A cordoned node counts too: its pod still occupies the zone."""
+        nodes = tuple(node for node in self._offers[slot].listed_nodes if node.name in names)
+        return [load._replace(away_from=nodes) for load in loads]
 
     def _withdraw(self, slot: int, key: Hashable, reservation: Reservation) -> Reservation:
         """Undo `_book`. The reservation is returned in the form that remembers its nodes."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from placement.engine.capacity.admission import AdmittedPod, Replica
 from placement.engine.capacity.set_shares import likeliest_counts, shares
 from placement.model.demand import sum_over_pods
+from placement.model.inventory import Node
 from placement.model.quantity import PODS, Amounts, divided_up, excess, times, total
 from placement.model.quota_keys import LIMIT_KEYS
 from placement.model.targets import Reservation
@@ -20,6 +21,8 @@ class Load(NamedTuple):
     amounts: Amounts
     is_growth: bool = False
     """The pods run already, and `amounts` is only what they have yet to grow by."""
+    away_from: tuple[Node, ...] = ()
+    """The nodes of running pods that anti-affinity keeps these away from."""
 
     @property
     def size(self) -> Amounts:

@@ -233,7 +233,7 @@ class Packing:
         places = self.places(pod)
         if not pod.apart_by:
             return places
-        places[beside(self.nodes, pod.apart_by, offsets_of(pod, own))] = 0
+        places[beside(self.nodes, pod.apart_by, offsets_of(pod, own), load.away_from)] = 0
         return one_a_domain(self.nodes, pod.apart_by, places)
 
     def _pack(self, key: Hashable, turn: Turn, loads: Sequence[Load], leaves: Mapping[str, int] | None) -> None:

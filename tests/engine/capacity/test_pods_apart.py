@@ -4,7 +4,18 @@ import pytest
 
 from placement.model.targets import BindingState
 from tests.builders import cluster, node
-from tests.engine.capacity.fitting import HOSTNAME, ZONE, apart_by, container, fit, member, placed, why_not, workload
+from tests.engine.capacity.fitting import (
+    HOSTNAME,
+    ZONE,
+    apart_by,
+    container,
+    fit,
+    fleet_of,
+    member,
+    placed,
+    why_not,
+    workload,
+)
 
 THREE = [node(name, 8) for name in ("n1", "n2", "n3")]
 
@@ -116,3 +127,11 @@ def test_a_count_of_nodes_bounds_pods_that_need_one_each():
     assert (fit(counted, workload(listening())), fit(counted, workload(affinity=apart_by(ZONE)))) == (3, 100)
     assert fit(counted, placed(workload(replicas=2, on={"a": 2}, affinity=apart_by(HOSTNAME)))) == 3
     assert "one pod for each kubernetes.io/hostname" in why_not(counted, workload(affinity=apart_by(HOSTNAME)), 4)
+
+
+def test_a_reserved_pod_takes_a_node_away_from_the_running_ones():
+    web = placed(workload(container({"cpu": 2}), replicas=2, on={"a": 2}, affinity=apart_by(HOSTNAME)), ["n1"])
+    pinned = workload(container({"cpu": 2}), name="other", nodeSelector={"pool": "small"})
+    assert fit(member(nodes=[node("n1", 8, 2), node("n2", 2, labels={"pool": "small"})]), pinned, web) == 0
+    cramped = fleet_of(member(nodes=[node("n1", 8, 2), node("n2", 1)]), web)
+    assert cramped.capacity.overcommitted(0, web.key, web.usage["a"])
