@@ -6,8 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 import typer
 
 from placement.cli import lookup
-from placement.cli.naming import label, meanings, not_found
-from placement.cli.objects import show_warnings_of
+from placement.cli.applying import show_warnings_of
+from placement.cli.naming import meanings, not_found
 from placement.cli.options import (
     AllNamespaces,
     BindingName,
@@ -20,10 +20,21 @@ from placement.cli.options import (
     Output,
     Profile,
     Selector,
+    WarningsAsErrors,
 )
-from placement.cli.output import note, progress_bar, show_data, show_list, show_objects, show_outcomes, timestamp, warn
-from placement.cli.session import NO_BINDINGS, actor, bindings_among, has_clusters, open_store, read_files, start
-from placement.model.errors import InputError, NotFoundError
+from placement.cli.output import note, progress_bar, show_data, show_list, show_objects, show_outcomes, timestamp
+from placement.cli.session import (
+    NO_BINDINGS,
+    actor,
+    bindings_among,
+    has_clusters,
+    open_store,
+    read_files,
+    report_warnings,
+    start,
+)
+from placement.model.errors import InputError, NotFoundError, Problem
+from placement.model.kinds import label
 
 if TYPE_CHECKING:
     from placement.model.binding import Binding
@@ -41,6 +52,7 @@ def explain(
     more: MoreFiles = None,
     namespace: Namespace = None,
     profile: Profile = None,
+    warnings_as_errors: WarningsAsErrors = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Say why each cluster is chosen for a binding, or is not.
@@ -49,17 +61,21 @@ def explain(
     """
     from placement.api.explanations import explanation_document
     from placement.cli import reports
+    from placement.service.foresight import warnings_on_files
 
     if more and not files:
         raise InputError("explain takes one name")
     settings = start(context)
-    objects = read_files(settings, namespace, files, more).objects if files else None
+    objects = (
+        read_files(settings, namespace, files, more, warnings_as_errors=warnings_as_errors).objects if files else None
+    )
     if objects and has_clusters(objects):
+        report_warnings(warnings_on_files(objects), warnings_as_errors)
         explanation = _explain_on_files(settings, objects, name, namespace, profile)
     elif profile:
         raise InputError("--profile needs the fleet from files; a stored binding's profile is its spec.schedulerName")
     else:
-        explanation = _explain_on_database(settings, objects, name, namespace)
+        explanation = _explain_on_database(settings, objects, name, namespace, warnings_as_errors)
     if output is Format.TABLE:
         reports.show_explanation(explanation)
     else:
@@ -76,7 +92,7 @@ def _explain_on_files(
 
 
 def _explain_on_database(
-    settings: "Settings", objects: list["Object"] | None, name: str, namespace: str | None
+    settings: "Settings", objects: list["Object"] | None, name: str, namespace: str | None, warnings_as_errors: bool
 ) -> "Explanation":
     """The fleet is the stored one. So is the binding, unless files were given."""
     from placement.service.naming import as_in_store
@@ -85,7 +101,9 @@ def _explain_on_database(
     with open_store(settings) as store:
         preview = Preview(store, settings)
         if objects is not None:
-            return preview.decide(_binding_in_files(as_in_store(store, objects), name, namespace))
+            objects = as_in_store(store, objects)
+            report_warnings(preview.warnings(objects), warnings_as_errors)
+            return preview.decide(_binding_in_files(objects, name, namespace))
         stored = lookup.find(store, lookup.BINDINGS, name, namespace)
         return preview.explain(stored.key)
 
@@ -186,6 +204,7 @@ def adopt(
     more: MoreFiles = None,
     namespace: Namespace = None,
     dry_run: DryRun = False,
+    warnings_as_errors: WarningsAsErrors = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Take over workloads that already run, moving nothing.
@@ -194,18 +213,23 @@ def adopt(
     """
     from placement.cli import reports
     from placement.service import adopt as adoption
+    from placement.service.foresight import warnings_on_files
     from placement.service.naming import as_in_store
 
     settings = start(context)
-    objects = read_files(settings, namespace, files, more).objects
+    objects = read_files(settings, namespace, files, more, warnings_as_errors=warnings_as_errors).objects
     bindings = bindings_among(objects)
     if not bindings:
         raise InputError(f"nothing to adopt: {NO_BINDINGS}")
+    warnings = warnings_on_files(bindings)
     if has_clusters(objects):
-        warn(["adopt skips the clusters in the files; `placement apply` stores them"])
+        warnings.append(Problem("adopt skips the clusters in the files; `placement apply` stores them"))
+    report_warnings(warnings, warnings_as_errors)
     with open_store(settings, dry_run=dry_run) as store, progress_bar("Adopting"):
         bindings = bindings_among(as_in_store(store, bindings))
-        results = adoption.adopt(store, settings, bindings, actor(), dry_run=dry_run)
+        results = adoption.adopt(
+            store, settings, bindings, actor(), dry_run=dry_run, warnings_as_errors=warnings_as_errors
+        )
     if output is Format.TABLE:
         reports.show_adoptions(results, dry_run=dry_run)
     else:

@@ -5,10 +5,11 @@ from typing import Annotated
 import typer
 
 from placement.cli import exit_status
-from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, Profile
-from placement.cli.output import counted, note, progress_bar, show_objects, show_yaml_documents, warn
-from placement.cli.session import NO_BINDINGS, bindings_among, has_clusters, read_files, start
+from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, Profile, WarningsAsErrors
+from placement.cli.output import counted, note, progress_bar, show, show_list, show_objects, show_yaml_documents
+from placement.cli.session import NO_BINDINGS, bindings_among, has_clusters, read_files, report_warnings, start
 from placement.garbage import collection_paused
+from placement.model.errors import Problem
 
 
 def schedule(
@@ -21,6 +22,7 @@ def schedule(
     independent: Annotated[
         bool, typer.Option("--independent", help="Decide each binding without counting the others.")
     ] = False,
+    warnings_as_errors: WarningsAsErrors = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Decide from files alone, with no database.
@@ -30,13 +32,16 @@ def schedule(
     with collection_paused(freeze=True):
         from placement.cli import tables
         from placement.service import offline
+        from placement.service.foresight import warnings_on_files
 
         settings = start(context)
-        objects = read_files(settings, namespace, files, more).objects
+        objects = read_files(settings, namespace, files, more, warnings_as_errors=warnings_as_errors).objects
+        warnings = warnings_on_files(objects)
         if not bindings_among(objects):
-            warn([f"nothing to schedule: {NO_BINDINGS}"])
+            warnings.append(Problem(f"nothing to schedule: {NO_BINDINGS}"))
         elif not has_clusters(objects):
-            warn(["the files hold no Cluster; add the fleet with another -f"])
+            warnings.append(Problem("the files hold no Cluster; add the fleet with another -f"))
+        report_warnings(warnings, warnings_as_errors)
         with progress_bar("Deciding") as progress:
             bindings = offline.schedule(
                 objects, settings, profile=profile, fresh=fresh, independent=independent, progress=progress
@@ -57,6 +62,7 @@ def render(
     files: Files = None,
     more: MoreFiles = None,
     namespace: Namespace = None,
+    warnings_as_errors: WarningsAsErrors = False,
     output: Output = Format.YAML,
 ) -> None:
     """Print the bindings of workloads and policies, undecided.
@@ -64,14 +70,22 @@ def render(
     The result can be piped to `kubectl apply -f -`. Bindings among the files are printed too; clusters are not.
     """
     from placement.cli import tables
+    from placement.manifests.omissions import COMMENTS_FIELD, comments_on
+    from placement.service.foresight import warnings_on_files
 
-    objects = read_files(start(context), namespace, files, more).objects
-    bindings = bindings_among(objects)
+    loaded = read_files(start(context), namespace, files, more, warnings_as_errors=warnings_as_errors)
+    bindings = bindings_among(loaded.objects)
+    warnings = warnings_on_files(bindings)
     if not bindings:
-        warn([f"nothing to render: {NO_BINDINGS}"])
+        warnings.append(Problem(f"nothing to render: {NO_BINDINGS}"))
+    report_warnings(warnings, warnings_as_errors)
+    comments = comments_on(loaded.unbound, loaded.gaps) if bindings else []
     if output is Format.TABLE:
         tables.show_bindings(bindings)
     elif output is Format.YAML:
         show_yaml_documents(bindings)
+        show(*comments)
+    elif comments:
+        show_list((each.document() for each in bindings), output, {COMMENTS_FIELD: comments})
     else:
         show_objects(bindings, output)

@@ -11,7 +11,8 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from placement.cli import lookup
-from placement.cli.objects import store_files, warn_if_evictions_paused
+from placement.cli.applying import store_files
+from placement.cli.objects import warn_if_evictions_paused
 from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, comma_separated
 from placement.cli.output import counted, progress_bar, show, show_objects, staged_progress, warn
 from placement.cli.session import actor, open_store, read_files, start

@@ -4,10 +4,10 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from placement.cli.naming import Kinds, kinds_called, meanings, namespaced_among, not_found
+from placement.cli.naming import Kinds, ResourceName, kinds_called, meanings, namespaced_among, not_found
 from placement.cli.session import checked_namespace
 from placement.model.errors import InputError, NotFoundError
-from placement.model.kinds import CLUSTER, RESOURCE_BINDING
+from placement.model.kinds import CLUSTER, KINDS, RESOURCE_BINDING
 
 if TYPE_CHECKING:
     from placement.model.meta import Key
@@ -63,6 +63,50 @@ def select(
     if all_namespaces and noun_has_namespaces:
         raise InputError("a name needs its namespace: use -n or NAMESPACE/NAME, not -A")
     return each_once([find(store, kinds, name, namespace) for name in names])
+
+
+def of_resources(
+    store: "Store",
+    resources: Sequence[ResourceName],
+    *,
+    namespace: str | None = None,
+    all_namespaces: bool = False,
+    selector: str | None = None,
+) -> list["Object"]:
+    """The binding of each of these resources, once."""
+    if selector is not None:
+        raise InputError("give names or -l, not both")
+    if all_namespaces:
+        raise InputError("a name needs its namespace: use -n, not -A")
+    return each_once([_of_resource(store, resource, checked_namespace(namespace)) for resource in resources])
+
+
+def _of_resource(store: "Store", wanted: ResourceName, namespace: str) -> "Object":
+    from placement.service import objects
+
+    namesakes = objects.bindings_of_resource(store, namespace, wanted.name)
+    found = [each for each in namesakes if wanted.may_mean(each.spec.resource.api_version, each.spec.resource.kind)]
+    if not found:
+        raise NotFoundError(
+            f"binding of {wanted} not found in namespace {namespace}; "
+            "TYPE is clusters, bindings, or the kind of a resource that has a binding"
+        )
+    if len(found) > 1:
+        choices = ", ".join(f"{each.key} ({each.spec.resource.api_version})" for each in found)
+        raise InputError(f"{wanted} may mean several bindings: {choices}; name the binding, or write KIND.GROUP")
+    return found[0]
+
+
+def in_set(store: "Store", kinds: Kinds, name: str, namespace: str | None, selector: str | None) -> list["Object"]:
+    """The bindings of a set that the selector matches. No namespace means all of them."""
+    from placement.model.selectors import parse_label_selector
+    from placement.service import sets
+
+    if CLUSTER in kinds:
+        raise InputError("clusters belong to no set; --set is for bindings")
+    members = sets.bindings_of(store, name, namespace and checked_namespace(namespace))
+    labels = parse_label_selector(selector or "")
+    return [each for each in members if KINDS[each.kind] in kinds and labels.matches(each.metadata.labels)]
 
 
 def _matching(

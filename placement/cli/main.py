@@ -8,7 +8,19 @@ from typing import Annotated, Any
 
 import typer
 
-from placement.cli import database, decisions, exit_status, files, fleet, maintenance, objects, simulation, tokens
+from placement.cli import (
+    applying,
+    database,
+    decisions,
+    deleting,
+    exit_status,
+    files,
+    fleet,
+    maintenance,
+    objects,
+    simulation,
+    tokens,
+)
 from placement.cli.options import Format, remember
 from placement.cli.output import note, show
 from placement.logs import without_passwords
@@ -20,9 +32,9 @@ _COMMANDS = (
     files.schedule,
     files.render,
     fleet.join,
-    objects.apply,
+    applying.apply,
     objects.get,
-    objects.delete,
+    deleting.delete,
     fleet.sync,
     fleet.serve,
     decisions.explain,

@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 import typer
 
 from placement.cli import lookup
-from placement.cli.naming import label
-from placement.cli.objects import show_warnings_of
+from placement.cli.applying import show_warnings_of
 from placement.cli.options import Format, Output, Selector
 from placement.cli.output import counted, note, progress_bar, show, show_outcomes, show_table
 from placement.cli.session import actor, open_store, start
 from placement.model.errors import InputError, NotFoundError, PlacementError
+from placement.model.kinds import label
 
 if TYPE_CHECKING:
     from placement.service.maintenance import Remaining

@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from placement.cli.session import checked_namespace
 from placement.model.errors import InputError, NotFoundError
-from placement.model.kinds import KINDS, StoredKind
+from placement.model.kinds import KINDS, StoredKind, label
 
 if TYPE_CHECKING:
     from placement.model.meta import Key
@@ -16,6 +16,25 @@ Kinds = tuple[StoredKind, ...]
 """What a TYPE stands for: one kind, or all that share a noun, as `bindings` does."""
 
 _MOST_SUGGESTIONS = 3
+_SHORT_KINDS = {
+    "cj": "cronjob",
+    "cm": "configmap",
+    "crd": "customresourcedefinition",
+    "deploy": "deployment",
+    "ds": "daemonset",
+    "hpa": "horizontalpodautoscaler",
+    "ing": "ingress",
+    "netpol": "networkpolicy",
+    "ns": "namespace",
+    "pdb": "poddisruptionbudget",
+    "po": "pod",
+    "pvc": "persistentvolumeclaim",
+    "rc": "replicationcontroller",
+    "rs": "replicaset",
+    "sa": "serviceaccount",
+    "sts": "statefulset",
+    "svc": "service",
+}
 
 
 class ObjectName(NamedTuple):
@@ -23,6 +42,25 @@ class ObjectName(NamedTuple):
 
     kind: StoredKind
     key: "Key"
+
+
+class ResourceName(NamedTuple):
+    """Names the resource of a binding as kubectl would: `deployment web`, `deploy web` or `deployments.apps web`."""
+
+    type: str
+    name: str
+
+    def __str__(self) -> str:
+        return f"{self.type} {self.name}"
+
+    def may_mean(self, api_version: str, kind: str) -> bool:
+        """`service.` and `service.v1.` mean the core group, where plain `service` means any."""
+        spelling, dot, group = self.type.lower().partition(".")
+        own_group, _, version = api_version.rpartition("/")
+        singular = kind.lower()
+        spellings = (singular, f"{singular}s", f"{singular}es", f"{singular.removesuffix('y')}ies")
+        is_of_group = not dot or group in (own_group, f"{version}.{own_group}")
+        return is_of_group and _SHORT_KINDS.get(spelling, spelling) in spellings
 
 
 def kinds_called(noun: str) -> Kinds:
@@ -33,9 +71,22 @@ def namespaced_among(kinds: Kinds) -> Kinds:
     return tuple(kind for kind in kinds if kind.namespaced)
 
 
-def label(stored: "Object") -> str:
-    """How messages name an object, as in `resourcebinding shop/web-deployment`."""
-    return f"{KINDS[stored.kind].singular} {stored.key}"
+def outcome_line(stored: "Object", verb: str, dry_run: bool) -> str:
+    """What became of an object, as in `cluster east deleted`."""
+    line = f"{label(stored)} {verb}"
+    return f"{line} (dry run)" if dry_run else line
+
+
+def parse_resources(first: str, rest: Sequence[str] | None) -> list[ResourceName]:
+    """Read the arguments `KIND NAME...` or `KIND/NAME...`. There are none if TYPE is one of our own, or has no name."""
+    type_word, slash, _ = first.partition("/")
+    if _stored_kinds(type_word):
+        return []
+    if not slash:
+        return [ResourceName(type_word, name) for name in rest or ()]
+    if not all("/" in argument for argument in rest or ()):
+        raise InputError("write either KIND NAME NAME, or KIND/NAME KIND/NAME")
+    return [ResourceName(*argument.split("/", 1)) for argument in (first, *(rest or ()))]
 
 
 def parse_type_and_names(first: str, rest: Sequence[str] | None) -> tuple[Kinds, list[str]]:
@@ -54,12 +105,16 @@ def parse_type_and_names(first: str, rest: Sequence[str] | None) -> tuple[Kinds,
 
 
 def _parse_type(word: str) -> Kinds:
-    """A type may be singular or plural, in any case, and have its group after a dot."""
-    spelling, _, group = word.lower().partition(".")
-    kinds = tuple(kind for kind in KINDS.values() if spelling in _spellings(kind))
-    if not kinds or not all(_may_be_group_of(kind, group) for kind in kinds):
+    kinds = _stored_kinds(word)
+    if not kinds:
         raise InputError(f"unknown type {word[:80]!r}; use {_types_to_suggest()}")
     return kinds
+
+
+def _stored_kinds(word: str) -> Kinds:
+    """A type may be singular or plural, in any case, and have its group after a dot."""
+    spelling, _, group = word.lower().partition(".")
+    return tuple(kind for kind in KINDS.values() if spelling in _spellings(kind) and _may_be_group_of(kind, group))
 
 
 def _spellings(kind: StoredKind) -> set[str]:

@@ -68,3 +68,13 @@ Profile = Annotated[
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Check and report, but write nothing.")]
 Names = Annotated[list[str] | None, typer.Argument(metavar="NAME", help="A binding may be NAMESPACE/NAME.")]
 BindingName = Annotated[str, typer.Argument(metavar="NAME", help="A binding, as NAME or NAMESPACE/NAME.")]
+ApplySet = Annotated[
+    str | None, typer.Option("--set", metavar="NAME", help="The set that the files' bindings belong to.")
+]
+InSet = Annotated[str | None, typer.Option("--set", metavar="NAME", help="The bindings that were applied as this set.")]
+Prune = Annotated[bool, typer.Option("--prune", help="Delete the bindings of the set that the files no longer give.")]
+WarningsAsErrors = Annotated[
+    bool, typer.Option("--warnings-as-errors", help="If the manifests give a warning, do nothing and exit with 2.")
+]
+
+TYPE_HELP = "clusters or bindings; rb or crb for one kind of binding; or a workload's kind, as in deployment/web."

@@ -5,7 +5,15 @@ from collections.abc import Iterable, Sequence
 from placement.cli.output import counted, show, show_table, timestamp
 from placement.cli.tables import Row, rounded_amount, targets_text
 from placement.model.binding import OVERCOMMITTED
-from placement.model.reports import Adoption, BindingChange, CapacityChange, ClusterExplanation, Explanation, Simulation
+from placement.model.reports import (
+    PRUNED,
+    Adoption,
+    BindingChange,
+    CapacityChange,
+    ClusterExplanation,
+    Explanation,
+    Simulation,
+)
 from placement.model.work import HistoryEntry
 
 
@@ -94,7 +102,7 @@ def _count_changes(simulation: Simulation) -> tuple[int, int]:
 
 
 def _change_row(change: BindingChange) -> Row:
-    if not change.placed:
+    if not change.placed or change.reason == PRUNED:
         result, message = change.reason, change.message
     elif change.before:
         result, message = "Changed", ""

@@ -2,7 +2,7 @@
 
 import getpass
 import os
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -13,7 +13,7 @@ import typer
 from placement.cli.output import remark, warn, warnings_as_logs
 from placement.garbage import collection_paused
 from placement.logs import configure_logging
-from placement.model.errors import InputError
+from placement.model.errors import InputError, Problem, WarningsError
 from placement.model.kinds import CLUSTER
 
 if TYPE_CHECKING:
@@ -80,7 +80,12 @@ def _missing_sqlite_file(url: str) -> str | None:
 
 
 def read_files(
-    settings: "Settings", namespace: str | None, files: list[str] | None, more: list[str] | None = None
+    settings: "Settings",
+    namespace: str | None,
+    files: list[str] | None,
+    more: list[str] | None = None,
+    *,
+    warnings_as_errors: bool = False,
 ) -> "Loaded":
     """Load what `-f` names, and print the warnings. `more` are the further paths that `-f *.yaml` turns into."""
     from placement.manifests import load
@@ -94,9 +99,16 @@ def read_files(
             workload_kinds=settings.workload_kinds,
             cluster_scoped_kinds=settings.cluster_scoped_kinds,
         )
-    warn(loaded.warnings)
+    report_warnings(loaded.warnings, warnings_as_errors)
     remark(loaded.notes)
     return loaded
+
+
+def report_warnings(warnings: Sequence[Problem], as_errors: bool) -> None:
+    """Print warnings about the manifests or, under --warnings-as-errors, fail with them."""
+    if warnings and as_errors:
+        raise WarningsError(warnings)
+    warn(warnings)
 
 
 def bindings_among(objects: Iterable["Object"]) -> list["Binding"]:

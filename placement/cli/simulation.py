@@ -6,11 +6,23 @@ from typing import TYPE_CHECKING, Annotated, Any, NamedTuple
 
 import typer
 
-from placement.cli import exit_status
+from placement.cli import exit_status, sets
+from placement.cli.applying import chosen_in_files
 from placement.cli.lookup import has_tests
-from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, Profile, comma_separated
+from placement.cli.options import (
+    ApplySet,
+    Files,
+    Format,
+    MoreFiles,
+    Namespace,
+    Output,
+    Profile,
+    Prune,
+    WarningsAsErrors,
+    comma_separated,
+)
 from placement.cli.output import note, progress_bar, show_data, show_objects
-from placement.cli.session import bindings_among, has_clusters, open_store, read_files, start
+from placement.cli.session import bindings_among, has_clusters, open_store, read_files, report_warnings, start
 from placement.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -56,6 +68,9 @@ def simulate(
     each: Annotated[LossUnit | None, typer.Option(case_sensitive=False, help="Try every single loss in turn.")] = None,
     namespace: Namespace = None,
     profile: Profile = None,
+    set_name: ApplySet = None,
+    prune: Prune = False,
+    warnings_as_errors: WarningsAsErrors = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Say what would move, and write nothing.
@@ -64,7 +79,9 @@ def simulate(
     drain is. Otherwise it starts from the database, and -f means --apply. Exits with 1 if a binding would be unplaced.
     """
     from placement.service import simulate as simulation
+    from placement.service.foresight import warnings_on_files
 
+    sets.check_options(set_name, prune)
     settings = start(context)
     lost = _cluster_choice("--lose", lose, lose_region, lose_provider, lose_label)
     drained = _cluster_choice("--drain", drain, drain_region, drain_provider, drain_label)
@@ -73,11 +90,20 @@ def simulate(
     # Further paths, as from `*.yaml`, must belong to exactly one of the two options.
     if more and bool(files) == bool(apply):
         raise InputError(f"unexpected argument {more[0]!r}; put -f or --apply before each path")
-    given = read_files(settings, namespace, files, more) if files else None
-    applied = read_files(settings, namespace, apply, more) if apply else None
+    given = read_files(settings, namespace, files, more, warnings_as_errors=warnings_as_errors) if files else None
+    applied = read_files(settings, namespace, apply, more, warnings_as_errors=warnings_as_errors) if apply else None
     world, changes = _assign_parts(given, applied, removes_clusters)
     if not (changes or removes_clusters):
         raise InputError("say what to try: --apply, --lose, --drain or --each")
+
+    if world:
+        report_warnings(warnings_on_files(world.objects), warnings_as_errors)
+    request = None
+    if set_name is not None:
+        if world or not changes:
+            raise InputError("--set needs the database, which knows the sets, and files to apply to it with --apply")
+        chosen_in_files(changes.objects, namespace, None)  # It refuses what `apply` would.
+        request = sets.request_for(set_name, prune, namespace, changes)
 
     changed_objects = changes.objects if changes else ()
     with progress_bar("Simulating") as progress:
@@ -90,6 +116,8 @@ def simulate(
             each=each.value if each else None,
             profile=profile,
             progress=progress,
+            as_set=request,
+            on_warnings=partial(report_warnings, as_errors=warnings_as_errors),
         )
         if world:
             results = run(None, objects=world.objects, changes=changed_objects)

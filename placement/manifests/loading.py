@@ -11,6 +11,7 @@ from typing import Any
 import orjson
 
 from placement.manifests.document import Document
+from placement.manifests.omissions import Unbound, read_omissions
 from placement.manifests.parsing import items, parse_manifests
 from placement.manifests.repeats import Repeat, problems_of_read
 from placement.manifests.sources import display_name, find_files, read_text
@@ -42,6 +43,10 @@ class Loaded:
     unsized: set[Key]
     notes: Sequence[str] = ()
     """Summaries of what may well be meant. Unlike warnings, they call for no change."""
+    unbound: Sequence[Unbound] = ()
+    """The resources that got no binding."""
+    gaps: Sequence[Problem] = ()
+    """The files that were empty or were skipped, and so may have been meant to give more bindings."""
 
 
 def load(
@@ -78,6 +83,8 @@ class _Loader:
         self._warnings: list[Problem] = []
         self._repeats: list[Repeat] = []
         self._cautions: dict[Caution, list[Document]] = defaultdict(list)  # Those of the objects.
+        self._unbound: list[Unbound] = []
+        self._gaps: list[Problem] = []
         self._objects: dict[Document, Object] = {}
         self._resources: dict[Document, Resource] = {}
         self._policies: dict[Document, Policy] = {}
@@ -87,20 +94,25 @@ class _Loader:
     def read(self, file: str) -> None:
         if Path(file).name in _KUSTOMIZE_FILES:
             self._warnings.append(Problem("skipped; to apply it, pipe `kustomize build` to -f -", place=file))
+            self._gaps.append(Problem("is not read, so what it adds to the other files is not known", place=file))
             return
         try:
-            parsed = parse_manifests(read_text(file), display_name(file))
+            text = read_text(file)
+            parsed = parse_manifests(text, display_name(file))
         except InputError as error:
             self._problems += error.problems
             return
         self._problems += parsed.problems
-        for document in parsed.documents:
-            self._repeats += document.origin.repeats
-            for item in items(document):
-                try:
-                    self._take(item)
-                except InvalidObjectError as error:
-                    self._problems += item.problems(error)
+        self._repeats += [repeat for document in parsed.documents for repeat in document.origin.repeats]
+        found = [item for document in parsed.documents for item in items(document)]
+        omissions = read_omissions(file, text, parsed.documents, has_objects=bool(found))
+        self._unbound += omissions.unbound
+        self._gaps += omissions.gaps
+        for item in found:
+            try:
+                self._take(item)
+            except InvalidObjectError as error:
+                self._problems += item.problems(error)
 
     def found_nothing(self) -> bool:
         return not (self._in_file_order or self._policies or self._problems or self._warnings)
@@ -124,7 +136,14 @@ class _Loader:
         if problems:
             raise InputError(dict.fromkeys(problems))
         self._warnings += [_said_once(caution, documents) for caution, documents in self._cautions.items()]
-        return Loaded(objects, self._warnings, propagation.unsized, propagation.notes)
+        unbound = [
+            Unbound(each.api_version, each.kind, each.namespace, each.name, document.place())
+            for document, each in resources.items()
+            if each not in propagation.bindings
+        ]
+        return Loaded(
+            objects, self._warnings, propagation.unsized, propagation.notes, self._unbound + unbound, self._gaps
+        )
 
     def _take(self, document: Document) -> None:
         """Sort a document into an object, a policy or a resource. Raises InvalidObjectError."""

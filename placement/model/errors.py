@@ -28,6 +28,13 @@ class InputError(PlacementError):
         super().__init__("\n".join(map(str, self.problems)))
 
 
+class WarningsError(InputError):
+    """Warnings that the user asked to have treated as errors."""
+
+    def __init__(self, warnings: Iterable[Problem]) -> None:
+        super().__init__([*warnings, Problem("--warnings-as-errors makes an error of each warning above")])
+
+
 class NotFoundError(PlacementError):
     """The named object does not exist."""
 

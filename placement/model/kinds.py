@@ -102,3 +102,8 @@ def named(name: str) -> StoredKind:
 def of_binding(key: "Key") -> StoredKind:
     """Which of the two kinds of binding has this key."""
     return RESOURCE_BINDING if key.namespace else CLUSTER_RESOURCE_BINDING
+
+
+def label(stored: "Object") -> str:
+    """How messages name an object, as in `resourcebinding shop/web-deployment`."""
+    return f"{KINDS[stored.kind].singular} {stored.key}"

@@ -9,6 +9,9 @@ from placement.model.binding import Binding
 
 Verdict = Literal["Success", "Unschedulable", "UnschedulableAndUnresolvable", "Error"]
 
+PRUNED = "Pruned"
+"""The reason of a change that deletes the binding."""
+
 
 class Finding(Model):
     """What one plugin holds against a cluster."""

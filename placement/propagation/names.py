@@ -20,6 +20,7 @@ T = TypeVar("T")
 _LONGEST_NAME = 253
 _DIGEST_LENGTH = 12
 _NOT_IN_A_NAME = re.compile(r"[^a-z0-9]+")
+_GROUPS_WITH_DNS_NAMES = ("", "apps", "batch")
 
 _MOVED_TO = {
     ("extensions", "daemonset"): "apps",
@@ -58,10 +59,15 @@ class Identity(NamedTuple):
     @property
     def usual_name(self) -> str:
         """The name of its binding while no other resource is in the way."""
-        try:
-            return check_name(self.plain_name)
-        except ValueError:
-            return self.qualified_name
+        return self.plain_name if _is_valid(self.plain_name) else self.qualified_name
+
+    @property
+    def may_exist(self) -> bool:
+        """False for a name that Kubernetes is sure to refuse. Upper case and colons are let pass in any kind."""
+        if self.group in _GROUPS_WITH_DNS_NAMES:
+            return _is_valid(self.name.replace(":", ".").lower())
+        # Any other name need only be a segment of a path.
+        return self.name not in (".", "..") and "/" not in self.name and "%" not in self.name
 
     def is_mistakable_for(self, other: "Identity") -> bool:
         """Whether they are two resources, and yet the binding of one could replace the other's by accident."""
@@ -74,7 +80,17 @@ def identity_of(binding: Binding) -> Identity:
 
 
 def binding_name(api_version: str, kind: str, name: str) -> str:
-    return Identity.of(api_version.rpartition("/")[0], kind, name).usual_name
+    """A name that no resource can have is not mended, so that the binding is refused for it."""
+    identity = Identity.of(api_version.rpartition("/")[0], kind, name)
+    return identity.usual_name if identity.may_exist else identity.plain_name
+
+
+def _is_valid(name: str) -> bool:
+    try:
+        check_name(name)
+    except ValueError:
+        return False
+    return True
 
 
 def renamed(binding: Binding, name: str) -> Binding:

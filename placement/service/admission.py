@@ -49,7 +49,7 @@ def admit_binding(old: Binding | None, new: Binding, now: datetime, *, unsized: 
     """An `unsized` binding comes from a workload that gave no replica count, and keeps the stored one."""
     if old is None:
         created = new.replace(metadata=_first_metadata(new.metadata, now), status=first_status(new))
-        return AdmittedBinding(created, Cause.CREATED, _without_effect(new))
+        return AdmittedBinding(created, Cause.CREATED, without_effect(new))
 
     require_readable(new)
     _require_same_resource(old, new)
@@ -61,12 +61,12 @@ def admit_binding(old: Binding | None, new: Binding, now: datetime, *, unsized: 
     cause = Cause.EDITED if replaces_stand_in else _cause(old.spec, spec)
     metadata = _next_metadata(old.metadata, new.metadata, now, edited=cause is not None)
     admitted = new.replace(metadata=metadata, spec=spec, status=_next_status(old, spec, metadata.generation))
-    return AdmittedBinding(admitted, cause, _without_effect(new) + _overruled(old, new) + kept_back)
+    return AdmittedBinding(admitted, cause, without_effect(new) + _overruled(old, new) + kept_back)
 
 
 def admit_cluster(old: Cluster | None, new: Cluster, now: datetime) -> AdmittedCluster:
     new, warnings = _without_credentials(new)
-    warnings += _without_effect(new)
+    warnings += without_effect(new)
     spec = _with_taint_times(old, new.spec, now)
     if old is None:
         metadata, status = _first_metadata(new.metadata, now), _declared_status(None, new.status, now)
@@ -199,9 +199,30 @@ def _cause(old: BindingSpec, new: BindingSpec) -> Cause | None:
     return None
 
 
-def _without_effect(given: Object) -> tuple[str, ...]:
+def without_effect(given: Object) -> tuple[str, ...]:
     """A warning for each thing that the object says of resources and that will have no effect."""
     return tuple(f"{format_path(path)}: {message}" for path, message in resource_warnings(given))
+
+
+def lost_to_manifest(old: Cluster | None, new: Cluster) -> tuple[str, ...]:
+    """A warning, if one is due. What `join` set is in no manifest, so it is easily lost to one."""
+    if old is None or not old.joined:
+        return ()
+    lost = [f"label {key}" for key in sorted(old.metadata.labels.keys() - new.metadata.labels.keys())]
+    for field in ("provider", "region", "zones"):
+        if getattr(old.spec, field) and not getattr(new.spec, field):
+            lost.append(f"spec.{field}")
+    if not lost:
+        return ()
+    return (f"removed what the manifest leaves out: {', '.join(lost)}",)
+
+
+def of_unregistered_targets(created: Binding, unregistered: set[str]) -> tuple[str, ...]:
+    """A warning, if a new binding comes with targets on any of these clusters."""
+    if not unregistered or unregistered.isdisjoint(created.spec.held):
+        return ()
+    names = ", ".join(sorted(unregistered.intersection(created.spec.held)))
+    return (f"spec.clusters: {names} is not registered, so it counts as a deleted cluster",)
 
 
 def _overruled(old: Binding, new: Binding) -> tuple[str, ...]:

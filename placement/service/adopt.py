@@ -13,8 +13,9 @@ from placement.engine.stages.filtering import eligibility
 from placement.engine.stages.spread.constraints import Spread
 from placement.model.binding import Binding
 from placement.model.dependencies import declared_resources, listed_parents, needs
-from placement.model.errors import ConflictError
+from placement.model.errors import ConflictError, Problem, WarningsError
 from placement.model.inventory import Workload
+from placement.model.kinds import label
 from placement.model.meta import Key
 from placement.model.reports import Adoption
 from placement.model.targets import BindingState
@@ -30,7 +31,13 @@ from placement.store.db.database import Store
 
 
 def adopt(
-    store: Store, settings: Settings, bindings: Sequence[Binding], actor: str, *, dry_run: bool = False
+    store: Store,
+    settings: Settings,
+    bindings: Sequence[Binding],
+    actor: str,
+    *,
+    dry_run: bool = False,
+    warnings_as_errors: bool = False,
 ) -> list[Adoption]:
     """Store a binding for each workload that has pods somewhere, and for its dependencies.
 
@@ -57,6 +64,8 @@ def adopt(
             results.append(adoption)
     parents = [*bound.values(), *(each.binding for each in results if each.adopted)]
     results = _with_dependencies(results, parents, bound, fleet, now)
+    if warnings_as_errors and any(each.warnings for each in results):
+        raise WarningsError(Problem(text, place=label(each.binding)) for each in results for text in each.warnings)
     if not dry_run:
         _store(store, settings, [each.binding for each in results if each.adopted], actor)
     return results

@@ -11,7 +11,7 @@ from placement.model.meta import Key
 from placement.model.objects import require_readable
 from placement.model.targets import BindingState
 from placement.model.work import Cause, HistoryEntry
-from placement.service.admission import AdmittedBinding, admit_binding
+from placement.service.admission import AdmittedBinding, admit_binding, of_unregistered_targets
 from placement.service.partial_files import PartialFiles
 from placement.service.parting import part_from_relatives
 from placement.service.writing import Writer, Written, reads_the_same
@@ -43,9 +43,14 @@ class BindingWriter(Writer[Binding]):
         return write_bindings(tx, settings, [(state, new)], actor)[0]
 
     def delete(self, tx: Transaction, stored: Sequence[Binding], actor: str, *, force: bool) -> None:
-        bindings.delete(tx, *map(BindingState, stored))
-        history.add(tx, [_deletion(tx, binding, actor) for binding in stored])
-        part_from_relatives(tx, stored, actor)
+        delete_bindings(tx, stored, actor)
+
+
+def delete_bindings(tx: Transaction, stored: Sequence[Binding], actor: str, message: str = "") -> None:
+    """`message` is for their history."""
+    bindings.delete(tx, *map(BindingState, stored))
+    history.add(tx, [_deletion(tx, binding, actor, message) for binding in stored])
+    part_from_relatives(tx, stored, actor)
 
 
 def write_bindings(
@@ -67,7 +72,7 @@ def write_bindings(
         admitted = _admit(tx, old, new, unsized=key in unsized)
         binding, warnings = admitted.binding, admitted.warnings
         if old is None:
-            results[key] = Written(binding, "created", warnings + _warn_of(unregistered, binding))
+            results[key] = Written(binding, "created", warnings + of_unregistered_targets(binding, unregistered))
             writes.append((None, BindingState.as_given(binding)))
         elif reads_the_same(old.binding, binding):
             results[key] = Written(old.binding, "unchanged", warnings, old.binding.metadata.resource_version)
@@ -136,12 +141,5 @@ def _unregistered_targets(tx: Transaction, created: Sequence[Binding]) -> set[st
     return named - scheduling.generations(tx, named).keys()
 
 
-def _warn_of(unregistered: set[str], created: Binding) -> tuple[str, ...]:
-    if not unregistered or unregistered.isdisjoint(created.spec.held):
-        return ()
-    names = ", ".join(sorted(unregistered.intersection(created.spec.held)))
-    return (f"spec.clusters: {names} is not registered, so it counts as a deleted cluster",)
-
-
-def _deletion(tx: Transaction, binding: Binding, actor: str) -> HistoryEntry:
-    return HistoryEntry(binding.key, tx.now, Cause.DELETED, actor, "Deleted", "", binding.spec.held, {})
+def _deletion(tx: Transaction, binding: Binding, actor: str, message: str) -> HistoryEntry:
+    return HistoryEntry(binding.key, tx.now, Cause.DELETED, actor, "Deleted", message, binding.spec.held, {})

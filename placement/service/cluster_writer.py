@@ -10,7 +10,7 @@ from placement.model.cluster import Cluster
 from placement.model.errors import ConflictError
 from placement.model.meta import Key
 from placement.model.targets import Target
-from placement.service.admission import admit_cluster, gives_status, same_meaning
+from placement.service.admission import admit_cluster, gives_status, lost_to_manifest, same_meaning
 from placement.service.declared_reports import after_report
 from placement.service.writing import Writer, Written, reads_the_same
 from placement.settings import Settings
@@ -28,7 +28,7 @@ class ClusterWriter(Writer[Cluster]):
         for new in given:
             old = clusters.get(tx, new.name)
             written = write_cluster(tx, settings, old, new, actor, reported=gives_status(new))
-            results.append(replace(written, warnings=written.warnings + _lost_to_manifest(old, new)))
+            results.append(replace(written, warnings=written.warnings + lost_to_manifest(old, new)))
         return results
 
     def update(
@@ -72,19 +72,6 @@ def _end_old_reservations(tx: Transaction, settings: Settings, cluster: str) -> 
             ended.append((key, cluster, after))
     targets.put(tx, ended)
     return bool(ended)
-
-
-def _lost_to_manifest(old: Cluster | None, new: Cluster) -> tuple[str, ...]:
-    """A warning, if one is due. What `join` set is in no manifest, so it is easily lost to one."""
-    if old is None or not old.joined:
-        return ()
-    lost = [f"label {key}" for key in sorted(old.metadata.labels.keys() - new.metadata.labels.keys())]
-    for field in ("provider", "region", "zones"):
-        if getattr(old.spec, field) and not getattr(new.spec, field):
-            lost.append(f"spec.{field}")
-    if not lost:
-        return ()
-    return (f"removed what the manifest leaves out: {', '.join(lost)}",)
 
 
 def _require_empty(tx: Transaction, cluster: Cluster) -> None:

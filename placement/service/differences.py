@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from placement.engine.fleet.snapshot import Fleet
 from placement.model.binding import OVERCOMMITTED, SCHEDULED, Binding
-from placement.model.reports import BindingChange, CapacityChange
+from placement.model.reports import PRUNED, BindingChange, CapacityChange
 from placement.planning.conditions import EVICTION_BLOCKED, FINISHED, SHORTFALL
 from placement.service.offline import is_placed
 
@@ -45,6 +45,15 @@ def binding_change(old: Binding | None, new: Binding, fleet: Fleet) -> BindingCh
         placed=standing.placed,
         reason=standing.reason,
         message=standing.message,
+    )
+
+
+def removal(old: Binding) -> BindingChange:
+    """A pruned binding asks for nothing more, so it does not count as unplaced."""
+    namespace, name = old.key
+    message = "The files no longer give it."
+    return BindingChange(
+        namespace=namespace, name=name, before=old.spec.held, after={}, placed=True, reason=PRUNED, message=message
     )
 
 

@@ -5,20 +5,35 @@ from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
 
 from placement.model import kinds
-from placement.model.errors import AlreadyExistsError, ConflictError, InputError, NotFoundError, Problem
+from placement.model.binding import Binding
+from placement.model.errors import AlreadyExistsError, ConflictError, InputError, NotFoundError, Problem, WarningsError
 from placement.model.meta import Key
 from placement.model.objects import Object, require_readable, with_resource_version
 from placement.model.selectors import LabelSelector
 from placement.model.work import HistoryEntry
 from placement.service.kinds import by_writer, writer_of
-from placement.service.naming import as_stored
+from placement.service.naming import Named, as_stored
 from placement.service.writing import Written
 from placement.settings import Settings
+from placement.store import bindings, listing
 from placement.store import history as stored_history
-from placement.store import listing
 from placement.store.db.database import Store, Transaction
+from placement.store.kinds import table_of
 
-__all__ = ["ObjectPage", "Written", "apply", "create", "delete", "find", "get", "history", "page", "update"]
+__all__ = [
+    "ObjectPage",
+    "Written",
+    "apply",
+    "bindings_of_resource",
+    "create",
+    "delete",
+    "find",
+    "get",
+    "history",
+    "page",
+    "update",
+    "write_all",
+]
 
 
 @dataclass(frozen=True, slots=True)
@@ -43,16 +58,31 @@ def apply(
     *,
     unsized: Collection[Key] = (),
     dry_run: bool = False,
+    warnings_as_errors: bool = False,
 ) -> list[Written]:
     """Create or replace all of them or none. The results are in the order given, under their stored names."""
-    results = {}
     with store.write(dry_run=dry_run) as tx:
-        given, keeps_size = as_stored(tx, list(objects), unsized)
-        _require_distinct(given)
-        for writer, group in by_writer(given):
-            for written in writer.apply(tx, settings, group, actor, keeps_size):
-                results[written.object.kind, written.object.key] = _unsaved(written) if dry_run else written
-    return [results[each.kind, each.key] for each in given]
+        named = as_stored(tx, list(objects), unsized)
+        return write_all(tx, settings, named, actor, dry_run=dry_run, warnings_as_errors=warnings_as_errors)
+
+
+def write_all(
+    tx: Transaction, settings: Settings, named: Named, actor: str, *, dry_run: bool, warnings_as_errors: bool
+) -> list[Written]:
+    """As `apply`, inside a transaction. For a dry run, rolling that back is left to the caller."""
+    _require_distinct(named.objects)
+    before = _stored_now(tx, named.objects) if dry_run else {}
+    results = {}
+    for writer, group in by_writer(named.objects):
+        for written in writer.apply(tx, settings, group, actor, named.unsized):
+            name = written.object.kind, written.object.key
+            replaced = before.get(name) if written.outcome == "configured" else None
+            results[name] = replace(_unsaved(written), before=replaced) if dry_run else written
+
+    in_order = [results[each.kind, each.key] for each in named.objects]
+    if warnings_as_errors and any(each.warnings for each in in_order):
+        raise WarningsError(problem for each in in_order for problem in each.problems)
+    return in_order
 
 
 def create(store: Store, settings: Settings, new: Object, actor: str, *, dry_run: bool = False) -> Written:
@@ -144,6 +174,14 @@ def page(
         return ObjectPage(kind, tx.revision, items[:limit], more=len(items) == one_more)
 
 
+def bindings_of_resource(store: Store, namespace: str, name: str) -> list[Binding]:
+    """Those of any resource with this name, in the namespace or cluster-scoped."""
+    if not listing.can_be_stored(name):
+        return []
+    with store.read() as tx:
+        return bindings.of_resources_called(tx, name, [namespace, ""])
+
+
 def history(store: Store, key: Key, limit: int | None = None) -> list[HistoryEntry]:
     """Oldest first; with a limit, the latest that many. A deleted binding has one until it is pruned."""
     with store.read() as tx:
@@ -151,6 +189,15 @@ def history(store: Store, key: Key, limit: int | None = None) -> list[HistoryEnt
         if not entries:
             find(tx, kinds.of_binding(key).name, key)  # A binding that was never decided has none, and is no error.
         return entries
+
+
+def _stored_now(tx: Transaction, given: Sequence[Object]) -> dict[tuple[str, Key], Object]:
+    """What is stored under the kinds and keys of these."""
+    found: dict[tuple[str, Key], Object] = {}
+    for kind in {each.kind for each in given}:
+        stored = table_of(kind).load(tx, [each.key for each in given if each.kind == kind])
+        found |= {(kind, key): each for key, each in stored.items()}
+    return found
 
 
 def _require_distinct(given: Sequence[Object]) -> None:

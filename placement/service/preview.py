@@ -1,18 +1,21 @@
 """Explains decisions against the live fleet, and writes nothing."""
 
 import threading
+from collections.abc import Sequence
 
 from placement.backends.sql.snapshot import Snapshot
 from placement.backends.sql.view import SqlView
 from placement.model import kinds
 from placement.model.binding import Binding
-from placement.model.errors import ConflictError, NotFoundError
+from placement.model.errors import ConflictError, NotFoundError, Problem
 from placement.model.meta import UNREADABLE, Key
+from placement.model.objects import Object
 from placement.model.reports import Explanation
 from placement.model.targets import BindingState
 from placement.planning.explanations import explanation
 from placement.planning.situation import Situation
 from placement.service.admission import admit_binding
+from placement.service.foresight import foreseen_warnings
 from placement.service.loop_options import build_engine, preview_options
 from placement.settings import Settings
 from placement.store import bindings, workloads
@@ -37,6 +40,14 @@ class Preview:
         """What would be decided if this binding were applied."""
         with self._lock, self._store.read() as tx:
             return self._explain(tx, _as_if_applied(tx, binding))
+
+    def warnings(self, objects: Sequence[Object]) -> list[Problem]:
+        """Those that applying these would give."""
+        with self._lock, self._store.read() as tx:
+            self._snapshot.refresh(tx)
+            fleet = {cluster.name: cluster for cluster in self._snapshot.fleet.clusters.values()}
+            stored = bindings.by_key(tx, [each.key for each in objects if isinstance(each, Binding)])
+        return foreseen_warnings(objects, stored, fleet)
 
     def _explain(self, tx: Transaction, state: BindingState) -> Explanation:
         self._snapshot.refresh(tx)

@@ -1,6 +1,6 @@
 """A fleet and its bindings in memory, which take changes as the store does and settle as the daemon does."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import datetime
 from typing import Self
@@ -15,7 +15,7 @@ from placement.model.binding import Binding
 from placement.model.cluster import Cluster, ClusterStatus
 from placement.model.demand import Demand
 from placement.model.dependencies import listed_parents
-from placement.model.errors import InputError
+from placement.model.errors import InputError, Problem
 from placement.model.inventory import Usage, Workload
 from placement.model.meta import Key
 from placement.model.objects import Object
@@ -26,6 +26,7 @@ from placement.planning.outlook import Outlook
 from placement.scheduler.loop import LoopOptions, Scheduler
 from placement.service.admission import admit_binding, admit_cluster, gives_status
 from placement.service.declared_reports import after_report
+from placement.service.foresight import foreseen_warnings
 from placement.service.partial_files import PartialFiles
 from placement.settings import Settings
 from placement.store import bindings, queue, wakeups
@@ -77,6 +78,12 @@ class Rehearsal:
                 self._apply_binding(files.completed(self.backend.state(each.key), each).binding, each.key in unsized)
             else:
                 raise InputError(f"{each.kind} {each.key} has no part in scheduling")
+
+    def warnings(self, objects: Sequence[Object]) -> list[Problem]:
+        """Those that applying these would give."""
+        states = [self.backend.state(each.key) for each in objects if isinstance(each, Binding)]
+        fleet = {cluster.name: cluster for cluster in self.fleet.clusters.values()}
+        return foreseen_warnings(objects, {state.key: state.binding for state in states if state}, fleet)
 
     def delete(self, key: Key) -> None:
         """Delete a binding, as `placement delete` does."""

@@ -1,21 +1,22 @@
 """What if: plays changes through the scheduling loop in memory, and reports what they would move."""
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import UTC, datetime
 from typing import Literal
 
 from placement.model.binding import Binding
 from placement.model.cluster import Cluster
-from placement.model.errors import InputError
+from placement.model.errors import InputError, Problem
 from placement.model.meta import Key
 from placement.model.objects import Object
 from placement.model.reports import Simulation
 from placement.model.selectors import LabelSelector
-from placement.service.differences import binding_change, capacity_changes, capacity_totals
+from placement.service.differences import binding_change, capacity_changes, capacity_totals, removal
 from placement.service.loop_options import build_engine, preview_options
 from placement.service.naming import as_among, as_stored
 from placement.service.rehearsal import Rehearsal
+from placement.service.sets import SetRequest, plan_apply
 from placement.settings import Settings
 from placement.store import workloads
 from placement.store.db.database import Store, Transaction
@@ -57,6 +58,7 @@ class _Scenario:
     unsized: Collection[Key]
     lost: set[str]
     drained: set[str]
+    pruned: Sequence[Key]
 
 
 def simulate(
@@ -71,26 +73,34 @@ def simulate(
     each: Each | None = None,
     profile: str | None = None,
     progress: Callable[[int, int], None] | None = None,
+    as_set: SetRequest | None = None,
+    on_warnings: Callable[[Sequence[Problem]], None] | None = None,
 ) -> list[Simulation]:
     """One simulation, or with `each` one for every single loss on top of the other changes.
 
-    With no store, `objects` are the world as it is. A lost cluster is one that is deleted.
+    With no store, `objects` are the world as it is. A lost cluster is one that is deleted. `as_set` needs the store.
+    `on_warnings` is given those that `apply` would give, before anything is played.
     """
+    pruned: list[Key] = []
     if store:
         with store.read() as tx:
             applied, unsized = as_stored(tx, [*objects, *changes], unsized)
+            if as_set:
+                pruned = [binding.key for binding in plan_apply(tx, applied, as_set).pruning.deleted]
             world = _stored_world(tx, settings, profile, applied)
     else:
         existing = list(objects)
         applied, unsized = as_among(existing, list(changes), unsized)
         world = _given_world(existing, settings, profile)
+    if on_warnings:
+        on_warnings(world.warnings(applied))
     world.settle()
 
     clusters = {cluster.name: cluster for cluster in world.fleet.clusters.values()}
     clusters |= {given.name: given for given in applied if isinstance(given, Cluster)}
     lost = lose.among(clusters.values()) if lose else set()
     drained = drain.among(clusters.values()) if drain else set()
-    common = _Scenario(_title(applied, lost, drained), applied, unsized, lost, drained)
+    common = _Scenario(_title(applied, pruned, lost, drained), applied, unsized, lost, drained, pruned)
     scenarios = _with_each_loss(common, each, clusters) if each else [common]
 
     results = []
@@ -115,10 +125,12 @@ def _stored_world(tx: Transaction, settings: Settings, profile: str | None, appl
     return world
 
 
-def _title(applied: Sequence[Object], lost: set[str], drained: set[str]) -> str:
+def _title(applied: Sequence[Object], pruned: Sequence[Key], lost: set[str], drained: set[str]) -> str:
     steps = []
     if applied:
         steps.append("apply 1 object" if len(applied) == 1 else f"apply {len(applied)} objects")
+    if pruned:
+        steps.append("prune 1 binding" if len(pruned) == 1 else f"prune {len(pruned)} bindings")
     if lost:
         steps.append(f"lose {', '.join(sorted(lost))}")
     if drained:
@@ -139,7 +151,7 @@ def _with_each_loss(common: _Scenario, each: Each, clusters: Mapping[str, Cluste
     scenarios = []
     for group in sorted(members):
         title = "; ".join(filter(None, (common.title, f"lose {each} {group}")))
-        scenarios.append(_Scenario(title, common.applied, common.unsized, common.lost | members[group], common.drained))
+        scenarios.append(replace(common, title=title, lost=common.lost | members[group]))
     return scenarios
 
 
@@ -147,6 +159,8 @@ def _play(world: Rehearsal, scenario: _Scenario) -> Simulation:
     """The world is as it was when this returns."""
     capacity_before = capacity_totals(world.fleet)
     with world.trial() as originals:
+        for key in scenario.pruned:
+            world.delete(key)
         world.apply(scenario.applied, scenario.unsized)
         for name in sorted(scenario.drained):
             world.drain(name)
@@ -160,5 +174,7 @@ def _play(world: Rehearsal, scenario: _Scenario) -> Simulation:
             after = world.backend.state(key)
             if after:
                 changes.append(binding_change(before.state.binding if before else None, after.binding, world.fleet))
+            elif before:
+                changes.append(removal(before.state.binding))
         capacity = capacity_changes(capacity_before, capacity_totals(world.fleet))
     return Simulation(scenario=scenario.title or "no change", changes=tuple(filter(None, changes)), capacity=capacity)

@@ -5,6 +5,8 @@ from collections.abc import Collection, Sequence
 from dataclasses import dataclass, field
 from typing import Generic, Literal
 
+from placement.model.errors import Problem
+from placement.model.kinds import label
 from placement.model.meta import Key
 from placement.model.objects import AnObject, Object
 from placement.settings import Settings
@@ -20,6 +22,13 @@ class Written:
     warnings: tuple[str, ...] = ()
     version_before: str = field(default="", compare=False)
     """The resourceVersion that it had, or nothing if it was created."""
+    before: Object | None = field(default=None, compare=False)
+    """The object that it would replace. Only the dry run of an apply gives it, and only where something changes."""
+
+    @property
+    def problems(self) -> list[Problem]:
+        """The warnings, each with the name of the object."""
+        return [Problem(warning, place=label(self.object)) for warning in self.warnings]
 
 
 class Writer(ABC, Generic[AnObject]):

@@ -58,6 +58,13 @@ def resources(tx: Transaction, keys: Sequence[Key]) -> dict[Key, Workload]:
     return {Key(*row[:2]): Workload(*row[2:]) for row in rows}
 
 
+def of_resources_called(tx: Transaction, name: str, namespaces: Sequence[str]) -> list[Binding]:
+    """The bindings in these namespaces whose resource has this name, whatever its kind."""
+    query = select(_of.namespace, _of.name).where(_of.namespace.in_(namespaces), _of.workload_name == name)
+    found = by_key(tx, [Key(*row) for row in tx.execute(query)])
+    return [found[key] for key in sorted(found)]
+
+
 def eligibility_digest(tx: Transaction, key: Key) -> str:
     """Of the spec that was last written, even if that can no longer be read."""
     query = select(_of.eligibility).where(_of.namespace == key.namespace, _of.name == key.name)

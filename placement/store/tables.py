@@ -286,6 +286,15 @@ required_by = Table(
     Index(None, "namespace", "name"),
 )
 
+# The sets that a binding was applied in. `scope` is the namespace that the apply was limited to, or empty.
+binding_sets = Table(
+    "binding_sets",
+    metadata,
+    _binding(),
+    Column("name", Text, primary_key=True, index=True),
+    Column("scope", Text, primary_key=True),
+)
+
 binding_labels = Table(
     "binding_labels",
     metadata,

@@ -76,6 +76,16 @@ def test_any_name_gives_a_valid_name_of_its_own(cli, file_of):
         assert alone.out == f"clusterresourcebinding {given[name]} unchanged\n"
 
 
+def test_a_workload_may_have_the_longest_name(cli, file_of):
+    result = cli("schedule", "-f", file_of(FLEET, *app(deployment("a." * 126 + "a", 2))), "-o", "json")
+    assert list(result.targets.values()) == [{"a": 2}]
+
+
+@pytest.mark.parametrize(("api", "name"), [("v1/ConfigMap", "{{ name }}"), ("v1/ConfigMap", "a" * 254), (ROLE, "a/b")])
+def test_a_name_that_kubernetes_refuses_is_refused(cli, file_of, api, name):
+    assert "is not valid" in cli("render", "-f", file_of(*app(resource(api, name))), status=2).err
+
+
 def test_a_name_with_nothing_in_its_way_is_the_released_one(cli, file_of):
     rendered = cli("render", "-f", file_of(*app(resource(ROLE, "system:View"), KNATIVE)), "-o", "json")
     assert sorted(names(rendered).values()) == ["system.view-clusterrole", "w-service"]

@@ -2,7 +2,7 @@
 
 import re
 import sys
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from functools import cache
 from itertools import islice
 from typing import TYPE_CHECKING, Any
@@ -27,9 +27,9 @@ def show_data(data: Any, output: Format) -> None:
     show_bytes(_as_yaml([data]) if output is Format.YAML else _as_indented_json(data))
 
 
-def show_list(items: Iterable[Any], output: Format) -> None:
+def show_list(items: Iterable[Any], output: Format, more_fields: Mapping[str, Any] | None = None) -> None:
     """Print plain data as the items of a `kind: List`."""
-    show_data({"apiVersion": "v1", "kind": "List", "items": list(items)}, output)
+    show_data({"apiVersion": "v1", "kind": "List", "items": list(items), **(more_fields or {})}, output)
 
 
 def show_objects(objects: Iterable["Model"], output: Format) -> None:

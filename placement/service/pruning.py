@@ -1,0 +1,131 @@
+"""Works out which of a set's bindings are to be deleted, and which have to stay. It reads, and writes nothing."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from placement.manifests.omissions import Unbound
+from placement.model.binding import Binding
+from placement.model.dependencies import declared_resources, listed_parents, needs
+from placement.model.errors import InputError, Problem
+from placement.model.inventory import Workload
+from placement.model.meta import Key
+from placement.propagation.names import Identity, identity_of
+from placement.store import bindings, dependencies, sets
+from placement.store.db.database import Transaction
+from placement.store.sets import Membership
+
+
+class Kept(NamedTuple):
+    """A binding that a set no longer makes, and why it is not deleted."""
+
+    binding: Binding
+    reason: str
+
+
+@dataclass(frozen=True, slots=True)
+class Pruning:
+    """What becomes of the bindings that a set no longer makes. Each list is in order of key."""
+
+    deleted: Sequence[Binding] = ()
+    kept: Sequence[Kept] = ()
+    ended: Sequence[Membership] = ()
+    """The memberships of those that live on in another set. The rest of `kept` stay, for a later prune to delete."""
+
+
+def plan_pruning(
+    tx: Transaction, dropped: Collection[Membership], given: Sequence[Binding] = (), unbound: Sequence[Unbound] = ()
+) -> Pruning:
+    """`dropped` are the memberships that the set gives up, and `given` the bindings that are applied along with that.
+
+    Raises InputError if a binding would be deleted although its resource is among the `unbound`.
+    """
+    stale = bindings.by_key(tx, {each.key for each in dropped})
+    other_sets = _other_sets(tx, dropped)
+    reasons = {key: f"it is also in set {', '.join(names)}" for key, names in other_sets.items()}
+    orphans = {key: binding for key, binding in stale.items() if key not in reasons}
+    _require_gone_from_files(orphans.values(), given, unbound)
+
+    for key, binding in orphans.items():
+        if binding.unreadable:
+            reasons[key] = "it cannot be read, so what needs it is not known; delete it by name"
+    unwanted = {key: binding for key, binding in orphans.items() if key not in reasons}
+    for key, parent in _still_needed(tx, unwanted, given).items():
+        reasons[key] = f"{parent} needs it"
+
+    return Pruning(
+        deleted=[stale[key] for key in sorted(stale) if key not in reasons],
+        kept=[Kept(stale[key], reasons[key]) for key in sorted(reasons)],
+        ended=[each for each in dropped if each.key in other_sets],
+    )
+
+
+def _other_sets(tx: Transaction, dropped: Collection[Membership]) -> dict[Key, list[str]]:
+    """The sets that each of these bindings would still be in."""
+    remaining = set(sets.of_bindings(tx, {each.key for each in dropped})).difference(dropped)
+    found = defaultdict(list)
+    for each in sorted(remaining):
+        found[each.key].append(f"{each.set_name} (-n {each.scope})" if each.scope else each.set_name)
+    return found
+
+
+def _require_gone_from_files(stale: Collection[Binding], given: Sequence[Binding], unbound: Sequence[Unbound]) -> None:
+    """A resource that is still there has most likely lost its policy by mistake, as through a mistyped label."""
+    if not (stale and unbound):
+        return
+    in_files = {}
+    for each in unbound:
+        in_files[each.namespace, Identity.of(each.api_version.rpartition("/")[0], each.kind, each.name)] = each
+    for binding in given:  # The files may hold both a manifest and a ready-made binding for it.
+        in_files.pop((binding.key.namespace, identity_of(binding)), None)
+
+    problems = []
+    for binding in sorted(stale, key=lambda each: each.key):
+        resource = in_files.get((binding.key.namespace, identity_of(binding)))
+        never_had_a_policy = binding.spec.only_follows
+        if resource and not never_had_a_policy:
+            message = (
+                f"{resource.kind} {resource.name} is still in the files but no policy gives it a binding, so "
+                f"{binding.key} would be pruned; restore its policy, remove its manifest, or delete the binding by name"
+            )
+            problems.append(Problem(message, place=resource.place))
+    if problems:
+        raise InputError(problems)
+
+
+def _still_needed(tx: Transaction, unwanted: Mapping[Key, Binding], given: Sequence[Binding]) -> dict[Key, Key]:
+    """For each unwanted binding that a remaining one needs, one such parent. What is kept keeps what it needs too."""
+    parents = _parents(tx, unwanted, given)
+    needed: dict[Key, Key] = {}
+    while True:
+        to_be_deleted = unwanted.keys() - needed.keys()
+        remaining = {key: parents[key] - to_be_deleted for key in to_be_deleted}
+        newly_needed = {key: min(keys) for key, keys in remaining.items() if keys}
+        if not newly_needed:
+            return needed
+        needed |= newly_needed
+
+
+def _parents(tx: Transaction, unwanted: Mapping[Key, Binding], given: Sequence[Binding]) -> dict[Key, set[Key]]:
+    """The bindings that need each of the unwanted ones, once `given` are applied."""
+    if not unwanted:
+        return {}
+    declaring: dict[Workload, list[Key]] = defaultdict(list)
+    declaring |= dependencies.declaring(tx, {binding.workload for binding in unwanted.values()})
+    for binding in given:
+        for resource in declared_resources(binding):
+            declaring[resource].append(binding.key)
+
+    candidates = {key: listed_parents(binding).union(declaring[binding.workload]) for key, binding in unwanted.items()}
+    stored = bindings.by_key(tx, set().union(*candidates.values()))
+    applied = stored | {binding.key: binding for binding in given}
+
+    def keeps(parent: Key, dependency: Binding) -> bool:
+        # Its pods on the cluster that it is leaving were made from the earlier manifest.
+        is_draining = parent in stored and bool(stored[parent].spec.graceful_eviction_tasks)
+        if is_draining and parent in listed_parents(dependency):
+            return True
+        return parent in applied and needs(applied[parent], dependency)
+
+    return {key: {parent for parent in keys if keeps(parent, unwanted[key])} for key, keys in candidates.items()}
