@@ -4,7 +4,8 @@ import pytest
 
 from tests.builders import cluster, groups
 from tests.support import objects
-from tests.support.applications import policy, service, written
+from tests.support.applications import policy, written
+from tests.support.objects import service
 
 APIS = ["apps/v1/Deployment", "v1/ConfigMap", "v1/Secret", "v1/Service"]
 FLEET = [cluster("a", 4, 4, apis=APIS), cluster("b", 64, apis=APIS)]

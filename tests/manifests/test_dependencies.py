@@ -7,7 +7,8 @@ import yaml
 
 from tests.builders import EQUAL, binding, groups, on_only, spread
 from tests.support import objects
-from tests.support.applications import ingress, manifest, policy, service
+from tests.support.applications import ingress, manifest, policy
+from tests.support.objects import service
 
 POD = yaml.safe_load("""
 serviceAccountName: runner

@@ -11,8 +11,9 @@ from placement.service.consumers import listed_targets
 from placement.service.simulate import simulate
 from tests.builders import EQUAL, binding, cluster, groups, on_only
 from tests.support import objects
-from tests.support.applications import ingress, policy, service, written
+from tests.support.applications import ingress, policy, written
 from tests.support.live import running
+from tests.support.objects import service
 
 APIS = ["apps/v1/Deployment", "v1/ConfigMap", "v1/Secret", "v1/Service", "networking.k8s.io/v1/Ingress"]
 WEB = objects.workload("Deployment", "web", 2, volumes=[{"name": "v", "configMap": {"name": "conf"}}])

@@ -14,11 +14,6 @@ def policy(*selected, name="p", **spec):
     return manifest("policy.karmada.io/v1alpha1/PropagationPolicy", name, spec={"resourceSelectors": selectors, **spec})
 
 
-def service(name, **selector):
-    made = manifest("v1/Service", name, spec={"selector": selector, "ports": [{"port": 80}]})
-    return made | {"metadata": {"name": name, "namespace": "default"}}
-
-
 def ingress(name, backend, secret):
     paths = [{"backend": {"service": {"name": backend}}}]
     spec = {"rules": [{"http": {"paths": paths}}], "tls": [{"secretName": secret}]}

@@ -108,6 +108,10 @@ def secret(name, *, namespace="default"):
     return _object("v1", "Secret", name, namespace, stringData={"password": "example"})
 
 
+def service(name, *, namespace="default", **selector):
+    return _object("v1", "Service", name, namespace, spec={"selector": selector, "ports": [{"port": 80}]})
+
+
 def quota(hard, used, *, name="limits", namespace="default", **spec):
     status = {"hard": hard, "used": used}
     return _object("v1", "ResourceQuota", name, namespace, spec={"hard": hard, **spec}, status=status)

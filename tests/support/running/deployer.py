@@ -19,14 +19,16 @@ from tests.support.running.pods import qualified
 Render = Callable[[Document, Document], Document]
 
 _POLL_SECONDS = 0.5
-_SCALED_KINDS = ("Deployment", "ReplicaSet", "ReplicationController", "StatefulSet")
 
 
 def with_replicas(manifest: Document, target: Document) -> Document:
-    """What Kustomize's `replicas` does in config/consumers/argocd.yaml."""
-    if "replicas" not in target or manifest["kind"] not in _SCALED_KINDS:
+    """What the patches in config/consumers do. They leave alone what is deployed along with the workload."""
+    if "replicas" not in target or "template" not in manifest.get("spec", ()):
         return manifest
-    return manifest | {"spec": manifest["spec"] | {"replicas": target["replicas"]}}
+    counts = {"parallelism" if manifest["kind"] == "Job" else "replicas": target["replicas"]}
+    if "completions" in target:
+        counts["completions"] = target["completions"]
+    return manifest | {"spec": manifest["spec"] | counts}
 
 
 @dataclass

@@ -52,7 +52,7 @@ class RunningMember(Member):
         return self.request("GET", location(document), allow=(404,))["kind"] != "Status"
 
     def mirror(self, kind: str) -> Mirror:
-        """The local copy of its objects of the kind Pod, ConfigMap or Secret."""
+        """The local copy of its objects of the kind Pod, ConfigMap, Secret or Service."""
         return self._mirrors[kind]
 
     def catch_up(self) -> None:
@@ -162,12 +162,14 @@ class RunningMember(Member):
         pod = objects.pod("marker", namespace=_MARKERS, schedulerName="none")
         config_map = objects.config_map("marker", namespace=_MARKERS)
         secret = objects.secret("marker", namespace=_MARKERS)
-        self._create_lasting(pod, config_map, secret)
+        service = objects.service("marker", namespace=_MARKERS)
+        self._create_lasting(pod, config_map, secret, service)
         self.set_status(pod, {"phase": "Succeeded"})
         self._mirrors = {
             "Pod": Mirror(self, pod, Pod.read),
             "ConfigMap": Mirror(self, config_map, lambda document: _dependency("ConfigMap", document)),
             "Secret": Mirror(self, secret, lambda document: _dependency("Secret", document)),
+            "Service": Mirror(self, service, lambda document: _dependency("Service", document)),
         }
         self.kubelet = Kubelet(self, self.mirror("Pod"))
 

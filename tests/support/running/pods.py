@@ -9,7 +9,7 @@ from tests.support.kube import Document
 
 
 class Dependency(NamedTuple):
-    """A ConfigMap or a Secret."""
+    """A ConfigMap, a Secret or a Service."""
 
     kind: str
     namespace: str

@@ -9,7 +9,7 @@ from tests.support.running.member import RunningMember
 from tests.support.running.mirror import Change
 from tests.support.running.pods import Dependency, Pod, qualified
 
-_KINDS = ("Pod", "ConfigMap", "Secret")
+_KINDS = ("Pod", "ConfigMap", "Secret", "Service")
 
 
 class Recording:
@@ -61,6 +61,22 @@ class Recording:
             elif after is None:
                 lost |= {(pod.workload, before) for pod in pods.values() if pod.running and before in pod.needs}
         return waited | lost
+
+    def ran_without(self, member: RunningMember, workload: str, dependency: Dependency) -> bool:
+        """Whether a pod of it ever ran while this did not exist. That suits a Service, which no kubelet waits for."""
+        member.catch_up()
+        name = qualified(workload)
+        running = {pod.uid for pod in self._pods_at_first(member) if pod.workload == name and pod.running}
+        exists = dependency in self._snapshots[member, dependency.kind][0]
+        for _, before, after in sorted(self._changes(member, "Pod", dependency.kind), key=_revision):
+            if running and not exists:
+                return True
+            changed = after or before
+            if changed == dependency:
+                exists = after is not None
+            elif isinstance(changed, Pod) and changed.workload == name:
+                running = running | {changed.uid} if after and after.running else running - {changed.uid}
+        return bool(running) and not exists
 
     def _pods_at_first(self, member: RunningMember) -> list[Pod]:
         pods, _ = self._snapshots[member, "Pod"]
