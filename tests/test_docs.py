@@ -84,3 +84,9 @@ def test_every_link_leads_somewhere(path):
         if anchor:
             headings = re.findall(r"^#+ (.*)", linked.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", each.lower()).replace(" ", "-") for each in headings]
+
+
+def test_the_example_application_is_placed_as_printed(tmp_path, run_cli):
+    (tmp_path / "shop.yaml").write_text(blocks("applications.md", "yaml")[0])
+    done = run_cli("schedule", "-f", ROOT / "config/examples/fleet.yaml", "-f", tmp_path / "shop.yaml")
+    assert (done.stdout, done.stderr) == (blocks("applications.md", "text")[0].partition("\n")[2], "")
