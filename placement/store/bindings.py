@@ -137,6 +137,7 @@ def _put(tx: Transaction, writes: Sequence[BindingWrite]) -> list[Binding]:
 
     by_id = {ids[key]: write for key, write in zip(keys, writes, strict=True)}
     _put_labels(tx, by_id)
+    _put_completions(tx, by_id)
     dependencies.put(tx, {its_id: (old.binding if old else None, new.binding) for its_id, (old, new) in by_id.items()})
     targets.put_by_id(tx, list(_changed_targets(by_id)))
     log.add(tx, entries)
@@ -165,6 +166,7 @@ def _row(binding: Binding, revision: int, document: str) -> Row:
         "message": scheduled and scheduled.message,
         "since": scheduled and scheduled.last_transition_time,
         "overcommitted": binding.condition(OVERCOMMITTED) is not None,
+        "indivisible": spec.is_indivisible,
         "document": document,
         "checksum": documents.checksum(document, footprint),
     }
@@ -185,6 +187,23 @@ def _put_labels(tx: Transaction, writes: Mapping[int, BindingWrite]) -> None:
     if outdated:
         tx.execute(tables.binding_labels.delete().where(tx.among(tables.binding_labels.c.binding_id, outdated)))
     tx.insert_many(tables.binding_labels, rows)
+
+
+def _put_completions(tx: Transaction, writes: Mapping[int, BindingWrite]) -> None:
+    """Where a Job's shares changed, replace all of its rows."""
+    outdated: list[int] = []
+    rows: list[Row] = []
+    for binding_id, (old, new) in writes.items():
+        shares = new.binding.status.extensions.completions
+        if old is not None:
+            if old.binding.status.extensions.completions == shares and not old.binding.unreadable:
+                continue
+            outdated.append(binding_id)
+        by_cluster = {share.cluster: share.completions for share in shares}  # An import may list a cluster twice.
+        rows += ({"binding_id": binding_id, "cluster": name, "completions": by_cluster[name]} for name in by_cluster)
+    if outdated:
+        tx.execute(tables.completion_shares.delete().where(tx.among(tables.completion_shares.c.binding_id, outdated)))
+    tx.insert_many(tables.completion_shares, rows)
 
 
 def _changed_targets(writes: Mapping[int, BindingWrite]) -> Iterator[tuple[int, str, Target | None]]:

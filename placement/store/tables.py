@@ -247,6 +247,7 @@ bindings = Table(
     Column("review_at", UtcTime, index=True),  # When one of its timers is due.
     Column("document", Text, nullable=False),
     Column("overcommitted", Boolean, nullable=False, server_default="0"),  # It has the condition Overcommitted.
+    Column("indivisible", Boolean, nullable=False, server_default="0"),  # Its replicas are whole sets of components.
     Column("lacks", Text),  # JSON: how much room it waits for. Null where any more room is worth a retry.
     _checksum(),
     UniqueConstraint("namespace", "name"),
@@ -293,6 +294,15 @@ binding_sets = Table(
     _binding(),
     Column("name", Text, primary_key=True, index=True),
     Column("scope", Text, primary_key=True),
+)
+
+# A copy of `status.extensions.completions`, for the view `placements`.
+completion_shares = Table(
+    "completion_shares",
+    metadata,
+    _binding(),
+    Column("cluster", Text, primary_key=True),
+    Column("completions", Integer, nullable=False),
 )
 
 binding_labels = Table(

@@ -4,6 +4,7 @@ from urllib.parse import parse_qs, urlsplit
 
 import pytest
 import yaml
+from sqlalchemy import text
 
 from placement.api import consumers
 from placement.service import maintenance
@@ -147,6 +148,11 @@ def test_a_result_of_150_clusters_is_read_whole_while_it_changes(each_api):
     assert read() == [results[1]] * 3
 
 
+def in_view(api, columns):
+    with api.store.read() as tx:
+        return sorted(map(tuple, tx.execute(text(f"SELECT {columns} FROM placements"))))
+
+
 def divided_job(name, **fields):
     return binding(name, 3, None, EQUAL, api="batch/v1/Job", extensions={"completions": 10}, **fields)
 
@@ -155,6 +161,7 @@ def test_each_cluster_gets_its_share_of_a_jobs_completions(each_api):
     each_api.apply(*(cluster(name, apis=["batch/v1/Job"]) for name in "ab"), divided_job("web"))
     each_api.settle()
     assert sorted((each["replicas"], each["completions"]) for each in listed(each_api)) == [(1, 3), (2, 7)]
+    assert in_view(each_api, "replicas, completions, indivisible") == [(1, 3, False), (2, 7, False)]
 
 
 def test_a_set_of_components_gets_no_replica_count(api):
@@ -162,6 +169,7 @@ def test_a_set_of_components_gets_no_replica_count(api):
     api.apply(cluster("a"), binding("web", api="apps/v1/Deployment", components=parts))
     api.settle()
     assert ["replicas" in each for each in listed(api)] == [False]
+    assert in_view(api, "replicas, completions, indivisible") == [(1, None, True)]
 
 
 def example(api, file):

@@ -61,3 +61,14 @@ def test_without_the_flag_one_warning_and_one_note_tell_of_it(cli, app):
     assert "Deployment default/w could end up on a cluster without ConfigMap conf, Service w; set prop" in warning
     assert note.startswith("note: no policy selects these dependencies")
     assert note.endswith(": Secret default/key")
+
+
+def test_pruning_takes_a_service_that_left_the_files_and_keeps_what_is_still_needed(cli, app, tmp_path):
+    cli("apply", "-f", app(propagateDeps=True), "--set", "shop")
+    cli("sync")
+    rules = policy(*SELECTED, placement={"clusterAffinities": groups("a", "b")}, propagateDeps=True)
+    fewer = written(tmp_path / "fewer.yaml", WEB, objects.config_map("conf"), rules)
+    cli("apply", "-f", fewer, "--set", "shop", "--prune", "--warnings-as-errors")
+    cli("sync")
+    assert TOGETHER.keys() - cli("get", "bindings", "-o", "json").targets.keys() == {"w-service"}
+    assert "configured" not in cli("apply", "-f", fewer, "--set", "shop", "--prune").out
