@@ -174,6 +174,9 @@ class _Loader:
             self._policies[document] = policy
             for field, message in rule_cautions(policy.spec.placement, policy.spec.failover):
                 self._warnings.append(document.problem(message, field))
+            if policy.spec.activation_preference == "Lazy":
+                message = "has no effect: an edited policy moves its workloads as soon as the files are applied"
+                self._warnings.append(document.problem(message, ("spec", "activationPreference")))
 
     def _pass_over(self, document: Document, kind: str) -> None:
         """For a kind in one of Karmada's groups that is neither stored nor a propagation policy."""
@@ -192,7 +195,7 @@ class _Loader:
         distinct = {}
         for document, resource in zip(self._resources, resources, strict=True):
             if not resource.name:
-                self._warnings.append(document.problem(f"{resource.kind} skipped: it has only a generateName"))
+                self._warnings.append(_nameless(document, resource))
             elif self._is_first(document, resource.group_kind, Key(resource.namespace, resource.name), document.value):
                 distinct[document] = resource
         return distinct
@@ -207,6 +210,8 @@ class _Loader:
         def placed(finding: Finding) -> Problem:
             return document_of[finding.subject].problem(finding.message, finding.field)
 
+        if propagation.errors:  # No warning is shown with an error, and these may be its cause.
+            self._problems += [_nameless(document, each) for document, each in self._resources.items() if not each.name]
         self._problems += map(placed, propagation.errors)
         self._warnings += map(placed, propagation.warnings)
         return propagation
@@ -221,6 +226,10 @@ class _Loader:
         else:
             self._problems.append(document.problem(f"{kind} {key} is also at {first.place()}, and differs; keep one"))
         return False
+
+
+def _nameless(document: Document, resource: Resource) -> Problem:
+    return document.problem(f"{resource.kind} skipped: it has only a generateName")
 
 
 def _said_once(caution: Caution, documents: list[Document]) -> Problem:

@@ -29,6 +29,8 @@ def object_cautions(given: Object) -> Iterator[Caution]:
     if not isinstance(given, Binding):
         return
     spec = given.spec
+    if spec.has_several_components and (spec.replicas or 0) > 1:
+        yield ("spec", "replicas"), "has no effect: several components are placed as one set; give each its replicas"
     if spec.placement is not None:
         yield from rule_cautions(spec.placement, spec.failover)
         if not spec.is_workload and spec.placement.strategy is not Strategy.DUPLICATED and has_counted_kind(given):

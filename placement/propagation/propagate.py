@@ -52,7 +52,7 @@ def propagate(
     policy_of = {resource: matching[0] for resource, matching in candidates.items() if matching}
     needs = find_needs(independent, policy_of)
     needed, parents = needed_resources(needs), parents_of(needs)
-    bound_already = {binding.workload for binding in given_bindings}
+    bound_already = {binding.workload for binding in given_bindings} if needed else set()
 
     attached = set()
     for resource in independent:

@@ -215,6 +215,18 @@ def test_a_binding_that_lacks_its_count_or_its_placement_gets_a_warning(run):
     assert "spec.placement: is missing" in run("render", binding(resource=SEEN_BY_KARMADA, replicas=2)).err
 
 
+def test_a_field_that_would_bear_on_placement_and_has_no_effect_gets_a_warning(run):
+    lazy = run("render", DEPLOYMENT, policy(activationPreference="Lazy"))
+    assert "spec.activationPreference: has no effect" in lazy.err
+    components = [{"name": "head", "replicas": 1}, {"name": "worker", "replicas": 4}]
+    assert "spec.replicas: has no effect" in run("render", binding(replicas=5, components=components)).err
+
+
+def test_a_workload_that_was_skipped_is_named_when_that_leaves_its_policy_with_none(run):
+    refused = run("render", DEPLOYMENT | {"metadata": {"generateName": "web-"}}, policy(), status=2)
+    assert "Deployment skipped: it has only a generateName" in refused.err
+
+
 @pytest.mark.parametrize(
     ("toleration", "failover", "warns"),
     [
