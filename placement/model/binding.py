@@ -220,6 +220,10 @@ class BindingSpec(Model):
                 raise ValueError(
                     f"extensions.pods[{index}].component {details.component!r} is not the name of one of the components"
                 )
+            others = set(names) - {details.component} if self.has_several_components else set()
+            unknown = [name for rule in details.apart_from for name in rule.components if name not in others]
+            if unknown:
+                raise ValueError(f"extensions.pods[{index}].apartFrom: {unknown[0]!r} is not another of the components")
 
     @property
     def rules(self) -> Placement:

@@ -31,6 +31,13 @@ class InitContainerResources(ContainerResources):
     sidecar: Flag = False
 
 
+class ApartFrom(Value):
+    """Required anti-affinity to the pods of other components: none of those may share this node label's value."""
+
+    topology_key: LabelKey
+    components: Annotated[tuple[Word, ...], Field(max_length=64)]
+
+
 class PodDetails(Value):
     """More about the pod of one component. With no `containers`, its limits are not known."""
 
@@ -42,6 +49,7 @@ class PodDetails(Value):
     runtime_class_name: Word = ""
     host_ports: tuple[HostPort, ...] = ()
     anti_affinity_topology_keys: Annotated[tuple[LabelKey, ...], Field(max_length=64)] = ()
+    apart_from: Annotated[tuple[ApartFrom, ...], Field(max_length=64)] = ()
     has_active_deadline: Flag = False
     has_cross_namespace_affinity: Flag = False
 

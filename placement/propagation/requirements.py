@@ -1,5 +1,6 @@
 """What one replica of a workload asks of a cluster, in the fields of a binding."""
 
+from collections import defaultdict
 from collections.abc import Mapping
 from typing import Any
 
@@ -7,7 +8,7 @@ from placement.model.pod_details import POD_ANNOTATION, REQUESTS_ONLY
 from placement.model.pods import pod_host_ports, pod_requests
 from placement.model.quantity import amounts, quantities
 from placement.propagation import kubernetes as k8s
-from placement.propagation.workloads.pods import ComponentSet
+from placement.propagation.workloads.pods import Component, ComponentSet
 
 _NAMESPACE_NAME = "kubernetes.io/metadata.name"
 _JOB_NAME_LABELS = ("job-name", "batch.kubernetes.io/job-name")
@@ -38,7 +39,8 @@ def component_fields(component_set: ComponentSet, namespace: str) -> tuple[list[
         pod, labels = component.template.spec, component.template.metadata.labels
         requirements = _requirements(pod, namespace)
         components.append({"name": component.name, "replicas": component.replicas, "replicaRequirements": requirements})
-        pods.append({"component": component.name, **_details(pod, labels, namespace)})
+        apart = without_empty({"apartFrom": _apart_from(component, component_set, namespace)})
+        pods.append({"component": component.name, **_details(pod, labels, namespace), **apart})
     # Without the mark, a single component would be taken for replicas that can be divided.
     return components, without_empty({"pods": pods, "indivisible": len(components) == 1})
 
@@ -92,6 +94,28 @@ def _details(pod: k8s.PodSpec, labels: Mapping[str, str], namespace: str) -> dic
         "hasCrossNamespaceAffinity": any(term.namespaces or term.namespace_selector is not None for term in terms),
     }
     return without_empty(details)
+
+
+def _apart_from(own: Component, component_set: ComponentSet, namespace: str) -> list[dict[str, Any]]:
+    """For each topology key, the other components that this one's required anti-affinity selects."""
+    selected: dict[str, set[str]] = defaultdict(set)
+    labels = own.template.metadata.labels
+    for term in own.template.spec.affinity.pod_anti_affinity.required_during_scheduling_ignored_during_execution:
+        for other in component_set.components:
+            if other is not own and _selects_other_pods(term, labels, other.template.metadata.labels, namespace):
+                selected[term.topology_key].add(other.name)
+    return [{"topologyKey": key, "components": sorted(selected[key])} for key in sorted(selected)]
+
+
+def _selects_other_pods(
+    term: k8s.PodAffinityTerm, own: Mapping[str, str], labels: Mapping[str, str], namespace: str
+) -> bool:
+    """Whether the term of a pod with its `own` labels is about the pods that have these."""
+    if term.label_selector is None or not term.label_selector.matches(labels):
+        return False
+    are_alike = all(labels.get(key) == own[key] for key in term.match_label_keys if key in own)
+    differ = all(labels.get(key) != own[key] for key in term.mismatch_label_keys if key in own)
+    return are_alike and differ and _covers(term, namespace)
 
 
 def _resources(given: k8s.Resources | None) -> dict[str, Any]:

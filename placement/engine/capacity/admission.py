@@ -12,7 +12,7 @@ from placement.model.base import Value
 from placement.model.binding import NodeClaim
 from placement.model.demand import PodSet, sum_over_pods
 from placement.model.inventory import LimitRangeItem, RuntimeClass
-from placement.model.pod_details import ContainerResources, PodDetails
+from placement.model.pod_details import ApartFrom, ContainerResources, PodDetails
 from placement.model.pods import pod_total, poolable
 from placement.model.ports import HostPort
 from placement.model.quantity import (
@@ -81,7 +81,13 @@ class AdmittedPod:
     host_ports: tuple[HostPort, ...]
     apart_by: tuple[str, ...]
     """The node labels in whose value any two of the workload's pods must differ."""
+    apart_from: tuple[ApartFrom, ...]
     rejection: Rejection | None
+
+    def keys_apart(self, other: "AdmittedPod") -> list[str]:
+        """The node labels in which it must differ from a pod of another component. Either may ask for that."""
+        own = [rule.topology_key for rule in self.apart_from if other.component in rule.components]
+        return own + [rule.topology_key for rule in other.apart_from if self.component in rule.components]
 
     @property
     def is_exclusive(self) -> bool:
@@ -161,6 +167,7 @@ def _admitted_pod(component: PodSet, rules: PodRules) -> AdmittedPod:
         node_claim=_node_claim(requirements.node_claim, sized.requests, runtime, rules),
         host_ports=details.host_ports,
         apart_by=details.anti_affinity_topology_keys,
+        apart_from=details.apart_from,
         rejection=rejection,
     )
 

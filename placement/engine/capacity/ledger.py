@@ -163,7 +163,9 @@ class Capacity:
         loads = reserved_loads(reservation, self.rules.replica(slot, demand))
         # New pods are packed without regard to the running ones, which matters where they must keep away from those.
         partly_runs = demand.is_set and missing_pods(reservation) < demand.request[PODS]
-        if not any(load.is_growth or (partly_runs and load.pod.apart_by) for load in loads):
+        details = [each.details for each in demand.components]
+        must_keep_away = partly_runs and any(each.anti_affinity_topology_keys or each.apart_from for each in details)
+        if not (must_keep_away or any(load.is_growth for load in loads)):
             return not self._fits(slot, key, reservation)
 
         wanted = times(demand.request, reservation.replicas)

@@ -24,7 +24,9 @@ def set_obstacles(nodes: Nodes, replica: Replica, slot: int) -> list[str]:
         return []
     when = " if other components are scheduled before it" if found.crowded_out else ""
     count = f"component {found.pod.component}: {found.fitting} of {found.pod.per_replica} pods fit{when}"
-    return [count, *obstacles(nodes, found.pod, slot)]
+    shunned = [pod.component for pod in replica.pods if pod.keys_apart(found.pod)][:_MOST_NAMED]
+    apart = [f"anti-affinity keeps it away from {', '.join(shunned)}"] if shunned and found.crowded_out else []
+    return [count, *obstacles(nodes, found.pod, slot), *apart]
 
 
 def obstacles(nodes: Nodes, pod: AdmittedPod, slot: int) -> list[str]:

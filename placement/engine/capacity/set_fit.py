@@ -14,9 +14,9 @@ from typing import NamedTuple
 
 import numpy as np
 
-from placement.engine.arrays import Ints, Mask, fill_in_turn, zeros
+from placement.engine.arrays import UNLIMITED, Ints, Mask, fill_in_turn, where, zeros
 from placement.engine.capacity.admission import AdmittedPod
-from placement.engine.capacity.exclusion import count_apart, one_a_domain
+from placement.engine.capacity.exclusion import beside, count_apart, one_a_domain
 from placement.engine.capacity.node_set import NodeSet
 from placement.model.quantity import CPU, Amounts, divided_up
 
@@ -83,14 +83,14 @@ def arrangement(site: Site, parts: Sequence[Part]) -> dict[AdmittedPod, Ints]:
 @lru_cache(maxsize=4096)
 def places_to_be_safe(components: tuple[tuple[AdmittedPod, int], ...]) -> list[int]:
     """For each component with its number of pods: the places that it needs, and all that the others could spoil."""
-    return [
-        sum(pods * _places_spoiled(other.request, pod.request) for other, pods in components) for pod, _ in components
-    ]
+    return [sum(pods * _places_spoiled(other, pod) for other, pods in components) for pod, _ in components]
 
 
-def _places_spoiled(by: Amounts, of: Amounts) -> int:
-    """The most places for pods of one size that a pod of another can take from a node. By `pods`, it is at least 1."""
-    return max(divided_up(by.get(resource, 0), units) for resource, units in of.items())
+def _places_spoiled(by: AdmittedPod, of: AdmittedPod) -> int:
+    """The most places for pods of one component that a pod of another can take. By `pods`, it is at least 1."""
+    if by.keys_apart(of):
+        return UNLIMITED
+    return max(divided_up(by.request.get(resource, 0), units) for resource, units in of.request.items())
 
 
 def _risky_orders(site: Site, parts: Sequence[Part]) -> Iterator[list[Part]]:
@@ -121,12 +121,22 @@ def _play(site: Site, order: Sequence[Part]) -> list[Ints]:
         for earlier, counts in zip(order, placed, strict=False):
             if _ports_clash(earlier.pod, part.pod):
                 places[(counts > 0) & ~site.unlisted] = 0
-        after_one = {resource: column - part.pod.request.get(resource, 0) for resource, column in free.items()}
-        harms_last = _places_left(last, after_one) < _places_left(last, free)
-        placed.append(_choose(now, part, places, harms_last))
+            keys = earlier.pod.keys_apart(part.pod)
+            if keys:
+                places[beside(site.nodes, keys, where(counts > 0).tolist())] = 0
+        placed.append(_choose(now, part, places, favoured=_harms(part.pod, last, free)))
         for resource in part.pod.request.keys() & free.keys():
             free[resource] -= placed[-1] * part.pod.request[resource]
     return placed
+
+
+def _harms(pod: AdmittedPod, other: Part, free: Mapping[str, Ints]) -> Mask:
+    """The nodes on which one such pod would cost another component a place."""
+    places = _places_left(other, free)
+    if _ports_clash(pod, other.pod) or pod.keys_apart(other.pod):
+        return places > 0
+    after_one = {resource: column - pod.request.get(resource, 0) for resource, column in free.items()}
+    return _places_left(other, after_one) < places
 
 
 def _places_left(part: Part, free: Mapping[str, Ints]) -> Ints:

@@ -7,10 +7,15 @@ import pytest
 from placement.engine.decide import Engine
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Request
+from placement.manifests.typed import read_as
 from placement.model.demand import Demand, decode_demand, encode_demand
+from placement.model.errors import InputError
 from placement.model.inventory import Usage
 from placement.model.quantity import total
 from placement.model.targets import BindingState, Target
+from placement.propagation.kubernetes import PodTemplate
+from placement.propagation.requirements import component_fields
+from placement.propagation.workloads.pods import Component, ComponentSet
 from tests.builders import (
     AGGREGATED,
     DUPLICATED,
@@ -26,7 +31,18 @@ from tests.builders import (
     result,
     spread,
 )
-from tests.engine.capacity.fitting import GPU, HOSTNAME, ZONE, fit, fleet_of, limit_range, member, quota, workload
+from tests.engine.capacity.fitting import (
+    GPU,
+    HOSTNAME,
+    ZONE,
+    apart_by,
+    fit,
+    fleet_of,
+    limit_range,
+    member,
+    quota,
+    workload,
+)
 
 HEAD, WORKERS = component("head", 1, 1), component("worker", 2, 4)
 FITS, WAITS = ("Success", {"a": 1}), ("Unschedulable", {})
@@ -128,6 +144,26 @@ def test_components_with_the_same_host_port_need_different_nodes():
 def test_anti_affinity_keeps_only_its_own_component_apart():
     given = described(HEAD, WORKERS, worker={"antiAffinityTopologyKeys": [HOSTNAME]})
     assert (result(nodes(50), given), result(nodes(50, 50), given)) == (WAITS, FITS)
+
+
+@pytest.mark.parametrize(
+    ("fields", "least_nodes"), [({}, 3), ({"matchLabelKeys": ["role"]}, 2), ({"namespaces": ["x"]}, 1)]
+)
+def test_anti_affinity_that_selects_other_components_keeps_those_away_too(fields, least_nodes):
+    def task(name, replicas, **spec):
+        template = {"metadata": {"labels": {"app": "web", "role": name}}, "spec": {"containers": [{}], **spec}}
+        return Component(name, replicas, read_as(PodTemplate, template, is_yaml=False), None, (), ())
+
+    tasks = task("head", 1), task("worker", 2, affinity=apart_by(HOSTNAME, **fields))
+    components, extensions = component_fields(ComponentSet(tasks, ()), "default")
+    given = component_set("set", *components, extensions=extensions)
+    assert [result(nodes(*[8] * count), given) == FITS for count in (1, 2, 3)].index(True) + 1 == least_nodes
+    assert ("keeps it away from head" in message(nodes(8, 8), given)) == (least_nodes == 3)
+
+
+def test_a_pod_can_be_kept_apart_only_from_another_component():
+    with pytest.raises(InputError, match="apartFrom: 'haed' is not another of the components"):
+        described(HEAD, WORKERS, worker={"apartFrom": [{"topologyKey": ZONE, "components": ["haed"]}]})
 
 
 def test_each_component_is_admitted_by_itself():
