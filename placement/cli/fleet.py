@@ -29,9 +29,10 @@ _STAGES = {"collect": "Collecting", "schedule": "Deciding"}
 
 def join(
     context: typer.Context,
-    kubeconfig: Annotated[
-        Path | None,
+    kubeconfigs: Annotated[
+        list[Path] | None,
         typer.Option(
+            "--kubeconfig",
             metavar="FILE",
             help="If not given, the files in KUBECONFIG, or else ~/.kube/config. Only paths are stored.",
         ),
@@ -51,6 +52,9 @@ def join(
 
     settings = start(context)
     parsed_labels = _labels(labels)
+    kubeconfig = kubeconfigs[-1] if kubeconfigs else None
+    if kubeconfigs and len(kubeconfigs) > 1:
+        warn(["only the last --kubeconfig is read, as by kubectl; to merge several files, list them in KUBECONFIG"])
     with open_store(settings) as store, progress_bar("Contacting the clusters"):
         results = joining.join(
             store,

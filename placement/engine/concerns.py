@@ -11,6 +11,7 @@ from placement.engine.fleet.features import api_features, label_features, locati
 from placement.engine.fleet.matching import matched
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle, Request
+from placement.engine.framework.interfaces import PLUGIN_FAULTS
 from placement.engine.framework.reads import UNDECLARED, OfBinding, OfCluster
 from placement.engine.plugins.profiles import Profile
 from placement.engine.reach import OPEN, REFUSED, is_shared, shared_part, standings
@@ -86,7 +87,7 @@ class Concerns:
             return Concern([], None)
         try:
             differs, may_help = self._compare(profile, state)
-        except Exception:  # A plugin's fault. Deciding the bindings reports it, and may be what clears it.
+        except PLUGIN_FAULTS:  # Deciding the bindings reports it, and may be what clears it.
             differs = may_help = self._after.everybody()
         targets = [self.names[slot] for slot in where(differs & self._kept).tolist()]
         opened = self.names[where(may_help).item(0)] if may_help.any() else None

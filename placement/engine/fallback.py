@@ -4,7 +4,7 @@ from placement.engine import messages
 from placement.engine.arrays import Mask, where
 from placement.engine.attempt import Attempt, attempt
 from placement.engine.framework.cycle import Cycle, Decision
-from placement.engine.framework.interfaces import PluginError
+from placement.engine.framework.interfaces import PLUGIN_FAULTS, PluginError
 from placement.engine.objections import objection
 from placement.engine.plugins.profiles import Profile
 from placement.model.placement import AffinityTerm
@@ -56,7 +56,7 @@ def _pinned(profile: Profile, cycle: Cycle) -> Mask | None:
             clusters = plugin.pin(cycle)
             if clusters is not None and clusters.any():
                 pinned = clusters if pinned is None else pinned | clusters
-        except Exception as error:
+        except PLUGIN_FAULTS as error:
             raise PluginError(name, error) from error
     return pinned
 

@@ -26,7 +26,7 @@ class Faults:
         self._log_once("the engine failed", error, {}, binding)
         return f"internal error: {summary(error)}"
 
-    def _log_once(self, message: str, error: Exception, fields: dict[str, str], binding: Key) -> None:
+    def _log_once(self, message: str, error: BaseException, fields: dict[str, str], binding: Key) -> None:
         # The exception's text often names the binding, so a fault is told by its type and by where it was raised.
         lines = tuple((frame.f_code.co_filename, line) for frame, line in traceback.walk_tb(error.__traceback__))
         fault = (*fields.values(), type(error), lines)

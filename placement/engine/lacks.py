@@ -63,8 +63,14 @@ def lack_beside_victims(
     profile = engine.profile(spec.scheduler_name)
     reach = reachable(engine, fleet, representative(state.binding))
     has_no_figures = (fleet.capacity.unlimited | fleet.capacity.unknown)[reach].any()
-    if profile is None or not _counts_totals(profile) or has_no_figures or state.usage or spec.clusters:
+    if profile is None or not _counts_totals(profile) or has_no_figures:
         return None
+    missing = spec.replica_count
+    if state.usage or spec.clusters:
+        own, inexact = _own_part(fleet, state)
+        if inexact.any() or not spec.divided:
+            return None
+        missing -= int(own.sum())
 
     for resource, units in Demand.of(state.binding).request.items():
         held = zeros(fleet.size)
@@ -72,7 +78,7 @@ def lack_beside_victims(
             held[fleet.slots[name]] = min(victims_hold[name].get(resource, 0), MAX_AMOUNT)
         fitting = np.clip((fleet.capacity.total.column(resource) + held) // units, 0, UNLIMITED)
         most_at_once = fitting[reach].sum() if spec.divided else fitting[reach].max(initial=0)
-        if most_at_once < spec.replica_count and spec.replica_count * units <= MAX_AMOUNT:
+        if most_at_once < missing and spec.replica_count * units <= MAX_AMOUNT:
             worth_a_retry = fitting + 1 if spec.divided else filled(fleet.size, spec.replica_count)
             lack = _lack_by_thresholds(profile, fleet, worth_a_retry * units - held, reach)
             return lack._replace(resource=resource) if lack else None

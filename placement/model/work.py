@@ -98,6 +98,7 @@ class Wake(NamedTuple):
     unsatisfied: bool = False
     """They wait, or they extend to every cluster that qualifies."""
     has_dependencies: bool = False
+    has_a_timer: bool = False
     timer_due: bool = False
     """Their `review_at` has come. Waking them clears it."""
 

@@ -2,6 +2,9 @@
 
 A cluster goes on reporting a victim's pods until the deployer has removed them, and a declared cluster may report that
 much later still. Without a record, each further look would find the cluster full and take more victims.
+
+Say that a cluster reports 12 CPUs as used, and victims give up 4. The preemptor records those 4, and an expected use of
+8. While the cluster reports 12, all 4 are on their way. When it reports 9, one is, and from 8 down none.
 """
 
 from collections import Counter, defaultdict
@@ -54,6 +57,16 @@ def given_up_untraced(victim: Plan, cluster: str) -> Amounts:
 def awaited_by(binding: Binding) -> tuple[AwaitedRoom, ...]:
     record = binding.status.extensions.preemption
     return record.awaited if record else ()
+
+
+def still_owed(fleet: Fleet, binding: Binding) -> tuple[AwaitedRoom, ...]:
+    """Its records that a declared cluster has not reported yet. Where pods are traced, a search sees them itself."""
+    owed = []
+    for record in awaited_by(binding):
+        cluster = fleet.get(record.cluster)
+        if cluster and not cluster.joined and _not_yet_reported(fleet, record.cluster, [record]):
+            owed.append(record)
+    return tuple(owed)
 
 
 def awaited_after(

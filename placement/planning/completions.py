@@ -19,22 +19,35 @@ from placement.planning.finished_jobs import keeping_finished_parts
 from placement.planning.situation import Situation
 
 _FIXED = "its completions are divided and cannot change, so only a new cluster can take over a target's share."
+_NOT_DIVIDED_AGAIN = "Each cluster keeps the completions that it was first given; to change them, delete the binding."
 
 
 def keeping_completions(situation: Situation, request: Request, decision: Decision) -> Decision:
-    """The decision itself if every completion still has a cluster to run on, and otherwise one for which it does."""
+    """For a Job that has shares: the decision, or another if under it a completion would have no cluster to run on."""
     binding = request.state.binding
-    if not decision.placed or _new_shares(binding, decision.targets) is not None:
-        return decision
+    if decision.placed and _new_shares(binding, decision.targets) is None:
+        decision = _losing_no_share(situation, request, decision)
+    if decision.placed and not _is_divided_as_asked(binding):
+        return dataclasses.replace(decision, message=f"{decision.message} {_NOT_DIVIDED_AGAIN}")
+    return decision
 
+
+def _losing_no_share(situation: Situation, request: Request, first: Decision) -> Decision:
+    binding = request.state.binding
     held = binding.spec.held
-    drops_a_target = not held.keys() <= decision.targets.keys()
-    # The replicas of a dropped target must go to new clusters. With none dropped, there is nothing for a new one to do.
-    closed = held.keys() & decision.targets.keys() if drops_a_target else situation.fleet.slots.keys() - held.keys()
+    too_few_replicas = binding.spec.replica_count < len(held) and not request.leave
+    if too_few_replicas or held.keys() <= first.targets.keys():
+        closed = situation.fleet.slots.keys() - held.keys()  # There is nothing for a new cluster to do.
+    else:
+        closed = held.keys() & first.targets.keys()  # The replicas of a dropped target must go to new clusters.
     narrower = dataclasses.replace(request, avoid=request.avoid.union(closed))
     second = keeping_finished_parts(situation, narrower, situation.engine.decide(situation.fleet, narrower))
     if not second.placed or _new_shares(binding, second.targets) is not None:
         return second
+    if too_few_replicas:
+        idle = sorted(held.keys() - second.targets.keys())
+        message = f"{second.message} The completions of {', '.join(idle)} wait for a higher parallelism."
+        return dataclasses.replace(second, message=message, targets=second.targets | dict.fromkeys(idle, 0))
 
     group = binding.status.scheduler_observing_affinity_name
     blocked = dict.fromkeys(request.leave, _FIXED)
@@ -54,7 +67,20 @@ def completion_shares(
 
 
 def _divides_completions(binding: Binding) -> bool:
-    return binding.spec.extensions.completions is not None and binding.spec.rules.strategy is not Strategy.DUPLICATED
+    """A Job that runs already with no shares has the completions of its manifest everywhere, and keeps them."""
+    spec = binding.spec
+    runs_undivided = bool(spec.clusters) and not binding.status.extensions.completions
+    is_asked = spec.extensions.completions is not None and spec.rules.strategy is not Strategy.DUPLICATED
+    return is_asked and not runs_undivided
+
+
+def _is_divided_as_asked(binding: Binding) -> bool:
+    return _divides_completions(binding) and _total(binding) == binding.spec.extensions.completions
+
+
+def _total(binding: Binding) -> int:
+    recorded = _recorded(binding)
+    return sum(recorded.get(name, 0) for name in binding.spec.held)
 
 
 def _recorded(binding: Binding) -> dict[str, int]:
@@ -62,7 +88,7 @@ def _recorded(binding: Binding) -> dict[str, int]:
 
 
 def _new_shares(binding: Binding, targets: Mapping[str, int]) -> dict[str, int] | None:
-    """The shares of those targets that have none yet. None if that would lose completions, or leave one with none."""
+    """The shares of those targets that have none yet. None if completions would be lost, or none are to be had."""
     if not _divides_completions(binding):
         return {}
     recorded = _recorded(binding)
@@ -70,12 +96,10 @@ def _new_shares(binding: Binding, targets: Mapping[str, int]) -> dict[str, int] 
     if not recorded:
         return _by_weight(binding.spec.extensions.completions or 0, newcomers)
 
-    total = sum(recorded.get(name, 0) for name in binding.spec.held)
-    freed = total - sum(recorded.get(name, 0) for name in targets)
+    freed = _total(binding) - sum(recorded.get(name, 0) for name in targets)
     if not newcomers:
         return {} if freed == 0 else None
-    shares = _by_weight(max(freed, 0), newcomers)
-    return shares if all(shares.values()) else None
+    return _by_weight(freed, newcomers) if freed > 0 else None
 
 
 def _by_weight(completions: int, replicas: Mapping[str, int]) -> dict[str, int]:

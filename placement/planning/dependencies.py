@@ -62,9 +62,7 @@ class Parents(NamedTuple):
 
 def current_parents(dependency: Binding, stored: Sequence[Binding]) -> Parents:
     """`stored` has every binding that may be its parent. An imported entry whose parent is not among them stays."""
-    parents, existing = Parents.as_recorded(dependency), {parent.key for parent in stored}
-    deleted = [key for key in parents.entries if key not in existing and key.name in parents.declared_by]
-    return parents.without(deleted).brought_up_to_date(dependency, stored)
+    return Parents.as_recorded(dependency).brought_up_to_date(dependency, stored)
 
 
 def own_part(state: BindingState) -> BindingState:
@@ -88,6 +86,8 @@ def following(
     A cluster that is not among `existing` is not added. If it is a target already it stays, as it does for the parent.
     """
     wanted = {name for name in parents.clusters if name in existing or name in state.targets}
+    if state.binding.spec.suspended:  # It loses nothing. It still gains, or its parents' new pods could not start.
+        wanted |= _inherited(state.binding)
     if state.binding.spec.only_follows:
         new = _only_on(state, wanted, parents, now)
     else:
@@ -96,9 +96,11 @@ def following(
     return state if (new.binding, new.targets) == (state.binding, state.targets) else new
 
 
-def without_parents(state: BindingState, gone: Iterable[Key], now: datetime) -> BindingState:
-    """The dependency once these parents have been deleted."""
-    return following(state, own_part(state), Parents.as_recorded(state.binding).without(gone), (), now)
+def without_parents(
+    state: BindingState, gone: Iterable[Key], remaining: Sequence[Binding], now: datetime
+) -> BindingState:
+    """The dependency once these parents have been deleted. Of the `remaining`, some may not be on its record yet."""
+    return following(state, own_part(state), current_parents(state.binding, remaining).without(gone), (), now)
 
 
 def decision_of_a_follower(clusters: Iterable[str], parents: Parents) -> Decision:
@@ -115,9 +117,17 @@ def awaits_its_parents(dependency: Binding, stored: Sequence[Binding]) -> bool:
     """Whether a new follower's parents are all still to be decided. The first of their plans then decides it too."""
     if dependency.condition(SCHEDULED) or dependency.spec.clusters or not stored:
         return False
-    undecided = [parent for parent in stored if not (parent.condition(SCHEDULED) or parent.spec.clusters)]
+    undecided = [parent for parent in stored if _is_still_to_be_decided(parent)]
     all_are_stored = len(undecided) >= len(dependency.spec.required_by)
     return all_are_stored and len(undecided) == len(stored) and any(needs(parent, dependency) for parent in stored)
+
+
+def _is_still_to_be_decided(parent: Binding) -> bool:
+    return not (parent.condition(SCHEDULED) or parent.spec.clusters or parent.spec.suspended)
+
+
+def _inherited(dependency: Binding) -> set[str]:
+    return set(dependency.spec.held if dependency.spec.only_follows else dependency.status.extensions.inherited)
 
 
 def _entry_for(parent: Binding) -> BindingSnapshot:

@@ -1,7 +1,7 @@
 """Which targets a binding should leave by now, and when the next one falls due."""
 
 from collections.abc import Iterator, Mapping, Sequence
-from datetime import datetime
+from datetime import datetime, timedelta
 from typing import NamedTuple, cast
 
 from placement.model.binding import Binding, BindingSpec
@@ -12,6 +12,8 @@ from placement.model.taints import NOT_READY, UNREACHABLE, Taint, Toleration, re
 from placement.model.targets import BindingState
 from placement.model.work import Cause
 from placement.planning.situation import Situation
+
+_PUT_OFF_WHILE_PAUSED = timedelta(minutes=10)
 
 
 class _Timer(NamedTuple):
@@ -91,6 +93,10 @@ def _timers(situation: Situation, state: BindingState, cluster: Cluster) -> Iter
     if not situation.outlook.paused:
         yield from _toleration_timers(situation, state.binding.spec, cluster)
         yield from _pending_timers(situation, state, cluster)
+        return
+    # Nothing about the cluster shows that replicas wait to leave it. Having a timer gets the binding woken on resuming.
+    for timer in _pending_timers(situation, state, cluster):
+        yield timer._replace(due=max(timer.due, situation.now + _PUT_OFF_WHILE_PAUSED))
 
 
 def _toleration_timers(situation: Situation, spec: BindingSpec, cluster: Cluster) -> Iterator[_Timer]:

@@ -16,6 +16,7 @@ from placement.planning.backoff import remembered_backoffs
 from placement.planning.completions import completion_shares
 from placement.planning.draining import Drains, drains
 from placement.planning.evictions import NO_EVICTIONS, Evictions, evictions, may_outstay, outstayed
+from placement.planning.followers import followers
 from placement.planning.outcomes import Outcome, recorded
 from placement.planning.plans import Plan
 from placement.planning.rulings import Ruling
@@ -34,7 +35,7 @@ def plan_binding(situation: Situation, state: BindingState, cause: Cause, actor:
     else:
         plan = _plan_by_its_own_rules(situation, state, cause, actor, fresh, needed)
     if needed:
-        plan.followers = _followers(situation, plan, needed)
+        plan.followers = followers(situation, plan, needed)
     return plan
 
 
@@ -106,21 +107,6 @@ def _plan_dependency(
     return dataclasses.replace(plan, old=state, new=new, decision=decision)
 
 
-def _followers(situation: Situation, plan: Plan, needed: Sequence[BindingState]) -> tuple[Plan, ...]:
-    """A plan for each dependency that the parent's plan changes. They are booked."""
-    victims = {victim.new.key for victim in plan.victims}
-    followers = []
-    for state in needed:
-        if state.binding.unreadable or state.key in victims or state.key == plan.new.key:
-            continue
-        parents = dependencies.Parents.as_recorded(state.binding).brought_up_to_date(state.binding, [plan.new.binding])
-        new = dependencies.following(state, dependencies.own_part(state), parents, situation.fleet.slots, situation.now)
-        if new is not state:
-            situation.fleet.book(new, state.targets)
-            followers.append(Plan(state, new, plan.cause, plan.actor, Wakeups()))
-    return tuple(followers)
-
-
 def _with_rows_as_listed(state: BindingState) -> BindingState:
     """A resource that has turned into a workload has replicas in its document, and none in its rows. They run."""
     spec = state.binding.spec
@@ -170,7 +156,11 @@ def _overcommitted_targets(situation: Situation, state: BindingState) -> tuple[s
     for name, target in sorted(state.targets.items()):
         # A nomination is expected not to fit yet, and a draining target is on its way out.
         should_fit = target.state == "Active" and not target.nominated and name in fleet.slots
-        if should_fit and fleet.capacity.overcommitted(fleet.slots[name], state.key, state.usage.get(name)):
+        if not should_fit:
+            continue
+        slot = fleet.slots[name]
+        is_refused = target.replicas and not target.finished and fleet.capacity.refuses(slot, Demand.of(state.binding))
+        if is_refused or fleet.capacity.overcommitted(slot, state.key, state.usage.get(name)):
             found.append(name)
     return tuple(found)
 
@@ -188,7 +178,7 @@ def _wakeups(
     """What should bring the binding back into the queue."""
     extends = ruling.decision is not None and ruling.decision.extends
     review_at = min(timers) if timers else None
-    if overcommitted or not ruling.lacks_room:
+    if overcommitted or ruling.awaits_figures:
         return Wakeups("capacity", extends, review_at)
     if ruling.waits_for != "capacity":
         return Wakeups(ruling.waits_for, extends, review_at)

@@ -48,7 +48,7 @@ def preemption(situation: Situation, request: Request, decision: Decision) -> Pr
     """Keep a nomination that stands, give up one that has run out, or else shrink victims if that helps."""
     state, binding = request.state, request.state.binding
     if not may_preempt(binding, decision):
-        return _without_preempting(binding, decision)
+        return _without_preempting(situation, binding, decision)
 
     nomination, record = binding.status.extensions.nomination, binding.status.extensions.preemption
     if nomination and nomination.until <= situation.now:
@@ -63,8 +63,15 @@ def preemption(situation: Situation, request: Request, decision: Decision) -> Pr
     return _preempt(situation, request, decision)
 
 
-def _without_preempting(binding: Binding, decision: Decision) -> PreemptionStep:
-    """An edit may leave it waiting for something other than room. Its victims must not go twice if that is undone."""
+def record_while_idle(situation: Situation, binding: Binding) -> Preemption | None:
+    """For a preemptor that is suspended or scaled to 0. Its victims must not go twice when that is undone."""
+    return _record(awaited_room.still_owed(situation.fleet, binding))
+
+
+def _without_preempting(situation: Situation, binding: Binding, decision: Decision) -> PreemptionStep:
+    """An edit may leave it waiting for something other than room, and may be undone too."""
+    if not binding.spec.replica_count:
+        return PreemptionStep(decision, record=record_while_idle(situation, binding))
     if decision.placed:
         return PreemptionStep(decision)
     return PreemptionStep(decision, record=_record(awaited_room.awaited_by(binding)))
@@ -76,12 +83,8 @@ def _record_after_timeout(situation: Situation, binding: Binding) -> Preemption:
     Where pods are traced, victims may take their own room back, and the next search sees what is really there. A
     declared cluster shows no pods, so what it owes is remembered.
     """
-    declared = []
-    for awaited in awaited_room.awaited_by(binding):
-        cluster = situation.fleet.get(awaited.cluster)
-        if cluster and not cluster.joined:
-            declared.append(awaited)
-    return Preemption(not_before=_after_a_timeout(situation)).replace(awaited=tuple(declared))
+    owed = awaited_room.still_owed(situation.fleet, binding)
+    return Preemption(not_before=_after_a_timeout(situation)).replace(awaited=owed)
 
 
 def _preempt(situation: Situation, request: Request, failure: Decision) -> PreemptionStep:

@@ -14,7 +14,7 @@ from placement.planning.completions import keeping_completions
 from placement.planning.fail_back import FailBackStep, fail_back
 from placement.planning.finished_jobs import is_finished, keeping_finished_parts
 from placement.planning.first_listings import awaited_listings
-from placement.planning.preempting import PreemptionStep, preemption
+from placement.planning.preempting import PreemptionStep, preemption, record_while_idle
 from placement.planning.situation import Situation
 
 _FAILURES = (Cause.CLUSTER_FAILURE, Cause.APPLICATION_FAILURE)
@@ -35,8 +35,8 @@ class Ruling(NamedTuple):
     preemption: PreemptionStep | None = None
     taken_as_it_is: bool = False
     """The engine was not asked, and its present targets count as its decision."""
-    lacks_room: bool = True
-    """Where it waits for capacity: that is for more of it, and not only for figures."""
+    awaits_figures: bool = False
+    """It is to be looked at again after any report of more room, however little."""
 
 
 def leave_alone(situation: Situation, request: Request) -> Ruling | None:
@@ -44,7 +44,8 @@ def leave_alone(situation: Situation, request: Request) -> Ruling | None:
     state, binding = request.state, request.state.binding
     status, fleet = binding.status, situation.fleet
     if binding.spec.suspended:
-        return Ruling(None, status.extensions)
+        record = record_while_idle(situation, binding)
+        return Ruling(None, status.extensions.updated(nomination=None, preemption=record), awaits_figures=bool(record))
     if not state.targets:
         return _wait_for_first_listings(situation, binding) if situation.options.waits else None
 
@@ -72,7 +73,7 @@ def _wait_for_first_listings(situation: Situation, binding: Binding) -> Ruling |
         f"{len(awaited)} cluster(s) that it could use, such as {min(awaited)}, are being listed for the first time."
     )
     decision = Decision("Unschedulable", message, {}, binding.status.scheduler_observing_affinity_name)
-    return Ruling(decision, binding.status.extensions, "capacity", (min(awaited.values()),), lacks_room=False)
+    return Ruling(decision, binding.status.extensions, timers=(min(awaited.values()),), awaits_figures=True)
 
 
 def _is_unreadable(situation: Situation, name: str) -> bool:
@@ -111,7 +112,9 @@ def decide(situation: Situation, request: Request, eviction_causes: Mapping[str,
         preemption=preempting.record,
     )
     waits_for = "capacity" if returning.still_away else decision.waits_for
-    return Ruling(decision, extensions, waits_for, timers, _moved_by(evicted, returning), preempting)
+    is_owed_room = preempting.record is not None and not binding.spec.replica_count
+    moved_by = _moved_by(evicted, returning)
+    return Ruling(decision, extensions, waits_for, timers, moved_by, preempting, awaits_figures=is_owed_room)
 
 
 def _fail_back_step(situation: Situation, request: Request, decision: Decision) -> FailBackStep:

@@ -12,7 +12,7 @@ from placement.model.targets import BindingState
 from placement.planning.outlook import Outlook
 
 MAX_RESIDENTS = 2000
-"""Preemption looks at this many bindings, lowest priority first."""
+"""Preemption looks at this many workloads, lowest priority first."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -34,7 +34,7 @@ class Neighbours(Protocol):
     """The other bindings, which preemption and dependencies need to look up."""
 
     def residents(self, clusters: Collection[str], below_priority: int) -> Sequence[BindingState]:
-        """Up to MAX_RESIDENTS bindings with a target on one of these clusters, by priority and then by key."""
+        """Up to MAX_RESIDENTS workloads with a target on one of these clusters, by priority and then by key."""
 
     def preemptors(self) -> Sequence[Binding]:
         """The bindings that await room from their victims."""

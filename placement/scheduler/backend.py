@@ -2,6 +2,7 @@
 
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager
+from datetime import datetime
 from typing import NamedTuple, Protocol
 
 from placement.engine.fleet.snapshot import Fleet
@@ -97,7 +98,7 @@ class Backend(Protocol):
     def commit(self, batch: Sequence[Planned]) -> list[Planned]:
         """Store the plans that still stand, queue their victims, and return them. The others stay queued."""
 
-    def give_up(self, queued: Queued, message: str) -> None:
+    def give_up(self, queued: Queued, message: str, retry_at: datetime | None) -> None:
         """Take a binding that cannot be planned off the queue, as a SchedulerError. Its targets stay."""
 
     def working_on(self, queued: Queued | None) -> None:

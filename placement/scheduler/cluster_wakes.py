@@ -44,7 +44,8 @@ def wakes_for_outlook(view: View, before: Outlook | None) -> list[Wake]:
         held_back = sorted(before.recovering - outlook.recovering)
 
     wakes = [Wake(Cause.RETRIED, SCHEDULER, on_clusters=held_back)] if held_back else []
-    if resumed:  # Fail-back was held back too.
+    if resumed:  # So were application failover and fail-back.
+        wakes.append(Wake(Cause.RETRIED, SCHEDULER, has_a_timer=True))
         waiting = [waiter.key for waiter in view.waiters()]
         wakes.append(Wake(Cause.RETRIED, SCHEDULER, retry=True, keys=waiting))
     return wakes

@@ -5,7 +5,7 @@ import logging
 import time
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from typing import NamedTuple, Protocol, Self
 
@@ -31,6 +31,9 @@ logger = logging.getLogger(__name__)
 _BATCH_SECONDS = 1.0
 """A batch is committed once planning it has taken this long, so that results and changes keep flowing."""
 
+_RETRY_AFTER_A_FAULT = timedelta(minutes=1)
+"""The fault may pass, and it may have kept the binding from leaving a dead cluster."""
+
 
 @dataclass(frozen=True, slots=True)
 class LoopOptions:
@@ -45,11 +48,18 @@ class Observer(Protocol):
         """Called just before a binding is planned. It must leave the fleet as it finds it."""
 
 
+class _Failure(NamedTuple):
+    """A binding that is impossible to plan or to store, and what to say of it."""
+
+    queued: Queued
+    message: str
+    retry_at: datetime | None = None
+
+
 class _Batch(NamedTuple):
     planned: list[Planned]
     emptied_the_queue: bool = False
-    failure: tuple[Queued, str] | None = None
-    """The binding that ended the batch by being impossible to plan, and what to say of it."""
+    failure: _Failure | None = None
 
 
 class Scheduler:
@@ -135,7 +145,7 @@ class Scheduler:
             batch = self._plan_batch(view)
             self._backend.working_on(None)
             looking.close()
-            committed = self._commit(batch.planned) if batch.planned else []
+            committed = self._commit(batch.planned, view.outlook.now) if batch.planned else []
             all_committed = len(committed) == len(batch.planned)
             if all_committed:
                 trial.keep()
@@ -159,13 +169,13 @@ class Scheduler:
             state = so_far.latest(stored)
             unreadable = state.binding.condition(UNREADABLE)
             if unreadable:
-                return _Batch(batch, failure=(queued, unreadable.message))
+                return _Batch(batch, failure=_Failure(queued, unreadable.message))
             try:
                 planned = self._plan(view, so_far, queued, state)
             except PlacementError:
                 raise
             except Exception as error:
-                return _Batch(batch, failure=(queued, _report_fault(queued, error)))
+                return _Batch(batch, failure=_report_fault(queued, error, view.outlook.now))
             if planned is None:
                 return _Batch(batch)
             batch.append(planned)
@@ -203,7 +213,7 @@ class Scheduler:
             return self._pace.ask(plan.new.key, now)
         return None
 
-    def _commit(self, batch: list[Planned]) -> list[Planned]:
+    def _commit(self, batch: list[Planned], now: datetime) -> list[Planned]:
         """One binding that cannot be stored must stall no other, so a failed batch is tried again one by one."""
         try:
             committed = self._backend.commit(batch)
@@ -212,7 +222,7 @@ class Scheduler:
         except Exception as error:
             self._suspects = len(batch) if len(batch) > 1 else 0
             if len(batch) == 1:
-                self._backend.give_up(batch[0].queued, _report_fault(batch[0].queued, error))
+                self._backend.give_up(*_report_fault(batch[0].queued, error, now))
             return []
         self._suspects = max(0, self._suspects - len(committed))
         return committed
@@ -230,7 +240,8 @@ def _book(fleet: Fleet, committed: list[Planned]) -> None:
             fleet.book(plan.new, plan.old.targets)
 
 
-def _report_fault(queued: Queued, error: Exception) -> str:
-    """Log the traceback, and give the words for the binding's condition."""
+def _report_fault(queued: Queued, error: Exception, now: datetime) -> _Failure:
+    """Log the traceback, which is no part of what the binding says."""
     logger.error("Cannot decide a binding", extra={"binding": str(queued.key)}, exc_info=error)
-    return f"internal error: {type(error).__name__}; the log has the cause"
+    message = f"internal error: {type(error).__name__}; the log has the cause"
+    return _Failure(queued, message, now + _RETRY_AFTER_A_FAULT)

@@ -27,7 +27,7 @@ class Retries:
         self._engine, self._rules = engine, rules
         self._waiting = WaitingRoom()
         self._unoffered = Openings()
-        self._victims: dict[int, int] = {}
+        self._lowest_arrivals: dict[int, int] = {}
         """For each slot where a binding arrived or was edited, the lowest priority among those that did."""
         self._unclaimed: set[int] = set()
         """The roomier slots on which a waiter of higher priority may have first claim. Nobody has looked yet."""
@@ -40,12 +40,12 @@ class Retries:
 
     @property
     def has_something_to_offer(self) -> bool:
-        return bool(self._unoffered or self._victims)
+        return bool(self._unoffered or self._lowest_arrivals)
 
     def start(self, view: View) -> None:
         """Learn who waits. Nothing is known of what changed while no scheduler looked, so all room counts as freed."""
         self._waiting = WaitingRoom()
-        self._victims = {}
+        self._lowest_arrivals = {}
         self._unoffered = Openings(roomier=set(view.fleet.clusters))
         self._doubtful = []
         for waiter in view.waiters():
@@ -108,9 +108,9 @@ class Retries:
         keys = set(self._doubtful)
         if self._waiting and self._unoffered.roomier:
             keys |= self._waiting.helped_by_room(self._room_check(view, self._unoffered.roomier))
-        if self._waiting and self._victims:
+        if self._waiting and self._lowest_arrivals:
             known = self._rules.representatives(view, self._waiting.digests)
-            keys |= self._waiting.helped_by_victims(self._engine, view.fleet, known, self._victims)
+            keys |= self._waiting.helped_by_victims(self._engine, view.fleet, known, self._lowest_arrivals)
 
         wakes = [Wake(Cause.RETRIED, SCHEDULER, retry=True, keys=keys)] if keys else []
         if self._unoffered.groups:
@@ -124,13 +124,13 @@ class Retries:
         for wake in wakes:
             for key in wake.keys or ():
                 self._waiting.discard(key)
-        self._unoffered, self._victims, self._unclaimed, self._doubtful = Openings(), {}, set(), []
+        self._unoffered, self._lowest_arrivals, self._unclaimed, self._doubtful = Openings(), {}, set(), []
 
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin._waiting = self._waiting.copy()
         twin._unoffered = copy.deepcopy(self._unoffered)
-        twin._victims, twin._unclaimed = dict(self._victims), set(self._unclaimed)
+        twin._lowest_arrivals, twin._unclaimed = dict(self._lowest_arrivals), set(self._unclaimed)
         return twin
 
     def _room_check(self, view: View, slots: set[int]) -> RoomCheck:
@@ -145,7 +145,7 @@ class Retries:
         priority = new.spec.priority
         for name in plan.new.targets.keys() & view.fleet.slots.keys():
             slot = view.fleet.slots[name]
-            self._victims[slot] = min(priority, self._victims.get(slot, priority))
+            self._lowest_arrivals[slot] = min(priority, self._lowest_arrivals.get(slot, priority))
 
 
 def _only_room_can_help(waiter: Waiter) -> bool:

@@ -83,7 +83,7 @@ def write_bindings(
                 same_spec.append((old.binding, binding))
         if admitted.cause:
             to_queue[admitted.cause].append(key)
-    to_queue[Cause.EDITED] += _concerned_by_metadata(settings, same_spec)
+    to_queue[Cause.EDITED] += concerned_by_metadata(settings, same_spec)
 
     for stored in bindings.put(tx, writes):
         results[stored.key] = replace(results[stored.key], object=stored)
@@ -105,7 +105,7 @@ def _admit(tx: Transaction, old: BindingState | None, new: Binding, *, unsized: 
     return replace(admitted, binding=resumed(tx, old.binding, admitted.binding))
 
 
-def _concerned_by_metadata(settings: Settings, edits: Sequence[tuple[Binding, Binding]]) -> list[Key]:
+def concerned_by_metadata(settings: Settings, edits: Sequence[tuple[Binding, Binding]]) -> list[Key]:
     """Of bindings as they were and as they are, with the same spec, those that need a decision all the same."""
     # An annotation can say what its pods' containers ask for.
     resized = [new.key for old, new in edits if Demand.of(old) != Demand.of(new)]

@@ -2,6 +2,7 @@
 
 from collections.abc import Sequence
 
+from placement.backends.sql.relatives import relatives
 from placement.model.binding import Binding
 from placement.model.dependencies import listed_parents
 from placement.model.work import Cause, Wakeups
@@ -23,11 +24,13 @@ def part_from_relatives(tx: Transaction, deleted: Sequence[Binding], actor: str)
     from placement.planning.dependencies import without_parents
     from placement.planning.plans import Plan
 
-    plans = [
-        Plan(state, without_parents(state, gone, tx.now), Cause.PARENT_DELETED, actor, Wakeups())
-        for state in bindings.states(tx, sorted(needed)).values()
-        if not state.binding.unreadable
-    ]
+    states = [state for state in bindings.states(tx, sorted(needed)).values() if not state.binding.unreadable]
+    remaining = relatives(tx, [state.binding for state in states])
+    plans = []
+    for state in states:
+        new = without_parents(state, gone, remaining[state.key].parents, tx.now)
+        plans.append(Plan(state, new, Cause.PARENT_DELETED, actor, Wakeups()))
     bindings.put(tx, [(plan.old, plan.new) for plan in plans if plan.changes_binding])
     history.add(tx, list(filter(None, (plan.history(tx.now) for plan in plans))))
-    queue.add(tx, [plan.new.key for plan in plans if plan.new.binding.spec.is_ruled_by_parents], Cause.RETRIED, actor)
+    # Its own dependencies, or the rules of a workload that has none but its parents', are for the scheduler.
+    queue.add(tx, [state.key for state in states], Cause.RETRIED, actor)

@@ -25,11 +25,12 @@ from placement.planning.dependencies import without_parents
 from placement.planning.outlook import Outlook
 from placement.scheduler.loop import LoopOptions, Scheduler
 from placement.service.admission import admit_binding, admit_cluster, gives_status
+from placement.service.binding_writer import concerned_by_metadata
 from placement.service.declared_reports import after_report
 from placement.service.foresight import foreseen_warnings
 from placement.service.partial_files import PartialFiles
 from placement.settings import Settings
-from placement.store import bindings, queue, wakeups
+from placement.store import bindings, queue, scheduling, wakeups
 from placement.store.db.database import Transaction
 
 
@@ -53,6 +54,7 @@ class Rehearsal:
         snapshot = Snapshot(settings.capacity_max_age_seconds)
         snapshot.refresh(tx)
         backend = MemoryBackend(snapshot.fleet, snapshot.outlook)
+        backend.failing = scheduling.health(tx, tx.now).unready
         backend.restore_unfollowed(SqlView(tx, snapshot).cluster_changes())
         stored_wakeups = wakeups.of_all(tx)
         for key, state in bindings.states(tx, stored_wakeups).items():
@@ -97,15 +99,11 @@ class Rehearsal:
             if parent.key != key:
                 backend.enqueue(parent.key, Cause.RETRIED, retry=True)
         for dependency in needed:
-            if (
-                key in listed_parents(dependency.binding)
-                and dependency.key != key
-                and not dependency.binding.unreadable
-            ):
-                new = without_parents(dependency, [key], backend.outlook.now)
-                backend.put_binding(new)
-                if new.binding.spec.is_ruled_by_parents:
-                    backend.enqueue(new.key, Cause.RETRIED)
+            lists_it = key in listed_parents(dependency.binding) and dependency.key != key
+            if lists_it and not dependency.binding.unreadable:
+                remaining = backend.parents(dependency.binding)
+                backend.put_binding(without_parents(dependency, [key], remaining, backend.outlook.now))
+                backend.enqueue(dependency.key, Cause.RETRIED)
 
     def drain(self, name: str) -> None:
         cluster = self.fleet.clusters[self.fleet.slots[name]]
@@ -149,10 +147,13 @@ class Rehearsal:
     def _apply_binding(self, given: Binding, unsized: bool) -> None:
         old = self.backend.state(given.key)
         admitted = admit_binding(old.binding if old else None, given, self.backend.outlook.now, unsized=unsized)
-        if admitted.cause is None:
+        cause = admitted.cause
+        if cause is None and old and concerned_by_metadata(self._settings, [(old.binding, admitted.binding)]):
+            cause = Cause.EDITED
+        if cause is None:
             return
         same_workload = old is not None and old.binding.workload == given.workload
         usage = old.usage if old and same_workload else self.usage.get(given.workload, {})
         targets = (old or BindingState.as_given(admitted.binding)).targets
         self.backend.put_binding(BindingState(admitted.binding, targets, usage))
-        self.backend.enqueue(given.key, admitted.cause)
+        self.backend.enqueue(given.key, cause)

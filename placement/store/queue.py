@@ -11,6 +11,8 @@ from placement.model.work import BY_A_USER, INCIDENTAL, Cause, Queued
 from placement.store.db.transaction import Transaction
 from placement.store.tables import UtcTime, bindings, queue
 
+_CAUSES = {cause.value: cause for cause in Cause}
+
 
 def add(tx: Transaction, which: Iterable[Key] | Select[Any], cause: Cause, actor: str, *, retry: bool = False) -> None:
     """Queue bindings, given by key or as a SELECT of their ids. One that is queued already never loses its place."""
@@ -46,7 +48,7 @@ def head(tx: Transaction, limit: int) -> list[Queued]:
         .order_by(first.c.priority.desc(), first.c.retry, first.c.position)
     )
     return [
-        Queued(Key(namespace, name), Cause(cause), actor, queued_at, requests)
+        Queued(Key(namespace, name), _CAUSES.get(cause, Cause.RETRIED), actor, queued_at, requests)
         for namespace, name, cause, actor, queued_at, requests in tx.execute(query).all()
     ]
 

@@ -13,11 +13,12 @@ from placement.store.wakeups import has_a_target_on
 
 
 class Version(NamedTuple):
-    """A binding's id and revision and, if it is in the queue, how often it has been queued."""
+    """A binding's id, revision and column `reason` and, if it is in the queue, how often it has been queued."""
 
     id: int
     revision: int
     requests: int | None
+    reason: str | None
 
 
 class ClusterVersion(NamedTuple):
@@ -41,7 +42,7 @@ class Health(NamedTuple):
 
 def versions(tx: Transaction, keys: Collection[Key]) -> dict[Key, Version]:
     """Of those of the bindings that exist."""
-    query = select(bindings.c.namespace, bindings.c.name, bindings.c.id, bindings.c.revision, queue.c.requests)
+    query = select(*bindings.c["namespace", "name", "id", "revision"], queue.c.requests, bindings.c.reason)
     rows = tx.execute(query.join_from(bindings, queue, isouter=True).where(tx.among_keys(bindings, keys))).all()
     return {Key(row[0], row[1]): Version(*row[2:]) for row in rows}
 
@@ -99,9 +100,11 @@ def group_members(tx: Transaction, among: Collection[Key] | None = None) -> list
 
 
 def residents(tx: Transaction, names: Collection[str], below_priority: int, limit: int) -> list[Key]:
-    """Bindings of a lower priority that have a target on one of these clusters, lowest first."""
+    """Workloads of a lower priority that have a target on one of these clusters, lowest first."""
     query = select(bindings.c.namespace, bindings.c.name)
-    query = query.where(bindings.c.priority < below_priority, has_a_target_on(tx, names))
+    query = query.where(
+        bindings.c.priority < below_priority, bindings.c.replicas.is_not(None), has_a_target_on(tx, names)
+    )
     order = (bindings.c.priority, bindings.c.namespace, bindings.c.name)
     return [Key(*row) for row in tx.execute(query.order_by(*order).limit(limit))]
 

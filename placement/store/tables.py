@@ -1,7 +1,9 @@
 """The tables. A `document` is the whole object as JSON; the other columns repeat what admins filter or join on."""
 
+from collections.abc import Callable
 from datetime import UTC, datetime
 from functools import lru_cache
+from typing import Any
 
 from sqlalchemy import (
     BigInteger,
@@ -22,6 +24,8 @@ from sqlalchemy import (
     types,
 )
 
+_LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
+
 
 @lru_cache(maxsize=4096)  # The rows of one transaction share a time, and then share one object.
 def _in_utc(moment: datetime) -> datetime:
@@ -39,6 +43,19 @@ class UtcTime(TypeDecorator[datetime]):
 
     def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
         return value and _in_utc(value)
+
+    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], datetime | None]:
+        """SQLite lets a column hold anything. What is no time reads as long ago, so one such row stops nothing."""
+        decode = super().result_processor(dialect, coltype)
+        assert decode is not None
+
+        def decode_or_long_ago(value: Any) -> datetime | None:
+            try:
+                return decode(value)
+            except (ValueError, TypeError, OverflowError):
+                return _LONG_AGO
+
+        return decode_or_long_ago
 
 
 Id = BigInteger().with_variant(Integer, "sqlite")

@@ -86,6 +86,8 @@ def _tests(tx: Transaction, order: Wake) -> Iterator[ColumnElement[bool]]:
         yield or_(bindings.c.waits_for.is_not(None), bindings.c.extends)
     if order.has_dependencies:
         yield dependencies.has_dependencies()
+    if order.has_a_timer:
+        yield bindings.c.review_at.is_not(None)
     if order.timer_due:
         yield bindings.c.review_at <= tx.now
 

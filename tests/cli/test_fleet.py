@@ -102,3 +102,10 @@ def test_what_is_joined_from_kubeconfigs_list_is_collected_without_it_and_throug
     assert cli("sync").out == "2 of 2 clusters ready\n"
     assert {request["headers"]["Host"] for request in proxy.requests} == {"west.invalid"}
     assert unused.requests == []
+
+
+def test_join_says_that_it_reads_only_the_last_kubeconfig(cli, tmp_path):
+    unreachable = {"server": f"https://127.0.0.1:{free_port()}"}
+    files = [write_kubeconfig(tmp_path / name, {name: (unreachable, {})}) for name in ("one", "two")]
+    done = cli("join", "--kubeconfig", files[0], "--kubeconfig", files[1])
+    assert (done.out.split(), "only the last --kubeconfig is read" in done.err) == (["cluster", "two", "joined"], True)

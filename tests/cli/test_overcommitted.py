@@ -52,3 +52,15 @@ def test_explain_names_the_clusters(cli, fitting, file_of, source):
         files = ["-f", file_of(LARGE)]
     assert in_text(cli("explain", "web", *files)) == {"east", "west"}
     assert in_json(cli("explain", "web", *files, "-o", "json")) == {"east", "west"}
+
+
+def test_an_edit_of_limits_alone_that_the_member_would_refuse_is_overcommitted(live):
+    def limited_to(cpus):
+        pods = [{"containers": [{"requests": {"cpu": 1}, "limits": {"cpu": cpus}}]}]
+        return binding("web", 1, 1, on={"east": 1}, extensions={"pods": pods})
+
+    bounds = {"namespace": "default", "name": "bounds", "limits": [{"type": "Container", "max": {"cpu": 2}}]}
+    live.apply(cluster("east", 4, 1, inventory={"limitRanges": [bounds]}), limited_to(2))
+    assert live.binding().condition("Overcommitted") is None
+    live.apply(limited_to(3))
+    assert "east" in live.binding().condition("Overcommitted").message

@@ -17,7 +17,7 @@ import httpx
 import psycopg
 import pytest
 
-from placement.model.errors import UnavailableError
+from placement.model.errors import PlacementError, UnavailableError
 from placement.store import clusters
 from placement.store.db.database import Store
 from tests.api.serving import ARGO, CLUSTERS, Api, names
@@ -110,6 +110,15 @@ def test_a_write_under_way_fails_and_no_new_connection_makes_an_empty_file(tmp_p
             with pytest.raises(UnavailableError, match="was deleted"), store.read():  # The only connection is in use.
                 pass
         assert list(tmp_path.iterdir()) == []
+
+
+def test_another_process_makes_no_empty_database_in_place_of_one_that_was_deleted_in_use(tmp_path):
+    path = tmp_path / "placement.db"
+    with Store.open(f"sqlite:///{path}"):
+        path.unlink()
+        with pytest.raises(PlacementError, match="the file was deleted or moved while it was in use; restore it"):
+            Store.open(f"sqlite:///{path}")
+    assert not path.exists()
 
 
 def test_a_file_that_is_moved_back_is_used_again(tmp_path):

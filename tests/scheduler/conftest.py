@@ -2,6 +2,7 @@ from collections import Counter
 
 import pytest
 
+from placement.backends.sql.backend import SqlBackend
 from placement.engine.decide import Engine
 from placement.engine.plugins import profiles
 
@@ -31,3 +32,20 @@ def with_plugin(monkeypatch):
         return {"default": {"plugins": {"Outside": {}}}}
 
     return install
+
+
+@pytest.fixture
+def meanwhile(monkeypatch):
+    """Runs an action once, between the planning of a batch and its commit."""
+
+    def arrange(action):
+        commit, pending = SqlBackend.commit, [action]
+
+        def committing_late(self, batch):
+            while pending:
+                pending.pop()()
+            return commit(self, batch)
+
+        monkeypatch.setattr(SqlBackend, "commit", committing_late)
+
+    return arrange

@@ -176,3 +176,62 @@ def test_a_resource_that_turns_into_a_workload_keeps_running_where_it_is(live):
         0,
         "Success",
     )
+
+
+def test_a_parent_that_is_still_queued_keeps_its_dependency(live):
+    live.restart(batch_size=1)
+    parents = [web(name, needs=(), placement=on_only(name)) for name in "ab"]
+    live.apply(cluster("a"), cluster("b"), *parents, binding("conf", placement=on_only("a", "b")))
+    live.apply(*(web(name, placement=on_only(name)) for name in "ab"), attached("conf"), settle=False)
+    while live.scheduler.step():
+        assert sorted(live.held("conf")) == ["a", "b"]
+    live.apply(web("other", needs=(), placement=on_only("a")))
+    live.apply(web("other", placement=on_only("a")), settle=False)
+    live.delete("ResourceBinding", "a", settle=False)
+    assert sorted(live.held("conf")) == ["a", "b"]
+
+
+def attached_and_needing(name, *needs, **spec):
+    document = attached(name).document()
+    document["spec"] |= {"propagateDeps": True, **spec}
+    document["spec"]["extensions"] |= needing(*needs)["extensions"]
+    return placement.parse_object(document)
+
+
+def test_a_dependency_takes_its_own_dependencies_along_in_the_same_commit(live):
+    live.apply(cluster("a"), cluster("b"), web(), attached_and_needing("conf", "leaf"), attached("leaf"))
+    live.apply(web(placement=on_only("b")), settle=False)
+    while live.scheduler.step():
+        assert live.held("leaf") == live.held("conf")
+    live.wait(630)
+    assert live.held("leaf") == {"b": 0}
+    live.delete("ResourceBinding", "web")
+    assert live.held("leaf") == {}
+
+
+def test_a_parent_deleted_while_its_new_dependency_is_planned_leaves_nothing_behind(live, meanwhile):
+    live.apply(cluster("a"), web())
+    meanwhile(lambda: live.delete("ResourceBinding", "web", settle=False))
+    live.apply(attached("conf"))
+    assert (live.held("conf"), live.binding("conf").spec.required_by) == ({}, ())
+
+
+def test_a_suspended_dependency_gains_clusters_and_loses_none(live):
+    live.apply(cluster("a"), cluster("b"), web(), attached("conf"))
+    live.apply(attached_and_needing("conf", suspension={"scheduling": True}), web(placement=on_only("b")))
+    live.wait(630)
+    assert sorted(live.held("conf")) == ["a", "b"]
+    live.apply(attached("conf"))
+    assert live.held("conf") == {"b": 0}
+
+
+def test_the_dependency_of_a_suspended_parent_is_decided(live):
+    live.apply(cluster("a"), binding("web", 1, 1, suspension={"scheduling": True}, **needing("conf")))
+    live.apply(attached("conf"))
+    assert live.binding("conf").condition("Scheduled").reason == "NoClusterFit"
+
+
+def test_an_exported_dependency_keeps_its_targets_until_its_parent_is_back(live):
+    exported = decided(cluster("a"), web(), attached("conf"))
+    live.apply(cluster("a"), exported["conf"])
+    assert live.held("conf") == {"a": 0}

@@ -277,3 +277,19 @@ def test_a_drain_works_whatever_plugin_is_disabled(live, disabled):
     live.apply(cluster("a"), cluster("b"), binding("web", 2, 1, placement=A_THEN_B))
     maintain(live, "a", "Draining")
     assert (live.held(), live.draining()) == ({"b": 2}, ["a"])
+
+
+def test_application_failover_goes_on_after_a_pause(live):
+    pending = [("web", None, 1, False)] * 2
+    failover = {"application": {"decisionConditions": {"tolerationSeconds": 60}}}
+    live.join("a", 9)
+    live.apply(cluster("b", 9), *map(cluster, "xyz"))
+    live.apply(binding("web", 2, 1, EQUAL, placement={"clusterAffinities": groups("a", "b")}, failover=failover))
+    live.listing("a", *pending)
+    live.apply(*(cluster(name, ready=False) for name in "xyz"))
+    live.wait(120)
+    assert live.held() == {"a": 2}
+    live.apply(*map(cluster, "xyz"))
+    live.listing("a", *pending)
+    live.wait(90)
+    assert live.held() == {"b": 2}

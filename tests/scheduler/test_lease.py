@@ -5,7 +5,7 @@ import threading
 import pytest
 
 from placement.backends.sql import keeper
-from placement.plugin import Plugin
+from placement.plugin import Plugin, Predicate
 from placement.service.scheduling import StoredScheduler
 from placement.store import leases
 from tests.builders import EQUAL, binding, cluster
@@ -90,3 +90,29 @@ def test_downtime_after_the_clock_was_set_back_counts_towards_no_toleration(live
     assert sorted(live.held()) == ["a", "b"]
     live.wait(90)
     assert sorted(live.held()) == ["b"]
+
+
+def test_a_scheduler_that_hangs_between_bindings_says_so_too(live, with_plugin, monkeypatch):
+    monkeypatch.setattr(keeper, "LEAST_PATIENCE_SECONDS", 0)
+    hung, stop = threading.Event(), threading.Event()
+
+    class Hangs(Predicate):
+        def read(self, binding):
+            return "any"
+
+        def check(self, key, cluster):
+            if cluster.metadata.labels.get("odd"):
+                stop.wait(120)
+            return ()
+
+    live.restart(lease_seconds=0.1, profiles=with_plugin(Hangs))
+    live.apply(cluster("a", 9), binding("web", 1, 1))
+    live.scheduler.close()
+    live.apply(cluster("a", 9, labels={"odd": "yes"}), settle=False)
+    thread = threading.Thread(target=StoredScheduler(live.store, live.settings, "stuck", hung.set).run, args=(stop,))
+    thread.start()
+    try:
+        assert hung.wait(60)
+    finally:
+        stop.set()
+        thread.join()

@@ -4,6 +4,8 @@ import pytest
 
 import placement
 from placement.model.meta import Key
+from placement.plugin import OfBinding, OfCluster, Predicate, Reads
+from placement.service.simulate import simulate
 from tests.builders import EQUAL, binding, cluster, decided, groups
 
 OUT = [{"key": "out", "effect": "NoExecute"}]
@@ -61,3 +63,38 @@ def test_a_no_execute_taint_moves_a_target_except_where_karmadas_scheduler_alone
         binding("web", 1, on={"a": 1}, placement={"clusterAffinities": groups("a", "b")}),
     ]
     assert decided(*world, profile=profile, independent=independent)["web"].spec.held == {ends_on: 1}
+
+
+def test_a_simulation_sees_a_label_that_a_plugin_reads(live, with_plugin):
+    class Residency(Predicate):
+        reads = Reads(OfBinding.LABELS, OfCluster.LABELS)
+
+        def read(self, binding):
+            return binding.metadata.labels["in"]
+
+        def check(self, key, cluster):
+            return [] if cluster.name == key else ["cluster(s) were elsewhere"]
+
+    def web(where):
+        plain = binding("web", 1, 1)
+        return plain.replace(metadata=plain.metadata.replace(labels={"in": where}))
+
+    live.restart(profiles=with_plugin(Residency))
+    live.apply(cluster("a", 9), cluster("b", 9), web("a"))
+    (result,) = simulate(live.store, live.settings, changes=[web("b")])
+    live.apply(web("b"))
+    assert [change.after for change in result.changes] == [live.held()] == [{"b": 1}]
+
+
+def test_a_simulation_evicts_nothing_while_failing_probes_pause_the_daemon(live):
+    live.restart(ready_threshold_seconds=300)
+    live.apply(
+        cluster("a", 9), cluster("b", 9), binding("web", 1, 1, placement={"clusterAffinities": groups("a", "b")})
+    )
+    for name in "xyz":
+        live.join(name, 9)
+        live.probe(name, "ClusterNotReachable")
+    tainted = cluster("a", 9, taints=[{"key": "out", "effect": "NoExecute"}])
+    (result,) = simulate(live.store, live.settings, changes=[tainted])
+    live.apply(tainted)
+    assert (result.changes, live.held()) == ((), {"a": 1})

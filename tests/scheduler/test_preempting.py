@@ -81,3 +81,36 @@ def test_after_a_timeout_the_preemptor_rests_and_then_takes_the_same_number_agai
         counts.append(survivors(live))
         live.wait(30)
     assert counts == [1, 1, 2, 2, 1]
+
+
+@pytest.mark.parametrize(("replicas", "fields"), [(4, {"suspension": {"scheduling": True}}), (0, {})])
+def test_a_preemptor_that_is_idle_for_a_while_takes_its_victims_once(live, replicas, fields):
+    idle, active = binding("high", replicas, 1, EQUAL, **PREEMPTS, **fields), binding("high", 4, 1, EQUAL, **PREEMPTS)
+    live.apply(cluster("a", 12, 12), *residents())
+    for turn in (active, idle, active, idle):
+        live.apply(turn)
+        assert survivors(live) == 8
+    live.apply(cluster("a", 12, 8))
+    assert (survivors(live), live.binding("high").status.extensions.preemption) == (12, None)
+
+
+def test_plain_resources_do_not_use_up_the_search_for_victims(live, monkeypatch):
+    monkeypatch.setattr("placement.backends.sql.view.MAX_RESIDENTS", 3)
+    monkeypatch.setattr("placement.backends.memory.backend.MAX_RESIDENTS", 3)
+    world = [cluster("a", 4, 4), *(binding(f"conf{n}") for n in range(3)), binding("low", 4, 1, EQUAL, on={"a": 4})]
+    high = binding("high", 2, 1, **PREEMPTS)
+    live.apply(*world)
+    (result,) = simulate(live.store, live.settings, changes=[high])
+    live.apply(high)
+    assert live.held("low") == {change.name: change.after for change in result.changes}["low"] == {"a": 2}
+
+
+def test_a_hopeless_preemptor_that_has_targets_is_not_retried_for_a_millicore(live, decisions):
+    live.apply(cluster("a", 8, "900m"), binding("low", 1, 1), binding("high", 1, "500m", EQUAL, **PREEMPTS))
+    live.apply(binding("high", 99, "500m", EQUAL, **PREEMPTS))
+    decisions.clear()
+    for used in range(899, 894, -1):
+        live.apply(cluster("a", 8, f"{used}m"))
+    assert decisions == {}
+    live.apply(cluster("a", 50, 0))
+    assert live.held("high") == {"a": 99}

@@ -3,7 +3,6 @@ from sqlalchemy import text
 
 from placement import metrics
 from placement.backends.sql import committing
-from placement.backends.sql.backend import SqlBackend
 from placement.model.meta import Key
 from placement.service import maintenance, objects
 from placement.service.preview import Preview
@@ -16,23 +15,6 @@ PROD = {"env": "prod"}
 
 def decisions():
     return sum(sample.value for sample in metrics.DECISIONS.collect()[0].samples if sample.name.endswith("_total"))
-
-
-@pytest.fixture
-def meanwhile(monkeypatch):
-    """Runs an action once, between the planning of a batch and its commit."""
-
-    def arrange(action):
-        commit, pending = SqlBackend.commit, [action]
-
-        def committing_late(self, batch):
-            while pending:
-                pending.pop()()
-            return commit(self, batch)
-
-        monkeypatch.setattr(SqlBackend, "commit", committing_late)
-
-    return arrange
 
 
 def test_a_result_has_its_targets_condition_and_history(live):

@@ -5,6 +5,7 @@ import heapq
 from collections import Counter
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
+from datetime import datetime
 from itertools import count
 from typing import Self
 
@@ -37,6 +38,8 @@ class MemoryBackend:
         self.fleet = fleet
         self.outlook = outlook
         self.queue = MemoryQueue()
+        self.failing: Collection[str] = ()
+        """Where a cluster among these is joined, it fails its probes, though it may not be unready yet."""
         self._records = Records()
         self._revisions = count(1)
         self._as_last_followed: dict[str, Cluster | None] = {}
@@ -102,7 +105,7 @@ class MemoryBackend:
     def judge_readiness(self) -> None:
         """Pause or resume evictions by the clusters as they now are. One that was never probed does not count."""
         clusters = self.fleet.clusters.values()
-        unready = sum(not cluster.ready and bool(cluster.status.conditions) for cluster in clusters)
+        unready = sum(map(self._counts_as_unready, clusters))
         self.outlook = dataclasses.replace(self.outlook, paused=is_mostly_unready(unready, len(clusters)))
 
     @contextmanager
@@ -150,14 +153,14 @@ class MemoryBackend:
                     self.enqueue(follower.new.key, Cause.RETRIED)
         return list(batch)
 
-    def give_up(self, queued: Queued, message: str) -> None:
+    def give_up(self, queued: Queued, message: str, retry_at: datetime | None) -> None:
         if self.fleet.is_damaged:
             raise UnfinishedError(f"the preview failed at {queued.key}: {message}")
         state = self._records.by_key[queued.key].state
         status = state.binding.status
         conditions = with_condition(status.conditions, SCHEDULED, False, "SchedulerError", message, self.outlook.now)
         failed = state.binding.replace(status=status.replace(conditions=conditions))
-        self._store(dataclasses.replace(state, binding=failed), Wakeups("eligibility"))
+        self._store(dataclasses.replace(state, binding=failed), Wakeups("eligibility", review_at=retry_at))
         self.queue.remove(queued.key)
 
     def working_on(self, queued: Queued | None) -> None:
@@ -203,7 +206,8 @@ class MemoryBackend:
 
     def residents(self, clusters: Collection[str], below_priority: int) -> Sequence[BindingState]:
         states = (state for state in self.states_on(clusters) if not state.binding.unreadable)
-        lower = [state for state in states if state.binding.spec.priority < below_priority]
+        workloads = (state for state in states if state.binding.spec.is_workload)
+        lower = [state for state in workloads if state.binding.spec.priority < below_priority]
         return heapq.nsmallest(MAX_RESIDENTS, lower, key=lambda state: (state.binding.spec.priority, state.key))
 
     def preemptors(self) -> Sequence[Binding]:
@@ -215,6 +219,10 @@ class MemoryBackend:
 
     def dependencies(self, binding: Binding) -> Sequence[BindingState]:
         return [self._records.by_key[key].state for key in self._records.dependencies(binding)]
+
+    def _counts_as_unready(self, cluster: Cluster) -> bool:
+        fails_its_probes = cluster.joined and cluster.name in self.failing
+        return fails_its_probes or (not cluster.ready and bool(cluster.status.conditions))
 
     def _store(self, state: BindingState, wakeups: Wakeups) -> None:
         old = self._records.by_key[state.key]

@@ -94,6 +94,8 @@ class Records:
             indexed.append(self.on(wake.on_clusters))
         if wake.unsatisfied:
             indexed.append(self.waiting | self._extending)
+        if wake.has_a_timer:
+            indexed.append(self._timed)
         if wake.timer_due:
             indexed.append(self.with_a_timer_due(now))
         keys = list(set.intersection(*indexed) if indexed else self.by_key)

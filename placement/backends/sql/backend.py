@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from datetime import datetime
 
 from placement.backends.sql import committing
 from placement.backends.sql.keeper import LeaseKeeper
@@ -56,18 +57,20 @@ class SqlBackend:
         report(standing, tx.now)
         return standing
 
-    def give_up(self, queued: Queued, message: str) -> None:
+    def give_up(self, queued: Queued, message: str, retry_at: datetime | None) -> None:
         # A damaged fleet is loaded again, which retries all that wait. This binding would only damage the next one.
-        self._set_aside(queued, message, Wakeups() if self._snapshot.fleet.is_damaged else Wakeups("eligibility"))
+        then = Wakeups() if self._snapshot.fleet.is_damaged else Wakeups("eligibility", review_at=retry_at)
+        self._set_aside(queued, message, then)
 
     def working_on(self, queued: Queued | None) -> None:
         self.keeper.working_on(queued)
 
-    def _abandon(self, queued: Queued, seconds: float) -> None:
-        """The loop is stuck in this binding. Nothing retries it, or the next leader would be stuck in it too."""
+    def _abandon(self, queued: Queued | None, seconds: float) -> None:
+        """The loop is stuck. If that is in one binding, nothing retries it, or the next leader would be stuck too."""
         message = f"deciding it made no progress for {seconds:g} seconds; edit or reschedule it to try again"
         try:
-            self._set_aside(queued, message, Wakeups())
+            if queued:
+                self._set_aside(queued, message, Wakeups())
             self._lease.release()
         finally:
             self._on_hang()

@@ -7,6 +7,8 @@ since its view. One that no longer stands is not stored, and its binding stays i
 from collections.abc import Mapping, Sequence
 
 from placement.backends.sql.snapshot import Snapshot
+from placement.model.binding import SCHEDULED
+from placement.model.dependencies import listed_parents
 from placement.model.meta import Key
 from placement.model.targets import Target
 from placement.model.work import SCHEDULER, Cause
@@ -21,7 +23,7 @@ def commit(tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> lis
     meanwhile = _Meanwhile(tx, snapshot, batch)
     standing = _standing(batch, meanwhile)
     plans = [plan for planned in standing for plan in planned.plan.parts]
-    bindings.put(tx, _net_changes(plans))
+    bindings.put(tx, _net_changes(plans, meanwhile.versions))
     history.add(tx, list(filter(None, (plan.history(tx.now) for plan in plans))))
 
     done = {meanwhile.versions[planned.queued.key].id: planned.plan.wakeups for planned in standing}
@@ -35,14 +37,28 @@ def commit(tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> lis
     return standing
 
 
-def _net_changes(plans: Sequence[Plan]) -> list[bindings.BindingWrite]:
+def _net_changes(plans: Sequence[Plan], versions: Mapping[Key, scheduling.Version]) -> list[bindings.BindingWrite]:
     """One write for each binding, though a dependency may have changed with several parents. The last change orders."""
     writes: dict[Key, bindings.BindingWrite] = {}
     for plan in plans:
-        if plan.changes_binding:
+        if plan.changes_binding or _ends_a_failure(plan, versions[plan.old.key]):
             stored, _ = writes.pop(plan.old.key, (plan.old, plan.new))
             writes[plan.old.key] = stored, plan.new
     return list(writes.values())
+
+
+def _ends_a_failure(plan: Plan, version: scheduling.Version) -> bool:
+    """A binding that was given up on says so in its columns alone. Writing it again puts them right."""
+    if version.reason != "SchedulerError":
+        return False
+    scheduled = plan.new.binding.condition(SCHEDULED)
+    return scheduled is None or scheduled.reason != version.reason
+
+
+def _new_parents(plan: Plan) -> set[Key]:
+    if not plan.new.binding.spec.required_by:
+        return set()
+    return listed_parents(plan.new.binding) - listed_parents(plan.old.binding)
 
 
 class _Meanwhile:
@@ -50,7 +66,8 @@ class _Meanwhile:
 
     def __init__(self, tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> None:
         plans = [plan for planned in batch for plan in planned.plan.parts]
-        self.versions = scheduling.versions(tx, [plan.old.key for plan in plans])
+        new_parents = set[Key]().union(*map(_new_parents, plans))
+        self.versions = scheduling.versions(tx, new_parents.union(plan.old.key for plan in plans))
         self._edited_clusters: set[str] = set()
         self._remeasured: set[Key] = set()
         if tx.revision != snapshot.revision:
@@ -68,6 +85,8 @@ class _Meanwhile:
     def _is_as_it_was(self, plan: Plan) -> bool:
         version = self.versions.get(plan.old.key)
         if version is None or plan.old.key in self._remeasured:
+            return False
+        if not _new_parents(plan) <= self.versions.keys():  # Its deletion could not find this dependency.
             return False
         return str(version.revision) == plan.old.binding.metadata.resource_version
 

@@ -9,7 +9,7 @@ import logging
 import math
 import threading
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import contextmanager
 
 from placement.backends.sql.lease import RENEWALS_A_TERM, Lease, LeaseLostError
 from placement.model.errors import UnavailableError
@@ -19,12 +19,14 @@ logger = logging.getLogger(__name__)
 
 LEAST_PATIENCE_SECONDS = 15.0
 _PATIENCE_IN_TERMS = 3
+_FURTHER_PATIENCE = 10
+"""Between bindings, a large load or a wait for the database can be slow and yet end. It gets so many times as long."""
 
 
 class LeaseKeeper:
-    """`on_hang` gets the binding in which the loop is stuck and the seconds for which it has been, once."""
+    """`on_hang` gets the binding in which the loop is stuck, if any, and the seconds for which it has been, once."""
 
-    def __init__(self, lease: Lease, on_hang: Callable[[Queued, float], None]) -> None:
+    def __init__(self, lease: Lease, on_hang: Callable[[Queued | None, float], None]) -> None:
         self._lease, self._on_hang = lease, on_hang
         self._signs_of_life = 0
         self._planning: Queued | None = None
@@ -54,10 +56,14 @@ class LeaseKeeper:
             last_seen, stuck_in = self._signs_of_life, self._planning
             if not self._lease.held:
                 continue
-            with suppress(UnavailableError, LeaseLostError):  # The loop meets these too, and deals with them.
+            times = 1 if stuck_in else _FURTHER_PATIENCE
+            try:
                 if silent_rounds < most_silent_rounds:
                     self._lease.renew_if_due()
-                elif silent_rounds == most_silent_rounds:
-                    logger.error("The scheduler has hung, and is giving up its lease", extra={"seconds": patience})
-                    if stuck_in:
-                        self._on_hang(stuck_in, patience)
+                elif silent_rounds == most_silent_rounds * times:
+                    logger.error("The scheduler has hung", extra={"seconds": patience * times})
+                    self._on_hang(stuck_in, patience * times)
+            except (UnavailableError, LeaseLostError):
+                pass  # The loop meets these too, and deals with them.
+            except Exception:
+                logger.exception("Cannot keep the scheduler's lease")

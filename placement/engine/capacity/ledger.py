@@ -23,6 +23,7 @@ from placement.engine.capacity.rules import Rules
 from placement.engine.capacity.totals import FreeTotals, Reserved
 from placement.engine.capacity.volumes import Volumes
 from placement.model.cluster import Cluster
+from placement.model.demand import Demand
 from placement.model.inventory import Inventory, Usage
 from placement.model.meta import Key
 from placement.model.quantity import PODS, Amounts, excess, times, total
@@ -180,11 +181,16 @@ class Capacity:
             self.enter(slot, key, booked)
             self.enter(slot, ("resized", key), None)
 
+    def refuses(self, slot: int, demand: Demand) -> bool:
+        """Whether the member would admit no pod of this demand, however much room it had."""
+        replica = self.rules.replica(slot, demand)
+        quota_insists = any(clusters[slot] for clusters in self.quotas.unspecified(demand.namespace, replica).values())
+        return bool(replica.rejection) or quota_insists
+
     def _fits(self, slot: int, key: Hashable, reservation: Reservation) -> bool:
         namespace, replica = reservation.demand.namespace, self.rules.replica(slot, reservation.demand)
         quota_is_exceeded = any(each.left[slot] < 0 for each in self.quotas.headroom(namespace, replica))
-        quota_insists = any(clusters[slot] for clusters in self.quotas.unspecified(namespace, replica).values())
-        if replica.rejection or quota_is_exceeded or quota_insists:
+        if quota_is_exceeded or self.refuses(slot, reservation.demand):
             return False
         if slot in self.nodes.packings:
             return self.nodes.packings[slot].is_whole(key)

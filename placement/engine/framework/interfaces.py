@@ -109,15 +109,19 @@ class Scorer(Protocol):
         """The points of each cluster in `slots`, or None when it has no opinion."""
 
 
+PLUGIN_FAULTS = (Exception, SystemExit)
+"""What is caught around a plugin's code. One that calls `sys.exit` must not end the scheduler."""
+
+
 class PluginError(Exception):
     """A plugin raised. It fails one binding and changes none of its targets."""
 
-    def __init__(self, plugin: str, cause: Exception) -> None:
+    def __init__(self, plugin: str, cause: BaseException) -> None:
         super().__init__(f"plugin {plugin} failed: {summary(cause)}")
         self.plugin = plugin
         self.cause = cause
 
 
-def summary(error: Exception) -> str:
+def summary(error: BaseException) -> str:
     """An exception's type and the start of its text, short enough for a condition's message."""
     return f"{type(error).__name__}: {str(error)[:300]}"

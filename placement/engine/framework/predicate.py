@@ -33,6 +33,7 @@ class Predicate(Plugin):
     def key(self, cycle: Cycle) -> Hashable:
         key = self.read(cycle.binding)
         # It may read anything of a cluster, so any change to one outdates the combined answer.
+        hash(key)  # A key that cannot be one fails here, where the fault is known to be this plugin's.
         return None if key is None else (key, cycle.fleet.revision)
 
     def filter(self, key: tuple[Hashable, int], fleet: Fleet) -> Iterator[Refusal]:
@@ -43,6 +44,8 @@ class Predicate(Plugin):
             if slot not in fleet.clusters:
                 return [], 0
             found = self.check(of_binding, fleet.clusters[slot])
+            if isinstance(found, str | Objection):  # One reason, returned where it might have been yielded.
+                found = [found] if found else []
             return [Objection(each) if isinstance(each, str) else each for each in found], 0
 
         cells = 4 * fleet.size  # Two columns of numbers, and some masks.

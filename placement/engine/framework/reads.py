@@ -47,6 +47,10 @@ class Reads:
     binding: OfBinding
     cluster: OfCluster
 
+    def __post_init__(self) -> None:
+        if not (isinstance(self.binding, OfBinding) and isinstance(self.cluster, OfCluster)):
+            raise TypeError("Reads takes an OfBinding and then an OfCluster")
+
 
 UNDECLARED = Reads(~OfBinding.LABELS, ~OfCluster.NOTHING)
 """For a plugin that says nothing: any change to a cluster, and any edit of a binding's spec, may alter its answers."""

@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 
 from pydantic import ValidationError
 
-from placement.engine.framework.interfaces import Filter, Limiter, Pinner, Plugin, Scorer
+from placement.engine.framework.interfaces import PLUGIN_FAULTS, Filter, Limiter, Pinner, Plugin, Scorer
 from placement.engine.plugins.api_enablement import APIEnablement
 from placement.engine.plugins.cluster_affinity import ClusterAffinity
 from placement.engine.plugins.cluster_eviction import ClusterEviction, OwnEvictions
@@ -87,6 +87,8 @@ def create_plugin(kind: type[Plugin], arguments: dict[str, Any], setting: str) -
     except ValidationError as error:
         problems = [Problem(each["msg"], format_path((setting, *each["loc"])), "settings") for each in error.errors()]
         raise InputError(problems) from None
+    except PLUGIN_FAULTS as error:
+        raise InputError([Problem(f"cannot start it: {type(error).__name__}: {error}", setting, "settings")]) from None
 
 
 def unknown_plugin(name: str, known: list[str], setting: str) -> InputError:
@@ -103,7 +105,7 @@ def _installed(name: str, setting: str) -> type[Plugin]:
         raise unknown_plugin(name, [*BUILT_IN, *offered.names], setting)
     try:
         kind = offered[name].load()
-    except Exception as error:
+    except PLUGIN_FAULTS as error:
         raise InputError([Problem(f"cannot load it: {type(error).__name__}: {error}", setting, "settings")]) from None
     if isinstance(kind, type) and issubclass(kind, Plugin) and issubclass(kind, (Filter, Limiter, Pinner, Scorer)):
         return kind

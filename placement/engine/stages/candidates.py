@@ -9,7 +9,7 @@ from placement.engine.arrays import Ints, Mask, first, zeros
 from placement.engine.fleet.matching import matched
 from placement.engine.fleet.snapshot import stable_hash
 from placement.engine.framework.cycle import Cycle
-from placement.engine.framework.interfaces import Limit, PluginError, Shortage
+from placement.engine.framework.interfaces import PLUGIN_FAULTS, Limit, PluginError, Shortage
 from placement.engine.plugins.profiles import Options, Profile
 from placement.engine.stages.filtering import Eligibility
 from placement.engine.stages.limiting import closed_targets, limiter_bounds, without_growth
@@ -153,7 +153,7 @@ class Candidates:
                 continue
             try:
                 shortages = [each._replace(candidates=each.candidates & too_small) for each in limit.shortages(need)]
-            except Exception as error:
+            except PLUGIN_FAULTS as error:
                 raise PluginError(name, error) from error
             for shortage in shortages:
                 yield name, shortage

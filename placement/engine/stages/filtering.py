@@ -8,7 +8,7 @@ import numpy as np
 from placement.engine.arrays import Ints, Mask
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
-from placement.engine.framework.interfaces import Filter, PluginError, Refusal
+from placement.engine.framework.interfaces import PLUGIN_FAULTS, Filter, PluginError, Refusal
 from placement.engine.framework.reads import OfCluster
 from placement.engine.plugins.profiles import Profile
 
@@ -38,7 +38,7 @@ def eligibility(profile: Profile, cycle: Cycle) -> Eligibility:
     for name, plugin in profile.filters:
         try:
             keys.append(plugin.key(cycle))
-        except Exception as error:
+        except PLUGIN_FAULTS as error:
             raise PluginError(name, error) from error
     return cycle.fleet.remember((profile, *keys), lambda: _combine(profile, cycle.fleet, keys))
 
@@ -86,7 +86,7 @@ def _plugin_refusals(profile: Profile, name: str, plugin: Filter, key: Hashable,
             refusals = list(plugin.filter(key, fleet))
             if any(each.clusters.shape != (fleet.size,) or each.clusters.dtype != np.bool_ for each in refusals):
                 raise ValueError("a refusal's clusters must be a mask of the fleet's size")
-        except Exception as error:
+        except PLUGIN_FAULTS as error:
             raise PluginError(name, error) from error
         if profile.reads[name].cluster and fleet.values("unreadable"):
             # What the plugin saw of an unreadable cluster is only a blank stand-in, so it has nothing to say of it.

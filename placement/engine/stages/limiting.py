@@ -6,7 +6,7 @@ import numpy as np
 
 from placement.engine.arrays import UNLIMITED, Ints, Mask, filled
 from placement.engine.framework.cycle import Cycle
-from placement.engine.framework.interfaces import Limit, PluginError, Shortage
+from placement.engine.framework.interfaces import PLUGIN_FAULTS, Limit, PluginError, Shortage
 from placement.engine.plugins.profiles import Profile
 from placement.engine.stages.filtering import FLEET
 
@@ -47,7 +47,7 @@ def limiter_bounds(profile: Profile, cycle: Cycle, slots: Ints, held: Ints) -> B
             if limit.frozen is not None:
                 frozen = np.broadcast_to(limit.frozen, slots.shape)
                 doubted = frozen if doubted is None else doubted | frozen
-        except Exception as error:
+        except PLUGIN_FAULTS as error:
             raise PluginError(name, error) from error
     return Bounds(cap, vacant, minimum, doubted, limits)
 

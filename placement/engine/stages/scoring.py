@@ -4,7 +4,7 @@ import numpy as np
 
 from placement.engine.arrays import Ints
 from placement.engine.framework.cycle import Cycle
-from placement.engine.framework.interfaces import PluginError
+from placement.engine.framework.interfaces import PLUGIN_FAULTS, PluginError
 from placement.engine.plugins.profiles import Profile
 
 _MOST_POINTS = 2**20
@@ -23,7 +23,7 @@ def scores(profile: Profile, cycle: Cycle, slots: Ints) -> tuple[Ints | None, In
             if points is None:
                 continue
             points = np.broadcast_to(points, slots.shape).astype(np.int64).clip(0, _MOST_POINTS)
-        except Exception as error:
+        except PLUGIN_FAULTS as error:
             raise PluginError(name, error) from error
         score = points if score is None else score + points
         if not profile.plugins[name].favours_targets:

@@ -104,6 +104,13 @@ class DatabaseFile:
             raise PlacementError(f"database {self.place}: cannot back it up before the upgrade: {error}") from None
 
     def _open_first(self) -> None:
+        target = self._path.resolve()  # SQLite keeps the log beside the file that a link leads to.
+        # The log's files outlive the database only if that went while in use. A new database would wipe the log.
+        if _identify(f"{target}-wal") and not _identify(self.place):
+            raise PlacementError(
+                f"database {self.place}: the file was deleted or moved while it was in use; restore it, "
+                f"or delete {target.name}-wal and {target.name}-shm too in order to start an empty one"
+            )
         anchor = self._connect(create=True)
         try:
             anchor.execute("PRAGMA schema_version").close()  # The first read makes the log's files.
@@ -111,7 +118,6 @@ class DatabaseFile:
             anchor.close()
             raise
         self._anchor = anchor
-        target = self._path.resolve()  # SQLite keeps the log beside the file that a link leads to.
         self._log_identities = {path: _identify(path) for path in (f"{target}-wal", f"{target}-shm")}
         self._identity = _identify(self.place)
 
