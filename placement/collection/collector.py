@@ -7,8 +7,8 @@ from contextlib import suppress
 from datetime import datetime
 
 from placement.collection.held import HeldMember
-from placement.collection.reads import Reads
-from placement.collection.sharing import Lease, Roster
+from placement.collection.reads import MemberReads
+from placement.collection.sharing import CollectorLease, Roster
 from placement.collection.watched import WatchedMember
 from placement.collection.writing import LostError
 from placement.model.errors import UnavailableError
@@ -30,8 +30,8 @@ class Collector:
         self._store = store
         self._settings = settings
         self._stop = threading.Event()
-        self._lease = Lease(store, holder, settings.lease_seconds)
-        self._reads = Reads(settings, self._stop)
+        self._lease = CollectorLease(store, holder, settings.lease_seconds)
+        self._reads = MemberReads(settings, self._stop)
         self._held: dict[str, HeldMember] = {}
         self._turn = threading.Lock()
         """Keeps `close`, which may come from another thread, out of a step that is under way."""

@@ -10,8 +10,8 @@ import random
 from datetime import datetime, timedelta
 
 from placement.collection import conditions, recording
-from placement.collection.reads import Read, Reads
-from placement.collection.sharing import Lease
+from placement.collection.reads import MemberReads, Read
+from placement.collection.sharing import CollectorLease
 from placement.collection.timing import has_passed
 from placement.collection.watched import WatchedMember
 from placement.collection.writing import MemberWriter
@@ -29,7 +29,9 @@ _NO_FILES = "the collector may open no more files; raise its limit, or add a col
 class HeldMember:
     """With `once` it is probed and listed one time, and never watched."""
 
-    def __init__(self, row: Member, settings: Settings, lease: Lease, reads: Reads, *, once: bool) -> None:
+    def __init__(
+        self, row: Member, settings: Settings, lease: CollectorLease, reads: MemberReads, *, once: bool
+    ) -> None:
         self.writer = MemberWriter(row, lease)
         self.once = once
         self.watched: WatchedMember | None = None

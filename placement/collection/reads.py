@@ -39,7 +39,7 @@ class Read(Generic[T]):
     outcome: T | None = None
 
 
-class Reads:
+class MemberReads:
     """Probes and listings have a lane each, so that a large cluster's listing holds up no probe."""
 
     def __init__(self, settings: Settings, stop: threading.Event) -> None:

@@ -43,7 +43,7 @@ class Roster:
         return math.ceil(len(self.members) / len(self.daemons | {holder}))
 
 
-class Lease:
+class CollectorLease:
     """One collector's lease. `holder` must differ between processes."""
 
     def __init__(self, store: Store, holder: str, seconds: float) -> None:

@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import datetime
 
-from placement.collection.sharing import Lease
+from placement.collection.sharing import CollectorLease
 from placement.store import members
 from placement.store.db.database import Transaction
 from placement.store.members import Member
@@ -17,7 +17,7 @@ class LostError(Exception):
 class MemberWriter:
     """`row` is the member as last read. Within `write` it is current, and whatever it then is gets stored."""
 
-    def __init__(self, row: Member, lease: Lease) -> None:
+    def __init__(self, row: Member, lease: CollectorLease) -> None:
         self.row = row
         self._lease = lease
 

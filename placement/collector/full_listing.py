@@ -10,7 +10,7 @@ from placement.kube.connection import Connection
 from placement.kube.deadline import Deadline
 from placement.kube.events import Changes
 from placement.kube.faults import ReadError
-from placement.kube.lists import Position, list_kind
+from placement.kube.lists import ListPosition, list_kind
 
 
 @dataclass(frozen=True, slots=True)
@@ -18,7 +18,7 @@ class FullListing:
     """The figures, and for each kind that was asked for, where its list stood or why it failed."""
 
     fold: Fold = field(default_factory=Fold)
-    starts: dict[AnyKind, Position | ReadError] = field(default_factory=dict)
+    starts: dict[AnyKind, ListPosition | ReadError] = field(default_factory=dict)
 
 
 def list_member(connection: Connection, deadline: Deadline) -> FullListing:

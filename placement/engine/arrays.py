@@ -26,7 +26,9 @@ def zeros(size: int) -> Ints:
 
 
 def filled(size: int, value: int) -> Ints:
-    return np.full(size, value, np.int64)
+    column = np.empty(size, np.int64)
+    column.fill(value)  # It takes a third of the time of `np.full`.
+    return column
 
 
 def where(mask: Mask) -> Ints:

@@ -14,7 +14,7 @@ import orjson
 
 from placement.kube.deadline import Deadline
 from placement.kube.faults import CredentialsError
-from placement.kube.kubeconfig import Credentials, Plugin, bearer
+from placement.kube.kubeconfig import Credentials, ExecPlugin, bearer
 
 _MARGIN_SECONDS = 10
 _POLL_SECONDS = 0.05
@@ -23,7 +23,7 @@ _TOO_SLOW = "the credential plugin did not answer in time"
 
 
 class _Issued(NamedTuple):
-    plugin: Plugin
+    plugin: ExecPlugin
     credentials: Credentials
     until: float
     """By `time.time`."""
@@ -37,7 +37,7 @@ class PluginCache:
         self._last: _Issued | None = None
         self._closed = threading.Event()
 
-    def credentials(self, plugin: Plugin, deadline: Deadline) -> Credentials:
+    def credentials(self, plugin: ExecPlugin, deadline: Deadline) -> Credentials:
         try:
             while not self._running.acquire(timeout=_POLL_SECONDS):
                 deadline.remaining()
@@ -63,7 +63,7 @@ class PluginCache:
             pass
 
 
-def _run(plugin: Plugin, deadline: Deadline) -> bytes:
+def _run(plugin: ExecPlugin, deadline: Deadline) -> bytes:
     deadline.remaining()
     inherited = {name: value for name, value in os.environ.items() if not name.startswith("PLACEMENT_")}
     try:

@@ -41,7 +41,7 @@ class ThrottledError(ReadError):
     """The server is shedding load, which says nothing of its health either."""
 
 
-class ExpiredError(ReadError):
+class HistoryGoneError(ReadError):
     """The server no longer has the history that a list or a watch wanted to go on from."""
 
 
@@ -65,7 +65,7 @@ def status_fault(status: int, retry_after: float = 0) -> ReadError:
         case HTTPStatus.FORBIDDEN:
             return CredentialsError("the credentials lack the right to read it (403)", status)
         case HTTPStatus.GONE:
-            return ExpiredError("the server no longer has the history that was asked for (410)", status)
+            return HistoryGoneError("the server no longer has the history that was asked for (410)", status)
         case HTTPStatus.TOO_MANY_REQUESTS:
             return ThrottledError("the server is throttling requests (429)", status, retry_after)
     return ReadError(f"the server answered {status}", status, retry_after)

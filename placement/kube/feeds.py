@@ -14,9 +14,9 @@ from dataclasses import dataclass
 from typing import Generic, TypeVar
 
 from placement.kube.events import Changes, Mailbox, read_event
-from placement.kube.faults import DroppedError, ExpiredError, ReadError, SilenceError, own_fault
+from placement.kube.faults import DroppedError, HistoryGoneError, ReadError, SilenceError, own_fault
 from placement.kube.kubeconfig import Endpoint
-from placement.kube.lists import Kind, Position
+from placement.kube.lists import Kind, ListPosition
 from placement.kube.source import Source
 
 T = TypeVar("T")
@@ -52,7 +52,7 @@ class Standing:
 class Feed(Generic[T]):
     """Goes on from a list, from the failure of one, or from nothing. Its public methods are for one other thread."""
 
-    def __init__(self, source: Source, kind: Kind[T], start: Position | ReadError | None = None) -> None:
+    def __init__(self, source: Source, kind: Kind[T], start: ListPosition | ReadError | None = None) -> None:
         self.kind = kind
         self.standing = Standing()
         self._source = source
@@ -66,7 +66,7 @@ class Feed(Generic[T]):
         """When it was last asked to prove that it is current."""
         self._failures = 0
         self._first_failure = self._last_failure = _NEVER
-        if isinstance(start, Position):
+        if isinstance(start, ListPosition):
             self._listed(start)
         elif start:
             self._list_failed(start)
@@ -148,7 +148,7 @@ class Feed(Generic[T]):
         """One request, to the end of its term."""
         access = self._source.connection.last_access
         if access.transport.endpoint != self._endpoint or not self._version:
-            raise ExpiredError("the list gave no place in this server's history to go on from")
+            raise HistoryGoneError("the list gave no place in this server's history to go on from")
         query = {"watch": "true", "allowWatchBookmarks": "true"}
         target = self.kind.target(query | {"resourceVersion": self._version, "timeoutSeconds": str(term)})
         accept = self.kind.accept("PartialObjectMetadata")
@@ -171,7 +171,7 @@ class Feed(Generic[T]):
                 self._mailbox.add(event)
             self._version = event.version
 
-    def _listed(self, position: Position) -> None:
+    def _listed(self, position: ListPosition) -> None:
         self._endpoint = position.endpoint
         self._version = position.version
         standing = self.standing
@@ -196,7 +196,7 @@ class Feed(Generic[T]):
     def _watch_failed(self, error: ReadError) -> None:
         now = self._count_failure()
         standing, timing = self.standing, self._source.timing
-        if isinstance(error, ExpiredError):
+        if isinstance(error, HistoryGoneError):
             self._version = ""
 
         # A watch that has worked before is given longer, because lists cost the server far more.

@@ -52,7 +52,7 @@ class Credentials:
 
 
 @dataclass(frozen=True, slots=True, repr=False)
-class Plugin:
+class ExecPlugin:
     """A command that prints credentials."""
 
     command: tuple[str, ...]
@@ -65,7 +65,7 @@ class Context:
 
     endpoint: Endpoint
     credentials: Credentials = field(default_factory=Credentials)
-    plugin: Plugin | None = None
+    plugin: ExecPlugin | None = None
     impersonation: tuple[tuple[str, str], ...] = ()
 
 
@@ -195,7 +195,7 @@ def _id_token(provider: Document) -> str:
     return as_text(token)
 
 
-def _plugin(user: Entry, cluster: Entry, endpoint: Endpoint) -> Plugin:
+def _plugin(user: Entry, cluster: Entry, endpoint: Endpoint) -> ExecPlugin:
     given = user.fields["exec"]
     program = given["command"]
     if "/" in program:  # A bare name is looked for on PATH.
@@ -208,7 +208,7 @@ def _plugin(user: Entry, cluster: Entry, endpoint: Endpoint) -> Plugin:
     request = {"apiVersion": given["apiVersion"], "kind": "ExecCredential", "spec": spec}
     environment = {as_text(each["name"]): as_text(each.get("value")) for each in given.get("env") or ()}
     environment["KUBERNETES_EXEC_INFO"] = orjson.dumps(request).decode()
-    return Plugin((program, *arguments), environment)
+    return ExecPlugin((program, *arguments), environment)
 
 
 def _cluster_info(cluster: Entry, endpoint: Endpoint) -> Document:

@@ -11,7 +11,7 @@ import msgspec
 
 from placement.kube.connection import JSON, Connection
 from placement.kube.deadline import Deadline
-from placement.kube.faults import ExpiredError, ReadError, expecting
+from placement.kube.faults import HistoryGoneError, ReadError, expecting
 from placement.kube.kubeconfig import Endpoint
 from placement.kube.shapes import WHOLE, Shape
 from placement.model.base import Document
@@ -51,7 +51,7 @@ class Kind(Generic[T]):
 
 
 @dataclass(frozen=True, slots=True)
-class Position:
+class ListPosition:
     """Where a list stood in the history of its server. A watch goes on from there."""
 
     endpoint: Endpoint
@@ -65,7 +65,7 @@ class Listed(Generic[T]):
     """What is kept of each object, by `key_of`."""
 
     items: dict[str, T]
-    position: Position
+    position: ListPosition
 
 
 class _Page(msgspec.Struct):
@@ -89,7 +89,7 @@ def list_kind(connection: Connection, kind: Kind[T], deadline: Deadline) -> List
     """Raises ReadError unless every object was read."""
     try:
         return _list(connection, kind, deadline)
-    except ExpiredError:
+    except HistoryGoneError:
         # The snapshot that the pages came from is gone. Going on from a newer one would mix two moments.
         return _list(connection, kind, deadline)
 
@@ -105,7 +105,7 @@ def _list(connection: Connection, kind: Kind[T], deadline: Deadline) -> Listed[T
             items.update(_kept(kind, page))
         if not page.metadata.get("continue"):
             version = str(page.metadata.get("resourceVersion") or "")
-            return Listed(items, Position(connection.last_access.transport.endpoint, version, began))
+            return Listed(items, ListPosition(connection.last_access.transport.endpoint, version, began))
         parameters["continue"] = page.metadata["continue"]
 
 

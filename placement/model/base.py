@@ -4,7 +4,8 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache
+from operator import attrgetter
 from typing import Annotated, Any, Self
 
 import orjson
@@ -57,6 +58,11 @@ class Model(BaseModel):
         """The document as JSON."""
         return self.__pydantic_serializer__.to_json(self, exclude_unset=True, exclude_none=True)
 
+    @property
+    def as_part(self) -> orjson.Fragment:
+        """Its JSON, for an object that holds it."""
+        return orjson.Fragment(self.encode())
+
     def replace(self, **changes: Any) -> Self:
         """A copy with these fields changed. One set to None, "" or () leaves the document.
 
@@ -92,12 +98,12 @@ class Model(BaseModel):
         return TypeError(f"{type(self).__name__} has no field {', '.join(unknown)}")
 
 
-class Value(Model):
-    """A model that can key a cache: it hashes and compares by its content, which is worked out once."""
+class Shared(Model):
+    """A model of which many objects hold the very same one, so that what is worked out from it is worth keeping."""
 
     @cached_property
-    def fingerprint(self) -> bytes:
-        return orjson.dumps(self.model_dump(mode="json", exclude_defaults=True), option=orjson.OPT_SORT_KEYS)
+    def as_part(self) -> orjson.Fragment:
+        return orjson.Fragment(self.encode())
 
     def replace(self, **changes: Any) -> Self:
         copy = super().replace(**changes)
@@ -106,11 +112,36 @@ class Value(Model):
             del copy.__dict__[name]
         return copy
 
+
+class Value(Shared):
+    """A model that can key a cache: it hashes and compares by its content, which is worked out once."""
+
+    @cached_property
+    def fingerprint(self) -> bytes:
+        return orjson.dumps(self.model_dump(mode="json", exclude_defaults=True), option=orjson.OPT_SORT_KEYS)
+
     def __hash__(self) -> int:
         return hash(self.fingerprint)
 
     def __eq__(self, other: object) -> bool:
         return self is other or (type(other) is type(self) and self.fingerprint == other.fingerprint)
+
+
+class Composite(Model):
+    """A model that is encoded from the JSON of its parts. Encoding the shared ones once halves a binding's time."""
+
+    def encode(self) -> bytes:
+        given, aliases = self.__pydantic_fields_set__, _aliases(type(self))
+        parts = {aliases[name]: value for name, value in self.__dict__.items() if name in given and value is not None}
+        return orjson.dumps(parts, default=_as_part, option=orjson.OPT_UTC_Z)
+
+
+_as_part = attrgetter("as_part")
+
+
+@cache
+def _aliases(model: type[Model]) -> dict[str, str]:
+    return {name: field.alias or name for name, field in model.model_fields.items()}
 
 
 def shared(limit: int = 8192) -> WrapValidator:

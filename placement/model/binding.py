@@ -9,6 +9,7 @@ from pydantic import Field, model_validator
 
 from placement.model.base import (
     AnyText,
+    Composite,
     Count,
     DnsLabel,
     Flag,
@@ -19,6 +20,7 @@ from placement.model.base import (
     Model,
     Name,
     RequiredWord,
+    Shared,
     Text,
     Time,
     Value,
@@ -80,7 +82,7 @@ class Component(Model):
     replica_requirements: ReplicaRequirements | None = None
 
 
-class TargetCluster(Model):
+class TargetCluster(Shared):
     """A chosen cluster and its replicas."""
 
     name: Name
@@ -148,7 +150,7 @@ _ANYWHERE = Placement()
 _NO_REQUIREMENTS = ReplicaRequirements()
 
 
-class BindingSpec(Model):
+class BindingSpec(Composite):
     """What to place and by which rules. After creation the engine owns `clusters` and `gracefulEvictionTasks`."""
 
     resource: ObjectReference
@@ -340,7 +342,7 @@ class BindingStatus(Model):
     extensions: BindingStatusExtensions = BindingStatusExtensions()
 
 
-class Binding(Model):
+class Binding(Composite):
     """A resource, the rules for placing it, and the result."""
 
     api_version: Literal["work.karmada.io/v1alpha2"]

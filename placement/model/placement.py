@@ -138,6 +138,10 @@ class Placement(Value):
         return self
 
     @cached_property
+    def tolerates_for_a_time(self) -> bool:
+        return any(each.toleration_seconds is not None for each in self.cluster_tolerations)
+
+    @cached_property
     def strategy(self) -> Strategy:
         """With no `replicaScheduling` it is Duplicated, and with no weights at all, static with equal ones."""
         scheduling = self.replica_scheduling

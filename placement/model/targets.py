@@ -95,6 +95,10 @@ class BindingState:
     binding: Binding
     targets: Mapping[str, Target] = field(default_factory=dict)
     usage: Mapping[str, Usage] = field(default_factory=dict)
+    key: Key = field(init=False, compare=False, repr=False)
+
+    def __post_init__(self) -> None:
+        object.__setattr__(self, "key", self.binding.key)  # It is asked for many times in each plan.
 
     @classmethod
     def as_given(cls, binding: Binding) -> "BindingState":
@@ -106,10 +110,6 @@ class BindingState:
         listed |= {target.name: Target(target.replicas) for target in spec.clusters}
         request = Demand.of(binding).request
         return cls(binding, {name: target.released(request) for name, target in listed.items()})
-
-    @property
-    def key(self) -> Key:
-        return self.binding.key
 
     @property
     def nominated(self) -> dict[str, int]:

@@ -57,8 +57,7 @@ def evictions(situation: Situation, state: BindingState) -> Evictions:
 
 def may_outstay(binding: Binding) -> bool:
     """Whether time alone can evict it from a cluster that it was allowed onto."""
-    tolerations = binding.spec.rules.cluster_tolerations
-    return binding.spec.failover is not None or any(each.toleration_seconds is not None for each in tolerations)
+    return binding.spec.failover is not None or binding.spec.rules.tolerates_for_a_time
 
 
 def outstayed(situation: Situation, binding: Binding) -> set[str]:

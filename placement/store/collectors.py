@@ -14,7 +14,7 @@ from placement.store.tables import leases, members
 _DAEMON, _SINGLE_PASS = "collector ", "collector-once "
 
 
-class Lease(NamedTuple):
+class CollectorRow(NamedTuple):
     name: str
     holder: str
     renewed_at: datetime
@@ -26,16 +26,16 @@ class Lease(NamedTuple):
         return self.name.startswith(_DAEMON)
 
 
-_ALL = select(*leases.c[Lease._fields]).where(leases.c.name.startswith("collector"))
+_ALL = select(*leases.c[CollectorRow._fields]).where(leases.c.name.startswith("collector"))
 
 
-def load(tx: Transaction) -> list[Lease]:
-    return [Lease(*row) for row in tx.execute(_ALL).all()]
+def load(tx: Transaction) -> list[CollectorRow]:
+    return [CollectorRow(*row) for row in tx.execute(_ALL).all()]
 
 
 def renew(tx: Transaction, holder: str, seconds: float, *, takes_a_share: bool) -> None:
     name = (_DAEMON if takes_a_share else _SINGLE_PASS) + holder
-    tx.upsert_many(leases, [Lease(name, holder, tx.now, tx.now + timedelta(seconds=seconds))._asdict()])
+    tx.upsert_many(leases, [CollectorRow(name, holder, tx.now, tx.now + timedelta(seconds=seconds))._asdict()])
 
 
 def tidy(tx: Transaction) -> None:

@@ -1,5 +1,6 @@
 from datetime import UTC, datetime
 
+import orjson
 import pytest
 
 from placement.model.errors import InputError
@@ -85,3 +86,13 @@ def test_a_condition_can_quote_any_text():
     [condition] = with_condition((), "Ready", False, "Odd", "a\0b\udc80" + "c" * 40000, datetime.now(UTC))
     assert condition.message.startswith(r"ab\udc80c")
     assert Condition.model_validate_json(condition.encode()) == condition
+
+
+@pytest.mark.parametrize("asked", ["2030-01-01T01:00:00+01:00", "0002-01-01T00:00:00.120Z"])
+def test_a_binding_encodes_as_its_document_also_after_a_shared_part_is_replaced(asked):
+    task = {"fromCluster": "b", "reason": "é", "producer": "other", "creationTimestamp": asked}
+    fields = {"rescheduleTriggeredAt": asked, "gracefulEvictionTasks": [task], "extensions": {"autoscaled": True}}
+    given = binding("web", 3, "500m", EQUAL, on={"a": 3}, **fields)
+    assert given.encode() == orjson.dumps(given.document())
+    fewer = given.replace(spec=given.spec.replace(clusters=(given.spec.clusters[0].replace(replicas=2),)))
+    assert orjson.loads(fewer.encode())["spec"]["clusters"] == [{"name": "a", "replicas": 2}]

@@ -104,7 +104,7 @@ class Capacity:
 
     def resources_with_columns(self) -> set[str]:
         """Those that some cluster offers or some reservation names. Any other takes no memory and no time."""
-        columns = (self.summary.offered, self.total.offered, self._reserved.columns())
+        columns = (self.summary.offered, self.total.offered, self._reserved)
         return set(self.nodes.table.free).union(*(each.by_resource for each in columns))
 
     def reservation(self, slot: int, key: Hashable) -> Reservation | None:

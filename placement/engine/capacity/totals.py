@@ -1,6 +1,6 @@
 """Cluster totals as one column for each resource: what is offered, what is reserved, and what then fits."""
 
-from collections import Counter, defaultdict
+from collections import Counter
 from collections.abc import Set
 
 import numpy as np
@@ -34,7 +34,7 @@ class Columns:
             self._use(slot, set(amounts))
         columns = self.by_resource
         for resource, units in amounts.items():
-            columns[resource][slot] = units if abs(units) < _CEILING else max(-_CEILING, min(units, _CEILING))
+            columns[resource][slot] = _cut_off(units)
 
     def _use(self, slot: int, resources: set[str]) -> None:
         before, self._resources[slot] = self._resources.get(slot, set()), resources
@@ -49,32 +49,42 @@ class Columns:
                 del self._users[resource], self.by_resource[resource]
 
 
+class _Sums:
+    """One resource's reservations by slot: in exact integers, and as a column in which they are cut off."""
+
+    def __init__(self, column: Ints, exact: dict[int, int]) -> None:
+        self.exact = exact
+        self.column = column
+        self.cells = column.data  # Writing one cell takes half the time through this.
+
+
 class Reserved:
-    """The sum of the reservations on each cluster. It is kept in exact integers, and copied to columns when read."""
+    """The sum of the reservations on each cluster. A column exists only while some of its resource is reserved."""
 
     def __init__(self) -> None:
-        self._sums: dict[int, dict[str, int]] = defaultdict(dict)
-        self._changed: set[int] = set()
-        self._columns = Columns()
+        self.by_resource: dict[str, _Sums] = {}
+        self._zeros = zeros(0)
 
     def widen(self, size: int) -> None:
-        self._columns.widen(size)
+        self._zeros = zeros(size)
+        self.by_resource = {name: _Sums(widened(old.column, size), old.exact) for name, old in self.by_resource.items()}
 
     def add(self, slot: int, amounts: Amounts, sign: int) -> None:
-        sums = self._sums[slot]
         for resource, units in amounts.items():
-            summed = sums.get(resource, 0) + sign * units
-            if summed:
-                sums[resource] = summed
-            else:
-                sums.pop(resource, None)
-        self._changed.add(slot)
+            sums = self.by_resource.get(resource)
+            if sums is None:
+                sums = self.by_resource[resource] = _Sums(self._zeros.copy(), {})
+            summed = sums.exact[slot] = sums.exact.get(slot, 0) + sign * units
+            sums.cells[slot] = summed if -_CEILING < summed < _CEILING else _cut_off(summed)
+            if not summed:
+                del sums.exact[slot]
+                if not sums.exact:
+                    del self.by_resource[resource]
 
-    def columns(self) -> Columns:
-        for slot in self._changed:
-            self._columns.put(slot, self._sums[slot])
-        self._changed.clear()
-        return self._columns
+    def column(self, resource: str) -> Ints:
+        """Callers must not change it."""
+        sums = self.by_resource.get(resource)
+        return self._zeros if sums is None else sums.column
 
 
 class FreeTotals:
@@ -88,14 +98,14 @@ class FreeTotals:
         self.offered.widen(size)
 
     def column(self, resource: str) -> Ints:
-        return self.offered.column(resource) - self._reserved.columns().column(resource)
+        return self.offered.column(resource) - self._reserved.column(resource)
 
     def free(self, resource: str, slot: int) -> int:
-        return self.offered.column(resource).item(slot) - self._reserved.columns().column(resource).item(slot)
+        return self.offered.column(resource).item(slot) - self._reserved.column(resource).item(slot)
 
     def fit(self, request: Amounts, slots: Ints) -> Ints:
         """How many times the request fits in each of these slots."""
-        offered, reserved = self.offered, self._reserved.columns()
+        offered, reserved = self.offered, self._reserved
         count: Ints | int = UNLIMITED
         for resource, units in request.items():
             free = (offered.column(resource) - reserved.column(resource))[slots]
@@ -103,3 +113,7 @@ class FreeTotals:
                 free //= units
             count = np.minimum(count, free, out=free)
         return np.maximum(count, 0)
+
+
+def _cut_off(units: int) -> int:
+    return max(-_CEILING, min(units, _CEILING))
