@@ -131,13 +131,12 @@ def _inherited(dependency: Binding) -> set[str]:
 
 
 def _entry_for(parent: Binding) -> BindingSnapshot:
-    """What a parent only inherits is not passed on. It changes in another's plan, which would leave the copy stale."""
-    own = [target for target in parent.spec.clusters if target.name not in parent.status.extensions.inherited]
+    """A copy of its active and draining targets, those that it inherits included."""
     draining = [
         TargetCluster(name=task.from_cluster).updated(replicas=task.replicas or 0)
         for task in parent.spec.graceful_eviction_tasks
     ]
-    by_name = {target.name: target for target in (*draining, *own)}
+    by_name = {target.name: target for target in (*draining, *parent.spec.clusters)}
     clusters = tuple(by_name[name] for name in sorted(by_name))
     return BindingSnapshot(name=parent.key.name).replace(namespace=parent.key.namespace, clusters=clusters)
 

@@ -209,6 +209,14 @@ def test_a_dependency_takes_its_own_dependencies_along_in_the_same_commit(live):
     assert live.held("leaf") == {}
 
 
+def test_dependencies_that_need_each_other_follow_their_parent_and_settle(live):
+    pair = attached_and_needing("conf", "key"), attached_and_needing("key", "conf")
+    live.apply(cluster("a"), cluster("b"), web(), *pair)
+    live.apply(web(placement=on_only("b")))
+    assert "b" in live.held("conf").keys() & live.held("key").keys()
+    assert not live.scheduler.step()
+
+
 def test_a_parent_deleted_while_its_new_dependency_is_planned_leaves_nothing_behind(live, meanwhile):
     live.apply(cluster("a"), web())
     meanwhile(lambda: live.delete("ResourceBinding", "web", settle=False))

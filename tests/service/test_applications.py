@@ -64,7 +64,8 @@ def test_a_drain_waits_for_the_workload_and_leaves_nothing_behind(live, rendered
     live.wait(900)
     left = remaining(live, "a")
     assert left.pop("web-deployment") == (False, "waiting for its replacement to be ready")
-    assert left == dict.fromkeys(DEPENDENCIES, (False, "needed by default/web-deployment"))
+    by_the_workload = dict.fromkeys(DEPENDENCIES, (False, "needed by default/web-deployment"))
+    assert left == by_the_workload | {"tls-secret": (False, "needed by default/web-deployment, default/web-ingress")}
     live.listing("b", *running("web", 2))
     assert where(live) == dict.fromkeys([*DEPENDENCIES, "web-deployment"], "b")
 
