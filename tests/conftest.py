@@ -1,6 +1,7 @@
 """Fixtures for all tests. The product is imported inside them, so a fault in one layer fails only its own tests."""
 
 import os
+import shutil
 
 import pytest
 
@@ -83,16 +84,43 @@ def postgres():
     server.close()
 
 
-@pytest.fixture
-def postgres_url(postgres):
+@pytest.fixture(scope="session")
+def _migrated_postgres(postgres):
+    from placement.store.db.database import upgrade
+
     url = postgres.create_database()
+    upgrade(url)
+    return url
+
+
+@pytest.fixture(scope="session")
+def _migrated_sqlite(tmp_path_factory):
+    from placement.store.db.database import upgrade
+
+    path = tmp_path_factory.mktemp("migrated") / "placement.db"
+    upgrade(f"sqlite:///{path}")
+    return path
+
+
+def _would_migrate_at_once(request):
+    """Such a test gets a copy of a migrated database, which is several times quicker. Any other gets an empty one."""
+    return not {"store", "serve"}.isdisjoint(request.fixturenames)
+
+
+@pytest.fixture
+def postgres_url(request, postgres):
+    migrated = request.getfixturevalue("_migrated_postgres") if _would_migrate_at_once(request) else None
+    url = postgres.create_database(copy_of=migrated)
     yield url
     postgres.drop_database(url)
 
 
 @pytest.fixture
-def sqlite_url(tmp_path):
-    return f"sqlite:///{tmp_path / 'placement.db'}"
+def sqlite_url(request, tmp_path):
+    path = tmp_path / "placement.db"
+    if _would_migrate_at_once(request):
+        shutil.copy(request.getfixturevalue("_migrated_sqlite"), path)
+    return f"sqlite:///{path}"
 
 
 @pytest.fixture(params=["sqlite", "postgresql"])

@@ -60,14 +60,15 @@ class Postgres:
         self.stop(crash=crash)
         self.start()
 
-    def create_database(self) -> str:
-        """The URL of a new, empty database."""
+    def create_database(self, copy_of: str | None = None) -> str:
+        """The URL of a new database, which is empty unless it is a copy of the one at another URL."""
         name = f"test_{next(self._numbers)}"
-        self._execute(f"CREATE DATABASE {name} STRATEGY FILE_COPY")
+        template = _name_in(copy_of) if copy_of else "template1"
+        self._execute(f"CREATE DATABASE {name} TEMPLATE {template} STRATEGY FILE_COPY")
         return self.url(name)
 
     def drop_database(self, url: str) -> None:
-        self._execute(f"DROP DATABASE {url.rpartition('/')[2]} WITH (FORCE)")
+        self._execute(f"DROP DATABASE {_name_in(url)} WITH (FORCE)")
 
     def close(self) -> None:
         self.stop(crash=True)
@@ -84,3 +85,7 @@ class Postgres:
         except psycopg.OperationalError:
             return False
         return True
+
+
+def _name_in(url: str) -> str:
+    return url.rpartition("/")[2]
