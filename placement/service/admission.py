@@ -178,7 +178,12 @@ def _next_status(old: Binding, spec: BindingSpec, generation: int) -> BindingSta
     if not 0 < adopted_generation == old.metadata.generation < generation:
         return old.status
     described = old.spec.extensions
-    extensions = spec.extensions.replace(dependencies=described.dependencies, pods=described.pods)
+    extensions = spec.extensions.replace(
+        dependencies=described.dependencies,
+        pods=described.pods,
+        volume_claims=described.volume_claims,
+        completions=described.completions,
+    )
     if not same_meaning(old.spec, spec.replace(propagate_deps=old.spec.propagate_deps, extensions=extensions)):
         return old.status
     return old.status.replace(extensions=old.status.extensions.replace(adopted_generation=generation))

@@ -13,7 +13,10 @@ from placement.model.dependencies import declared_resources, declares
 from placement.model.inventory import Workload
 from placement.model.targets import BindingState
 
-_COMPANION_KINDS = ("Service", "Ingress", "HorizontalPodAutoscaler", "PodDisruptionBudget")
+_AUTOSCALER = "HorizontalPodAutoscaler"
+_COMPANION_KINDS = ("Service", "Ingress", _AUTOSCALER, "PodDisruptionBudget")
+_TEMPLATE_KINDS = ("Deployment", "ReplicaSet", "PodTemplate")
+"""Those whose pod another workload can run."""
 _POLICY_ANNOTATIONS = (
     "propagationpolicy.karmada.io/namespace",
     "propagationpolicy.karmada.io/name",
@@ -45,39 +48,73 @@ class PartialFiles:
             )
             return Completed(old, (warning,))
         if old.spec.extensions.dependencies and new.spec.propagate_deps and _policy_of(new):
-            return Completed(self._with_absent_companions(old, new))
+            kept = needs_of_an_unseen_pod(old, new) | self._unseen_companions(old, new)
+            if any(each.kind == _AUTOSCALER and each not in self._resources for each in kept):
+                new = _still_autoscaled(old, new)
+            return Completed(_still_declaring(kept, old, new))
         return Completed(new)
 
     def _holds_policy_of(self, old: Binding) -> bool:
         """If so, that policy has been changed to select the resource no longer."""
         return _policy_of(old) in self._policies
 
-    def _with_absent_companions(self, old: Binding, new: Binding) -> Binding:
-        dropped = declared_resources(old) - declared_resources(new) - self._resources
-        absent = {resource for resource in dropped if resource.kind in _COMPANION_KINDS}
-        if not absent:
-            return new
-        kept = set()
-        for companion in (state.binding for state in self._dependencies_of(old)):
-            if companion.workload in absent and declares(old, companion) and _policy_of(companion) == _policy_of(new):
-                kept |= {companion.workload, *declared_resources(companion)}  # An Ingress brings its Secrets.
-        if not kept:
-            return new
+    def _unseen_companions(self, old: Binding, new: Binding) -> set[Workload]:
+        """The stored companions that the files cannot show to be the workload's, each with what it needs itself."""
+        dropped = {each for each in declared_resources(old) - declared_resources(new) if each.kind in _COMPANION_KINDS}
+        if not dropped:
+            return set()
+        stored = [state.binding for state in self._dependencies_of(old) if state.binding.workload in dropped]
+        companions = [each for each in stored if declares(old, each) and _policy_of(each)]
+        kept = [each for each in companions if each.workload not in self._resources]
 
-        # The stored order stays, so that the binding is unchanged if nothing else is.
-        kept_names = {(resource.kind, resource.name) for resource in kept}
-        before, wanted = old.spec.extensions.dependencies or (), new.spec.extensions.dependencies or ()
-        merged = [each for each in before if each in wanted or (each.kind, each.name) in kept_names]
-        merged += [each for each in wanted if each not in merged]
-        return new.replace(spec=new.spec.replace(extensions=new.spec.extensions.replace(dependencies=tuple(merged))))
+        # One that is in the files is tied to the workload by its pod's labels or, for an Ingress, by a Service.
+        in_files = [self._resources[each.workload] for each in companions if each.workload in self._resources]
+        under_its_policy = [each for each in in_files if _policy_of(each) == _policy_of(new)]
+        if _has_an_unseen_pod(new):
+            kept += under_its_policy
+        elif any(each.workload.kind == "Service" for each in kept):
+            kept += [each for each in under_its_policy if each.workload.kind == "Ingress"]
+        return {resource for each in kept for resource in (each.workload, *declared_resources(each))}
 
     @cached_property
-    def _resources(self) -> set[Workload]:
-        return {binding.workload for binding in self._given}
+    def _resources(self) -> dict[Workload, Binding]:
+        return {binding.workload: binding for binding in self._given}
 
     @cached_property
     def _policies(self) -> set[tuple[str, ...]]:
         return set(filter(None, map(_policy_of, self._given)))
+
+
+def needs_of_an_unseen_pod(old: Binding, new: Binding) -> set[Workload]:
+    """What a Rollout's pod needed when it was last seen, if the Deployment that has that pod is not in the files."""
+    if not _has_an_unseen_pod(new):
+        return set()
+    return {resource for resource in declared_resources(old) if resource.kind not in _COMPANION_KINDS + _TEMPLATE_KINDS}
+
+
+def _has_an_unseen_pod(new: Binding) -> bool:
+    spec = new.spec
+    is_only_a_count = spec.is_workload and spec.replica_requirements is None and not spec.components
+    return is_only_a_count and any(resource.kind in _TEMPLATE_KINDS for resource in declared_resources(new))
+
+
+def _still_autoscaled(old: Binding, new: Binding) -> Binding:
+    """Consumers would otherwise be given the manifest's count, and would scale the workload down to it."""
+    if not old.spec.extensions.autoscaled or new.spec.extensions.autoscaled or new.spec.replicas is None:
+        return new
+    extensions = new.spec.extensions.replace(autoscaled=True)
+    return new.replace(spec=new.spec.replace(replicas=old.spec.replica_count, extensions=extensions))
+
+
+def _still_declaring(kept: set[Workload], old: Binding, new: Binding) -> Binding:
+    """The stored order stays, so that the binding is unchanged if nothing else is."""
+    if not kept:
+        return new
+    kept_names = {(resource.kind, resource.name) for resource in kept}
+    before, wanted = old.spec.extensions.dependencies or (), new.spec.extensions.dependencies or ()
+    merged = [each for each in before if each in wanted or (each.kind, each.name) in kept_names]
+    merged += [each for each in wanted if each not in merged]
+    return new.replace(spec=new.spec.replace(extensions=new.spec.extensions.replace(dependencies=tuple(merged))))
 
 
 def _policy_of(binding: Binding) -> tuple[str, ...]:

@@ -12,6 +12,7 @@ from placement.model.errors import InputError, Problem
 from placement.model.inventory import Workload
 from placement.model.meta import Key
 from placement.propagation.names import Identity, identity_of
+from placement.service.partial_files import needs_of_an_unseen_pod
 from placement.store import bindings, dependencies, sets
 from placement.store.db.database import Transaction
 from placement.store.sets import Membership
@@ -45,7 +46,8 @@ def plan_pruning(
     other_sets = _other_sets(tx, dropped)
     reasons = {key: f"it is also in set {', '.join(names)}" for key, names in other_sets.items()}
     orphans = {key: binding for key, binding in stale.items() if key not in reasons}
-    _require_gone_from_files(orphans.values(), given, unbound)
+    in_files = _still_in_files(orphans.values(), given, unbound)
+    _require_no_lost_policy(orphans, in_files)
 
     for key, binding in orphans.items():
         if binding.unreadable:
@@ -53,9 +55,11 @@ def plan_pruning(
     unwanted = {key: binding for key, binding in orphans.items() if key not in reasons}
     for key, parent in _still_needed(tx, unwanted, given).items():
         reasons[key] = f"{parent} needs it"
+    deleted = [stale[key] for key in sorted(stale) if key not in reasons]
+    _require_no_lost_flag(tx, deleted, given, in_files)
 
     return Pruning(
-        deleted=[stale[key] for key in sorted(stale) if key not in reasons],
+        deleted=deleted,
         kept=[Kept(stale[key], reasons[key]) for key in sorted(reasons)],
         ended=[each for each in dropped if each.key in other_sets],
     )
@@ -70,24 +74,52 @@ def _other_sets(tx: Transaction, dropped: Collection[Membership]) -> dict[Key, l
     return found
 
 
-def _require_gone_from_files(stale: Collection[Binding], given: Sequence[Binding], unbound: Sequence[Unbound]) -> None:
-    """A resource that is still there has most likely lost its policy by mistake, as through a mistyped label."""
+def _still_in_files(
+    stale: Collection[Binding], given: Sequence[Binding], unbound: Sequence[Unbound]
+) -> dict[Key, Unbound]:
+    """The resource of each stale binding whose manifest is in the files, though they give it no binding."""
     if not (stale and unbound):
-        return
-    in_files = {}
+        return {}
+    resources = {}
     for each in unbound:
-        in_files[each.namespace, Identity.of(each.api_version.rpartition("/")[0], each.kind, each.name)] = each
+        resources[each.namespace, Identity.of(each.api_version.rpartition("/")[0], each.kind, each.name)] = each
     for binding in given:  # The files may hold both a manifest and a ready-made binding for it.
-        in_files.pop((binding.key.namespace, identity_of(binding)), None)
+        resources.pop((binding.key.namespace, identity_of(binding)), None)
+    found = {binding.key: resources.get((binding.key.namespace, identity_of(binding))) for binding in stale}
+    return {key: resource for key, resource in found.items() if resource}
 
+
+def _require_no_lost_policy(stale: Mapping[Key, Binding], in_files: Mapping[Key, Unbound]) -> None:
+    """A resource that is still there has most likely lost its policy by mistake, as through a mistyped label."""
     problems = []
-    for binding in sorted(stale, key=lambda each: each.key):
-        resource = in_files.get((binding.key.namespace, identity_of(binding)))
-        never_had_a_policy = binding.spec.only_follows
-        if resource and not never_had_a_policy:
+    for key, resource in sorted(in_files.items()):
+        had_a_policy = not stale[key].spec.only_follows
+        if had_a_policy:
             message = (
                 f"{resource.kind} {resource.name} is still in the files but no policy gives it a binding, so "
-                f"{binding.key} would be pruned; restore its policy, remove its manifest, or delete the binding by name"
+                f"{key} would be pruned; restore its policy, remove its manifest, or delete the binding by name"
+            )
+            problems.append(Problem(message, place=resource.place))
+    if problems:
+        raise InputError(problems)
+
+
+def _require_no_lost_flag(
+    tx: Transaction, deleted: Sequence[Binding], given: Sequence[Binding], in_files: Mapping[Key, Unbound]
+) -> None:
+    """To a dependency that has no policy, its parent's `propagateDeps` is one. The parent's pods may still use it."""
+    at_risk = [binding for binding in deleted if binding.key in in_files]
+    if not at_risk:
+        return
+    declaring = dependencies.declaring(tx, {binding.workload for binding in at_risk})
+    without_the_flag = {binding.key for binding in given if not binding.spec.propagate_deps}
+    problems = []
+    for binding in at_risk:
+        resource, parents = in_files[binding.key], without_the_flag.intersection(declaring.get(binding.workload, ()))
+        if parents:
+            message = (
+                f"{resource.kind} {resource.name} is still in the files but {min(parents)} has lost propagateDeps, so "
+                f"{binding.key} would be pruned; restore that, give it a policy, or delete the binding by name"
             )
             problems.append(Problem(message, place=resource.place))
     if problems:
@@ -126,6 +158,9 @@ def _parents(tx: Transaction, unwanted: Mapping[Key, Binding], given: Sequence[B
         is_draining = parent in stored and bool(stored[parent].spec.graceful_eviction_tasks)
         if is_draining and parent in listed_parents(dependency):
             return True
-        return parent in applied and needs(applied[parent], dependency)
+        if parent not in applied:
+            return False
+        unseen = needs_of_an_unseen_pod(stored[parent], applied[parent]) if parent in stored else ()
+        return dependency.workload in unseen or needs(applied[parent], dependency)
 
     return {key: {parent for parent in keys if keeps(parent, unwanted[key])} for key, keys in candidates.items()}

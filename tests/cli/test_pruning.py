@@ -175,6 +175,26 @@ def test_a_dependency_goes_once_nothing_needs_it(apply, stored):
         assert stored() == [f"default/{config}-configmap", "default/web-deployment"]
 
 
+@pytest.mark.parametrize("through_render", [False, True])
+def test_a_dependency_in_use_is_not_pruned_because_the_flag_was_lost(cli, apply, stored, file_of, pipe, through_render):
+    web, config = deployment("web", config="conf"), resource("v1/ConfigMap", "conf")
+    apply("--set shop", config, *app(web, propagateDeps=True))
+    files = file_of(config, *app(web))
+    if through_render:
+        pipe(cli("render", "-f", files).out)
+    refusal = cli("apply", "-f", "-" if through_render else files, "--set", "shop", "--prune", status=2).err
+    assert "ConfigMap conf is still in the files but default/web-deployment has lost propagateDeps" in refusal
+    assert stored() == ["default/conf-configmap", "default/web-deployment"]
+
+
+def test_what_a_rollouts_pod_needs_is_kept_while_that_pod_is_not_in_the_files(apply, stored):
+    source = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    rollout = resource("argoproj.io/v1alpha1/Rollout", "web", spec={"workloadRef": source})
+    files = [resource("v1/ConfigMap", "conf"), *app(rollout, propagateDeps=True)]
+    apply("--set shop", deployment("web", 0, config="conf"), *files)
+    assert "conf-configmap kept (default/web-rollout needs it)" in apply("--set shop --prune", *files).out
+
+
 def test_a_service_that_left_the_files_is_not_kept_by_its_own_workload(cli, apply, stored, file_of):
     web, service = deployment("web"), resource("v1/Service", "web", spec={"selector": {"app": "web"}})
     web["spec"]["template"]["metadata"] = {"labels": {"app": "web"}}

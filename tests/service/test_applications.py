@@ -11,7 +11,7 @@ from placement.service.consumers import listed_targets
 from placement.service.simulate import simulate
 from tests.builders import EQUAL, binding, cluster, groups, on_only
 from tests.support import objects
-from tests.support.applications import ingress, policy, written
+from tests.support.applications import ingress, manifest, policy, written
 from tests.support.live import running
 from tests.support.objects import service
 
@@ -119,6 +119,66 @@ def test_a_workload_applied_without_its_companions_files_still_has_them_follow(l
     assert where(live) == before | dict.fromkeys(["tls-secret", "web-ingress", "web-service"], "a")
 
 
+def test_an_ingress_applied_without_its_service_still_follows_and_brings_its_new_secret(live, rendered):
+    join(live, a=1, b=9)
+    live.apply(*rendered(*APP))
+    live.apply(*rendered(WEB, ingress("web", "web", "renewed"), objects.secret("renewed"), POLICY))
+    assert [where(live).get(name) for name in ("web-service", "web-ingress", "renewed-secret")] == ["ab"] * 3
+
+
+def test_an_ingress_applied_without_its_workload_has_its_new_secret_wherever_it_is(live, rendered):
+    join(live, a=1, b=9)
+    live.apply(*rendered(*APP))
+    live.apply(*rendered(ingress("web", "web", "renewed"), objects.secret("renewed"), POLICY))
+    assert where(live)["renewed-secret"] == where(live)["web-ingress"] == "ab"
+    live.delete("ResourceBinding", "web-deployment")
+    assert where(live)["renewed-secret"] == where(live)["web-ingress"] == "a"
+
+
+def test_absent_companions_still_follow_once_the_policy_is_renamed(live, rendered):
+    join(live, a=1, b=9)
+    live.apply(*rendered(*APP))
+    before = where(live)
+    for _ in range(2):  # By the second apply, the stored workload has the new policy too.
+        live.apply(*rendered(WEB, POLICY | {"metadata": {"name": "renamed"}}))
+        assert where(live) == before
+
+
+def test_a_rollout_applied_without_the_deployment_that_has_its_pod_keeps_what_that_pod_needs(live, rendered):
+    source = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    rollout = manifest("argoproj.io/v1alpha1/Rollout", "web", spec={"replicas": 2, "workloadRef": source})
+    rules = policy(rollout, propagateDeps=True)
+    live.apply(cluster("a", 9, apis=[*APIS, "argoproj.io/v1alpha1/Rollout"]), *rendered(rollout, WEB, CONF, rules))
+    live.apply(*rendered(rollout, rules))
+    assert where(live) == dict.fromkeys(["conf-configmap", "web-deployment", "web-rollout"], "a")
+
+
+def test_a_rollout_whose_pod_is_in_the_files_drops_what_that_pod_no_longer_names(live, rendered):
+    source = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    rollout = manifest("argoproj.io/v1alpha1/Rollout", "web", spec={"replicas": 2, "workloadRef": source})
+    bare = manifest("apps/v1/Deployment", "web", spec={"template": {"spec": {"containers": [{"name": "c"}]}}})
+    rules = policy(rollout, propagateDeps=True)
+    live.apply(cluster("a", 9, apis=[*APIS, "argoproj.io/v1alpha1/Rollout"]), *rendered(rollout, WEB, CONF, rules))
+    live.apply(*rendered(rollout, bare, rules))
+    assert where(live) == {"web-deployment": "a", "web-rollout": "a"}
+
+
+def test_a_workload_applied_without_the_autoscaler_that_follows_it_is_not_given_a_count(live, rendered):
+    target = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
+    scaler = manifest(
+        "autoscaling/v2/HorizontalPodAutoscaler", "web", spec={"scaleTargetRef": target, "minReplicas": 5}
+    )
+    rules = policy(WEB, scaler, propagateDeps=True)
+    live.apply(cluster("a", 9, apis=[*APIS, "autoscaling/v2/HorizontalPodAutoscaler"]), *rendered(WEB, scaler, rules))
+    live.apply(*rendered(WEB, rules))
+    assert live.held("web-deployment") == {"a": 5}
+    assert [each.replicas for each in listed_targets(live.store, Key("default", "web-deployment"))] == [None]
+
+    live.delete("ResourceBinding", "web-horizontalpodautoscaler")
+    live.apply(*rendered(WEB, rules))
+    assert [each.replicas for each in listed_targets(live.store, Key("default", "web-deployment"))] == [2]
+
+
 def test_attaching_a_dependency_takes_away_no_placement_that_other_files_gave_it(live, rendered):
     join(live, a=9, c=9)
     live.apply(*rendered(CONF, policy(CONF, name="shared", placement=on_only("c"))))
@@ -164,6 +224,18 @@ def test_declaring_its_dependencies_does_not_move_an_adopted_workload(live, rend
     assert where(live) == {"web-deployment": "b", "conf-configmap": "b"}
     live.apply(*rendered(WEB, CONF, policy(WEB, propagateDeps=True, placement=on_only("a", "c"))))
     assert live.held("web-deployment") == {"a": 2}
+
+
+def test_reading_its_completions_does_not_move_an_adopted_job(live):
+    def job(**extensions):
+        return binding("web", 2, 1, EQUAL, placement=on_only("a"), extensions=extensions)
+
+    join(live, a=9, b=9)
+    live.listing("b", *running("web", 2))
+    adopt(live.store, live.settings, [job()], "operator")
+    live.settle()
+    live.apply(job(completions=10))
+    assert live.held() == {"b": 2}
 
 
 def test_a_claim_stays_while_its_workload_is_scaled_to_zero_or_cannot_take_its_data(live, rendered):
