@@ -44,13 +44,13 @@ class BindingWriter(Writer[Binding]):
 
     def delete(self, tx: Transaction, stored: Sequence[Binding], actor: str, *, force: bool) -> None:
         delete_bindings(tx, stored, actor)
+        part_from_relatives(tx, stored, actor)
 
 
 def delete_bindings(tx: Transaction, stored: Sequence[Binding], actor: str, message: str = "") -> None:
-    """`message` is for their history."""
+    """`message` is for their history. The caller must call `part_from_relatives` later in the transaction."""
     bindings.delete(tx, *map(BindingState, stored))
     history.add(tx, [_deletion(tx, binding, actor, message) for binding in stored])
-    part_from_relatives(tx, stored, actor)
 
 
 def write_bindings(

@@ -12,6 +12,8 @@ from placement.store.db.database import Transaction
 
 def part_from_relatives(tx: Transaction, deleted: Sequence[Binding], actor: str) -> None:
     """Call it in the transaction that has deleted them. A dependency leaves the clusters that only they were on."""
+    if not deleted:
+        return
     gone = {binding.key for binding in deleted}
     # A parent may have been kept off some cluster by the kind of a dependency that is gone now.
     queue.add(tx, {key for binding in deleted for key in listed_parents(binding)}, Cause.RETRIED, actor, retry=True)

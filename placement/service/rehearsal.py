@@ -69,8 +69,11 @@ class Rehearsal:
     def fleet(self) -> Fleet:
         return self.backend.fleet
 
-    def apply(self, objects: Iterable[Object], unsized: Collection[Key] = ()) -> None:
+    def apply(self, objects: Iterable[Object], unsized: Collection[Key] = (), pruned: Iterable[Key] = ()) -> None:
         """As `placement apply` does. The bindings in `unsized` gave no replica count, and keep the one they have."""
+        deleted = [state.binding for state in map(self.backend.state, pruned) if state]
+        for binding in deleted:
+            self.backend.delete_binding(binding.key)
         given = list(objects)
         files = PartialFiles([each for each in given if isinstance(each, Binding)], self.backend.dependencies)
         for each in given:
@@ -80,6 +83,8 @@ class Rehearsal:
                 self._apply_binding(files.completed(self.backend.state(each.key), each).binding, each.key in unsized)
             else:
                 raise InputError(f"{each.kind} {each.key} has no part in scheduling")
+        for binding in deleted:
+            self._part_from_relatives(binding)
 
     def warnings(self, objects: Sequence[Object]) -> list[Problem]:
         """Those that applying these would give."""
@@ -89,21 +94,7 @@ class Rehearsal:
 
     def delete(self, key: Key) -> None:
         """Delete a binding, as `placement delete` does."""
-        backend = self.backend
-        state = backend.state(key)
-        if state is None:
-            return
-        parents, needed = backend.parents(state.binding), backend.dependencies(state.binding)
-        backend.delete_binding(key)
-        for parent in parents:
-            if parent.key != key:
-                backend.enqueue(parent.key, Cause.RETRIED, retry=True)
-        for dependency in needed:
-            lists_it = key in listed_parents(dependency.binding) and dependency.key != key
-            if lists_it and not dependency.binding.unreadable:
-                remaining = backend.parents(dependency.binding)
-                backend.put_binding(without_parents(dependency, [key], remaining, backend.outlook.now))
-                backend.enqueue(dependency.key, Cause.RETRIED)
+        self.apply((), pruned=[key])
 
     def drain(self, name: str) -> None:
         cluster = self.fleet.clusters[self.fleet.slots[name]]
@@ -128,6 +119,16 @@ class Rehearsal:
                 yield originals
         finally:
             self._loop = loop
+
+    def _part_from_relatives(self, deleted: Binding) -> None:
+        backend = self.backend
+        for parent in backend.parents(deleted):
+            backend.enqueue(parent.key, Cause.RETRIED, retry=True)
+        for dependency in backend.dependencies(deleted):
+            if deleted.key in listed_parents(dependency.binding) and not dependency.binding.unreadable:
+                remaining = backend.parents(dependency.binding)
+                backend.put_binding(without_parents(dependency, [deleted.key], remaining, backend.outlook.now))
+                backend.enqueue(dependency.key, Cause.RETRIED)
 
     def _apply_cluster(self, given: Cluster) -> None:
         old = self.fleet.get(given.name)

@@ -12,6 +12,7 @@ from placement.model.objects import Object
 from placement.service.binding_writer import delete_bindings
 from placement.service.naming import as_stored
 from placement.service.objects import write_all
+from placement.service.parting import part_from_relatives
 from placement.service.pruning import Pruning, plan_pruning
 from placement.service.writing import Written
 from placement.settings import Settings
@@ -65,8 +66,11 @@ def apply(
     with store.write(dry_run=dry_run) as tx:
         named = as_stored(tx, objects, unsized)
         plan = plan_apply(tx, named.objects, request)
+        # The deletions come first, or a workload would go on declaring a pruned Service as one that is only absent.
         _carry_out(tx, plan.pruning, actor, f"Pruned from set {request.name}.")
         written = write_all(tx, settings, named, actor, dry_run=dry_run, warnings_as_errors=warnings_as_errors)
+        # Only now are all the parents of a dependency stored. It must not leave a cluster where a new one needs it.
+        part_from_relatives(tx, plan.pruning.deleted, actor)
         sets.remove(tx, plan.rescoped)
         sets.add(tx, plan.joined)
     return AppliedSet(written, plan.pruning, plan.left_out)
@@ -108,6 +112,7 @@ def delete(
             raise InputError(f"set {name} was applied with more than one -n; give -n for one namespace, or -A for all")
         pruning = plan_pruning(tx, members)
         _carry_out(tx, pruning, actor, f"Deleted with set {name}.")
+        part_from_relatives(tx, pruning.deleted, actor)
     return pruning
 
 

@@ -159,9 +159,7 @@ def _play(world: Rehearsal, scenario: _Scenario) -> Simulation:
     """The world is as it was when this returns."""
     capacity_before = capacity_totals(world.fleet)
     with world.trial() as originals:
-        for key in scenario.pruned:
-            world.delete(key)
-        world.apply(scenario.applied, scenario.unsized)
+        world.apply(scenario.applied, scenario.unsized, scenario.pruned)
         for name in sorted(scenario.drained):
             world.drain(name)
         for name in sorted(scenario.lost):

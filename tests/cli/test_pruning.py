@@ -195,6 +195,14 @@ def test_what_a_rollouts_pod_needs_is_kept_while_that_pod_is_not_in_the_files(ap
     assert "conf-configmap kept (default/web-rollout needs it)" in apply("--set shop --prune", *files).out
 
 
+def test_a_dependency_that_passes_from_a_pruned_workload_to_another_is_never_absent(cli, apply):
+    config = resource("v1/ConfigMap", "conf")
+    apply("--set shop", FLEET, config, *app(deployment("old", config="conf"), WEB, propagateDeps=True))
+    cli("sync")
+    apply("--set shop --prune", config, *app(deployment("web", 2, config="conf"), propagateDeps=True))
+    assert cli("get", "bindings", "-o", "json").targets == {"conf-configmap": {"a": None}, "web-deployment": {"a": 2}}
+
+
 def test_a_service_that_left_the_files_is_not_kept_by_its_own_workload(cli, apply, stored, file_of):
     web, service = deployment("web"), resource("v1/Service", "web", spec={"selector": {"app": "web"}})
     web["spec"]["template"]["metadata"] = {"labels": {"app": "web"}}
