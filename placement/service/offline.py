@@ -131,9 +131,10 @@ def _sorted_out(objects: Iterable[Object]) -> tuple[list[Cluster], list[Binding]
     clusters, bindings = [], []
     seen: set[tuple[str, Key]] = set()
     for each in objects:
-        if (each.kind, each.key) in seen:
+        identity = each.kind, each.key
+        if identity in seen:
             raise InputError(f"{each.kind} {each.key} is given twice")
-        seen.add((each.kind, each.key))
+        seen.add(identity)
         if isinstance(each, Cluster):
             clusters.append(each)
         elif isinstance(each, Binding):

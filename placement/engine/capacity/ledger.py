@@ -135,6 +135,25 @@ class Capacity:
             self._book(slot, key, new)
         return old
 
+    def enter_sums(self, slots: Sequence[int], key: Hashable, new: Reservation) -> bool:
+        """Enter a reservation on several clusters at once, if on each it is new and only a sum. Says whether it was.
+
+        Most first placements are such, and this is quicker than an `enter` for each cluster.
+        """
+        ledgers = [self._ledger[slot] for slot in slots]
+        is_only_a_sum = not new.demand.claims and self._detailed.isdisjoint(slots)
+        if not is_only_a_sum or any(key in ledger for ledger in ledgers):
+            return False
+        for ledger in ledgers:
+            ledger[key] = new
+        self._reserved.add(slots, new.amounts, 1)
+        return True
+
+    def strike_out(self, slots: Sequence[int], key: Hashable) -> None:
+        """Undo `enter_sums`."""
+        for slot in slots:
+            self.enter(slot, key, None)
+
     def own_pods(self, slot: int, key: Hashable, held: int, usage: Usage | None) -> OwnPods:
         """How a binding's replicas on a cluster divide into reserved and running ones, and where the latter are."""
         reservation = self.reservation(slot, key)
@@ -239,7 +258,7 @@ class Capacity:
             running = reservation.replicas - missing_replicas(reservation)
             self.claims.promise(slot, key, Promise(reservation.demand, reservation.replicas, running))
         if slot not in self._detailed:
-            self._reserved.add(slot, reservation.amounts, 1)
+            self._reserved.add([slot], reservation.amounts, 1)
             return
         loads = self._charge(slot, reservation, 1)
         if slot in self.nodes.packings:
@@ -258,7 +277,7 @@ class Capacity:
         if reservation.demand.claims:
             self.claims.withdraw(slot, key)
         if slot not in self._detailed:
-            self._reserved.add(slot, reservation.amounts, -1)
+            self._reserved.add([slot], reservation.amounts, -1)
             return reservation
         self._charge(slot, reservation, -1)
         if slot not in self.nodes.packings:
@@ -274,9 +293,9 @@ class Capacity:
         loads = leaving_loads(reservation, replica) if is_departure else reserved_loads(reservation, replica)
         direction = -sign if is_departure else sign
         if replica.added:
-            self._reserved.add(slot, total(load.amounts for load in loads), direction)
+            self._reserved.add([slot], total(load.amounts for load in loads), direction)
         else:
-            self._reserved.add(slot, reservation.amounts, sign)
+            self._reserved.add([slot], reservation.amounts, sign)
         if self.quotas.allowances(slot, namespace):
             # A pod that waits for a node exists, so the quota's own figures include it.
             unbound = min(missing_pods(reservation), reservation.unbound)

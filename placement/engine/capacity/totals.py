@@ -1,7 +1,7 @@
 """Cluster totals as one column for each resource: what is offered, what is reserved, and what then fits."""
 
 from collections import Counter
-from collections.abc import Set
+from collections.abc import Sequence, Set
 
 import numpy as np
 
@@ -57,6 +57,14 @@ class _Sums:
         self.column = column
         self.cells = column.data  # Writing one cell takes half the time through this.
 
+    def add(self, slots: Sequence[int], units: int) -> None:
+        exact, cells = self.exact, self.cells
+        for slot in slots:
+            summed = exact[slot] = exact.get(slot, 0) + units
+            cells[slot] = summed if 0 < summed < _CEILING else _cut_off(summed)
+            if not summed:
+                del exact[slot]
+
 
 class Reserved:
     """The sum of the reservations on each cluster. A column exists only while some of its resource is reserved."""
@@ -69,17 +77,15 @@ class Reserved:
         self._zeros = zeros(size)
         self.by_resource = {name: _Sums(widened(old.column, size), old.exact) for name, old in self.by_resource.items()}
 
-    def add(self, slot: int, amounts: Amounts, sign: int) -> None:
+    def add(self, slots: Sequence[int], amounts: Amounts, sign: int) -> None:
+        """Add the same amounts on each of these clusters, or with a sign of -1 take them off."""
         for resource, units in amounts.items():
             sums = self.by_resource.get(resource)
             if sums is None:
                 sums = self.by_resource[resource] = _Sums(self._zeros.copy(), {})
-            summed = sums.exact[slot] = sums.exact.get(slot, 0) + sign * units
-            sums.cells[slot] = summed if -_CEILING < summed < _CEILING else _cut_off(summed)
-            if not summed:
-                del sums.exact[slot]
-                if not sums.exact:
-                    del self.by_resource[resource]
+            sums.add(slots, sign * units)
+            if not sums.exact:
+                del self.by_resource[resource]
 
     def column(self, resource: str) -> Ints:
         """Callers must not change it."""

@@ -89,9 +89,12 @@ class Fleet:
         for name in before:
             if name not in state.targets and name in slots:
                 self.reserve(slots[name], key, None)
-        for name, target in state.targets.items():
-            if name in slots:
-                self.reserve(slots[name], key, target.reservation(demand, state.usage.get(name)))
+        for reservation, alike in self._reservations(state, demand):
+            if reservation and self.capacity.enter_sums(alike, key, reservation):
+                self._journal.on_undo(self.capacity.strike_out, alike, key)
+                continue
+            for slot in alike:
+                self.reserve(slot, key, reservation)
         self.regroup(key, state.binding.spec)
 
     def unbook(self, key: Key) -> None:
@@ -178,6 +181,18 @@ class Fleet:
 
     def _slots_with(self, topic: str, value: Hashable) -> Ints:
         return self.remember((topic, value), lambda: np.fromiter(self._index[topic][value], np.int64))
+
+    def _reservations(self, state: BindingState, demand: Demand) -> list[tuple[Reservation | None, list[int]]]:
+        """What a binding's targets reserve, each with its slots. Those with one row and no pods go together."""
+        slots, usage = self.slots, state.usage
+        found: dict[Hashable, tuple[Reservation | None, list[int]]] = {}
+        for name, target in state.targets.items():
+            if name in slots:
+                group = name if name in usage else id(target)
+                if group not in found:
+                    found[group] = (target.reservation(demand, usage.get(name)), [])
+                found[group][1].append(slots[name])
+        return list(found.values())
 
     def _enter(self, slot: int, key: Hashable, new: Reservation | None) -> Reservation | None:
         old = self.capacity.enter(slot, key, new)

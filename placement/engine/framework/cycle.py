@@ -73,7 +73,7 @@ class Cycle:
         self.fleet = fleet
         self.request = request
         self.binding = binding = request.state.binding
-        self.key = binding.key
+        self.key = request.state.key
         self.spec = spec = binding.spec
         self.placement = spec.rules
         self.replicas = spec.replica_count
