@@ -43,11 +43,11 @@ def _losing_no_share(situation: Situation, request: Request, first: Decision) ->
     narrower = dataclasses.replace(request, avoid=request.avoid.union(closed))
     second = keeping_finished_parts(situation, narrower, situation.engine.decide(situation.fleet, narrower))
     if not second.placed or _new_shares(binding, second.targets) is not None:
-        return second
+        # The engine would blame the other targets for being closed, which only this rule made them.
+        return dataclasses.replace(second, blocked=dict.fromkeys(second.blocked, _FIXED))
     if too_few_replicas:
         idle = sorted(held.keys() - second.targets.keys())
-        message = f"{second.message} The completions of {', '.join(idle)} wait for a higher parallelism."
-        return dataclasses.replace(second, message=message, targets=second.targets | dict.fromkeys(idle, 0))
+        return dataclasses.replace(second, targets=second.targets | dict.fromkeys(idle, 0))
 
     group = binding.status.scheduler_observing_affinity_name
     blocked = dict.fromkeys(request.leave, _FIXED)
@@ -64,6 +64,13 @@ def completion_shares(
     if _divides_completions(binding):
         shares |= _new_shares(binding, targets) or {}
     return tuple(CompletionShare(cluster=name, completions=shares[name]) for name in sorted(shares))
+
+
+def idle_shares(binding: Binding, targets: Mapping[str, int]) -> list[str]:
+    """The targets that have completions to run and no replica to run them, though the Job is not paused."""
+    if not binding.spec.replica_count:
+        return []
+    return [name for name, completions in _recorded(binding).items() if completions and targets.get(name) == 0]
 
 
 def _divides_completions(binding: Binding) -> bool:

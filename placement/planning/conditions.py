@@ -7,6 +7,7 @@ from placement.engine.framework.cycle import Decision
 from placement.model.binding import OVERCOMMITTED, Binding
 from placement.model.meta import Condition, with_condition, without_condition
 from placement.model.targets import Target
+from placement.planning.completions import idle_shares
 from placement.planning.finished_jobs import is_finished
 
 SHORTFALL = "Shortfall"
@@ -51,6 +52,10 @@ def _holding(
     elif decision and decision.below_minimum:
         short = ", ".join(f"{name} has {decision.targets.get(name, 0)}" for name in decision.below_minimum)
         holding[SHORTFALL] = ("BelowMinimum", f"Fewer than minReplicas asks for: {short}.")
+    elif decision and binding.status.extensions.completions:
+        idle = ", ".join(name for name in idle_shares(binding, decision.targets) if not targets[name].finished)
+        if idle:
+            holding[SHORTFALL] = ("TooFewReplicas", f"The completions of {idle} wait for a higher parallelism.")
     if decision and decision.blocked:
         why = " ".join(f"Cannot leave {name}: {message}" for name, message in decision.blocked.items())
         holding[EVICTION_BLOCKED] = ("NoDestination", why)

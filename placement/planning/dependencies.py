@@ -23,6 +23,8 @@ class Parents(NamedTuple):
     entries: Mapping[Key, BindingSnapshot]
     declared_by: frozenset[str]
     """The names of those that declare it. The others came with an imported `requiredBy`."""
+    awaited: frozenset[Key] = frozenset()
+    """Those with no targets yet, for whose sake it leaves no cluster. This is worked out anew, and not recorded."""
 
     @classmethod
     def as_recorded(cls, dependency: Binding) -> "Parents":
@@ -32,11 +34,11 @@ class Parents(NamedTuple):
     def without(self, gone: Iterable[Key]) -> "Parents":
         keys = set(gone)
         entries = {key: entry for key, entry in self.entries.items() if key not in keys}
-        return Parents(entries, self.declared_by - {key.name for key in keys})
+        return Parents(entries, self.declared_by - {key.name for key in keys}, self.awaited - keys)
 
     def brought_up_to_date(self, dependency: Binding, parents: Iterable[Binding]) -> "Parents":
         """With a new entry for each of these bindings that needs it, and none for each that does not."""
-        entries, declared_by = dict(self.entries), set(self.declared_by)
+        entries, declared_by, unplaced = dict(self.entries), set(self.declared_by), []
         for parent in parents:
             if not needs(parent, dependency):
                 entries.pop(parent.key, None)
@@ -45,7 +47,12 @@ class Parents(NamedTuple):
             entries[parent.key] = _entry_for(parent)
             if declares(parent, dependency):
                 declared_by.add(parent.key.name)
-        return Parents(entries, frozenset(declared_by))
+            if not (entries[parent.key].clusters or parent.spec.only_follows):
+                unplaced.append(parent)
+        # One that fits nowhere must not pin a shared Secret to every cluster that its other parents have left.
+        is_needed_somewhere = any(entry.clusters for entry in entries.values())
+        awaited = {each.key for each in unplaced if _is_still_to_be_decided(each) or not is_needed_somewhere}
+        return Parents(entries, frozenset(declared_by), frozenset(awaited))
 
     def on(self, cluster: str) -> "Parents":
         """Only those that are on this cluster."""
@@ -86,7 +93,10 @@ def following(
     A cluster that is not among `existing` is not added. If it is a target already it stays, as it does for the parent.
     """
     wanted = {name for name in parents.clusters if name in existing or name in state.targets}
-    if state.binding.spec.suspended:  # It loses nothing. It still gains, or its parents' new pods could not start.
+    # A renamed workload is a new parent, whose claim must not be removed before it is placed.
+    # A suspended dependency still gains clusters, or its parents' new pods could not start.
+    loses_nothing = parents.awaited or state.binding.spec.suspended
+    if loses_nothing:
         wanted |= _inherited(state.binding)
     if state.binding.spec.only_follows:
         new = _only_on(state, wanted, parents, now)
@@ -100,7 +110,10 @@ def without_parents(
     state: BindingState, gone: Iterable[Key], remaining: Sequence[Binding], now: datetime
 ) -> BindingState:
     """The dependency once these parents have been deleted. Of the `remaining`, some may not be on its record yet."""
-    return following(state, own_part(state), current_parents(state.binding, remaining).without(gone), (), now)
+    dependency, deleted = state.binding, set(gone)
+    others = [parent for parent in remaining if parent.key not in deleted]
+    parents = Parents.as_recorded(dependency).without(deleted).brought_up_to_date(dependency, others)
+    return following(state, own_part(state), parents, (), now)
 
 
 def decision_of_a_follower(clusters: Iterable[str], parents: Parents) -> Decision:

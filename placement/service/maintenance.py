@@ -109,6 +109,9 @@ def _remaining(state: BindingState, cluster: str, queued: bool) -> Remaining:
 
 def _staying_with_parents(dependency: Remaining, parents: Sequence[Key], others: Mapping[Key, Remaining]) -> Remaining:
     """An inherited target goes when its last parent does, whatever holds of the dependency's own placement."""
+    if not parents:
+        why = "kept until the workload that needs it has targets"
+        return replace(dependency, blocked=not dependency.queued, why=why)
     absent = [key for key in parents if key not in others]
     stuck = [key for key in parents if key in others and others[key].blocked]
     if absent:

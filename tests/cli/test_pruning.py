@@ -203,6 +203,22 @@ def test_a_dependency_that_passes_from_a_pruned_workload_to_another_is_never_abs
     assert cli("get", "bindings", "-o", "json").targets == {"conf-configmap": {"a": None}, "web-deployment": {"a": 2}}
 
 
+@pytest.mark.parametrize("replicas", [1, 99], ids=["fits", "does not fit"])
+def test_a_dependency_stays_in_place_while_its_workload_is_renamed(cli, apply, file_of, replicas):
+    def files(name, count):
+        return [resource("v1/ConfigMap", "conf"), *app(deployment(name, count, config="conf"), propagateDeps=True)]
+
+    apply("--set shop", FLEET, *files("old", 1))
+    cli("sync")
+    renamed = file_of(*files("new", replicas))
+    preview = cli("simulate", "-f", renamed, "--set", "shop", "--prune", "-o", "json", status=int(replicas > 1))
+    assert [each["after"] for each in preview.json["changes"] if each["name"] == "conf-configmap"] in ([], [{"a": 0}])
+    cli("apply", "-f", renamed, "--set", "shop", "--prune")
+    assert cli("get", "bindings", "-o", "json").targets["conf-configmap"] == {"a": None}
+    cli("sync")
+    assert cli("get", "bindings", "-o", "json").targets["conf-configmap"] == {"a": None}
+
+
 def test_a_service_that_left_the_files_is_not_kept_by_its_own_workload(cli, apply, stored, file_of):
     web, service = deployment("web"), resource("v1/Service", "web", spec={"selector": {"app": "web"}})
     web["spec"]["template"]["metadata"] = {"labels": {"app": "web"}}

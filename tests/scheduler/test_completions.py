@@ -44,7 +44,8 @@ def test_scaling_and_a_new_cluster_change_no_share(placed):
 def test_the_share_of_a_drained_cluster_goes_only_to_a_new_one(placed):
     maintenance.set_maintenance(placed.store, placed.settings, ["b"], "Draining", "operator")
     placed.settle()
-    assert (placed.held("job"), placed.binding("job").condition("EvictionBlocked").status) == ({"a": 2, "b": 1}, "True")
+    assert placed.held("job") == {"a": 2, "b": 1}
+    assert "only a new cluster can take over" in placed.binding("job").condition("EvictionBlocked").message
     placed.apply(cluster("c", 9, **JOBS))
     assert (placed.held("job"), shares(placed)) == ({"a": 2, "c": 1}, {"a": 7, "b": 3, "c": 3})
     placed.wait(630)
@@ -71,9 +72,9 @@ def test_with_fewer_replicas_than_clusters_the_other_shares_wait(placed):
     for parallelism, held in [(1, {"a": 1, "b": 0}), (0, {"a": 0, "b": 0}), (1, {"a": 1, "b": 0})]:
         placed.apply(job(parallelism))
         assert (placed.held("job"), shares(placed)) == (held, {"a": 7, "b": 3})
-    assert "completions of b wait" in placed.binding("job").condition("Scheduled").message
+    assert "completions of b wait" in placed.binding("job").condition("Shortfall").message
     placed.apply(job(3))
-    assert placed.held("job") == {"a": 2, "b": 1}
+    assert (placed.held("job"), placed.binding("job").condition("Shortfall")) == ({"a": 2, "b": 1}, None)
 
 
 def test_a_share_that_is_too_small_for_all_its_heirs_still_moves(live):

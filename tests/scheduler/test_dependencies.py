@@ -217,6 +217,16 @@ def test_dependencies_that_need_each_other_follow_their_parent_and_settle(live):
     assert not live.scheduler.step()
 
 
+def test_a_dependency_waits_where_it_is_for_a_new_parent_that_fits_nowhere(live):
+    live.apply(cluster("a", 4), web(), attached("conf"), web("renamed", replicas=8))
+    live.delete("ResourceBinding", "web")
+    drain(live, "a")
+    [left] = maintenance.remaining(live.store, "a")
+    assert (left.blocked, left.why) == (True, "kept until the workload that needs it has targets")
+    live.apply(cluster("b", 9))
+    assert live.held("conf") == {"b": 0}
+
+
 def test_a_parent_deleted_while_its_new_dependency_is_planned_leaves_nothing_behind(live, meanwhile):
     live.apply(cluster("a"), web())
     meanwhile(lambda: live.delete("ResourceBinding", "web", settle=False))

@@ -84,7 +84,8 @@ def dependencies_are_where_their_parents_are(twins):
     for name, clusters in wanted.items():
         held = states[name].binding.spec.held.keys()
         assert held >= clusters & existing, f"default/{name} is missing somewhere"
-        if states[name].binding.spec.only_follows:
+        awaits_a_parent = states[name].binding.spec.required_by and not clusters
+        if states[name].binding.spec.only_follows and not awaits_a_parent:
             assert held <= clusters, f"default/{name} was left behind"
 
 
