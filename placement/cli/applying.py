@@ -70,7 +70,7 @@ def apply(
 
     from placement.service.sets import apply as apply_set
 
-    request = sets.request_for(set_name, prune, namespace, loaded)
+    request = sets.request_for(set_name, prune, namespace, loaded, warnings_as_errors=warnings_as_errors)
     with open_store(settings, dry_run=dry_run) as store, _storing(loaded):
         applied = apply_set(
             store,

@@ -79,7 +79,7 @@ def render(
     if not bindings:
         warnings.append(Problem(f"nothing to render: {NO_BINDINGS}"))
     report_warnings(warnings, warnings_as_errors)
-    comments = comments_on(loaded.unbound, loaded.gaps) if bindings else []
+    comments = comments_on(loaded.unbound, loaded.gaps, [*loaded.render_warnings, *loaded.warnings]) if bindings else []
     if output is Format.TABLE:
         tables.show_bindings(bindings)
     elif output is Format.YAML:

@@ -6,7 +6,7 @@ from placement.cli.naming import outcome_line
 from placement.cli.options import Format
 from placement.cli.output import counted, note, show_list, show_table
 from placement.cli.session import checked_namespace
-from placement.model.errors import InputError
+from placement.model.errors import InputError, WarningsError
 from placement.model.kinds import label
 
 if TYPE_CHECKING:
@@ -29,9 +29,14 @@ def check_options(set_name: str | None, prune: bool = False) -> None:
         raise InputError(f"--set: {error}") from None
 
 
-def request_for(set_name: str, prune: bool, namespace: str | None, loaded: "Loaded") -> "SetRequest":
+def request_for(
+    set_name: str, prune: bool, namespace: str | None, loaded: "Loaded", *, warnings_as_errors: bool
+) -> "SetRequest":
+    """Raises WarningsError where `render` gave a warning that would have stopped a prune of the manifests."""
     from placement.service.sets import SetRequest
 
+    if prune and warnings_as_errors and loaded.render_warnings:
+        raise WarningsError(loaded.render_warnings)
     scope = checked_namespace(namespace) if namespace else ""
     return SetRequest(set_name, scope, prune, loaded.unbound, loaded.gaps)
 

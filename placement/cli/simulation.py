@@ -103,7 +103,7 @@ def simulate(
         if world or not changes:
             raise InputError("--set needs the database, which knows the sets, and files to apply to it with --apply")
         chosen_in_files(changes.objects, namespace, None)  # It refuses what `apply` would.
-        request = sets.request_for(set_name, prune, namespace, changes)
+        request = sets.request_for(set_name, prune, namespace, changes, warnings_as_errors=warnings_as_errors)
 
     changed_objects = changes.objects if changes else ()
     with progress_bar("Simulating") as progress:

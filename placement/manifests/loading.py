@@ -47,6 +47,8 @@ class Loaded:
     """The resources that got no binding."""
     gaps: Sequence[Problem] = ()
     """The files that were empty or were skipped, and so may have been meant to give more bindings."""
+    render_warnings: Sequence[Problem] = ()
+    """The warnings that `render` gave when it wrote these files."""
 
 
 def load(
@@ -85,6 +87,7 @@ class _Loader:
         self._cautions: dict[Caution, list[Document]] = defaultdict(list)  # Those of the objects.
         self._unbound: list[Unbound] = []
         self._gaps: list[Problem] = []
+        self._render_warnings: list[Problem] = []
         self._objects: dict[Document, Object] = {}
         self._resources: dict[Document, Resource] = {}
         self._policies: dict[Document, Policy] = {}
@@ -108,6 +111,7 @@ class _Loader:
         omissions = read_omissions(file, text, parsed.documents, has_objects=bool(found))
         self._unbound += omissions.unbound
         self._gaps += omissions.gaps
+        self._render_warnings += omissions.render_warnings
         for item in found:
             try:
                 self._take(item)
@@ -142,7 +146,13 @@ class _Loader:
             if each not in propagation.bindings
         ]
         return Loaded(
-            objects, self._warnings, propagation.unsized, propagation.notes, self._unbound + unbound, self._gaps
+            objects,
+            self._warnings,
+            propagation.unsized,
+            notes=propagation.notes,
+            unbound=self._unbound + unbound,
+            gaps=self._gaps,
+            render_warnings=self._render_warnings,
         )
 
     def _take(self, document: Document) -> None:

@@ -167,6 +167,18 @@ def test_a_lost_policy_is_noticed_through_render(cli, file_of, stored, shop, pip
     assert stored() == ["default/web-deployment"]
 
 
+@pytest.mark.parametrize(("command", "form"), [("apply", "yaml"), ("apply", "json"), ("simulate", "yaml")])
+def test_a_warning_of_render_stops_a_strict_prune(cli, file_of, stored, shop, pipe, command, form):
+    rendered = cli("render", "-f", file_of(*app(WEB), deployment("api", namespace="defualt")), "-o", form).out
+    strict = (command, "-f", "-", "--set", "shop", "--warnings-as-errors")
+    pipe(rendered)
+    refusal = cli(*strict, "--prune", status=2).err
+    assert "<stdin>: when it was rendered: no policy matches Deployment defualt/api" in refusal
+    pipe(rendered)
+    cli(*strict)
+    assert stored() == BOTH
+
+
 def test_a_dependency_goes_once_nothing_needs_it(apply, stored):
     old, new = resource("v1/ConfigMap", "old"), resource("v1/ConfigMap", "new")
     for config in ("old", "new"):
