@@ -20,6 +20,7 @@ from placement.model.resource_checks import resource_warnings
 from placement.model.work import Cause
 from placement.propagation.names import identity_of
 from placement.service.already_running import as_it_runs
+from placement.service.uncounting import uncounting_warnings
 
 Meta = TypeVar("Meta", bound=ObjectMeta)
 
@@ -61,7 +62,8 @@ def admit_binding(old: Binding | None, new: Binding, now: datetime, *, unsized: 
     cause = Cause.EDITED if replaces_stand_in else _cause(old.spec, spec)
     metadata = _next_metadata(old.metadata, new.metadata, now, edited=cause is not None)
     admitted = new.replace(metadata=metadata, spec=spec, status=_next_status(old, spec, metadata.generation))
-    return AdmittedBinding(admitted, cause, without_effect(new) + _overruled(old, new) + kept_back)
+    warnings = without_effect(new) + _overruled(old, new) + kept_back + uncounting_warnings(old, new)
+    return AdmittedBinding(admitted, cause, warnings)
 
 
 def admit_cluster(old: Cluster | None, new: Cluster, now: datetime) -> AdmittedCluster:

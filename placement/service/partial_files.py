@@ -47,7 +47,7 @@ class PartialFiles:
                 "to have it only follow them, delete the binding and apply again"
             )
             return Completed(old, (warning,))
-        if old.spec.extensions.dependencies and new.spec.propagate_deps and _policy_of(new):
+        if old.spec.extensions.dependencies and new.spec.propagate_deps and policy_of(new):
             kept = needs_of_an_unseen_pod(old, new) | self._unseen_companions(old, new)
             if any(each.kind == _AUTOSCALER and each not in self._resources for each in kept):
                 new = _still_autoscaled(old, new)
@@ -56,7 +56,7 @@ class PartialFiles:
 
     def _holds_policy_of(self, old: Binding) -> bool:
         """If so, that policy has been changed to select the resource no longer."""
-        return _policy_of(old) in self._policies
+        return policy_of(old) in self._policies
 
     def _unseen_companions(self, old: Binding, new: Binding) -> set[Workload]:
         """The stored companions that the files cannot show to be the workload's, each with what it needs itself."""
@@ -64,12 +64,12 @@ class PartialFiles:
         if not dropped:
             return set()
         stored = [state.binding for state in self._dependencies_of(old) if state.binding.workload in dropped]
-        companions = [each for each in stored if declares(old, each) and _policy_of(each)]
+        companions = [each for each in stored if declares(old, each) and policy_of(each)]
         kept = [each for each in companions if each.workload not in self._resources]
 
         # One that is in the files is tied to the workload by its pod's labels or, for an Ingress, by a Service.
         in_files = [self._resources[each.workload] for each in companions if each.workload in self._resources]
-        under_its_policy = [each for each in in_files if _policy_of(each) == _policy_of(new)]
+        under_its_policy = [each for each in in_files if policy_of(each) == policy_of(new)]
         if _has_an_unseen_pod(new):
             kept += under_its_policy
         elif any(each.workload.kind == "Service" for each in kept):
@@ -82,7 +82,7 @@ class PartialFiles:
 
     @cached_property
     def _policies(self) -> set[tuple[str, ...]]:
-        return set(filter(None, map(_policy_of, self._given)))
+        return set(filter(None, map(policy_of, self._given)))
 
 
 def needs_of_an_unseen_pod(old: Binding, new: Binding) -> set[Workload]:
@@ -117,7 +117,7 @@ def _still_declaring(kept: set[Workload], old: Binding, new: Binding) -> Binding
     return new.replace(spec=new.spec.replace(extensions=new.spec.extensions.replace(dependencies=tuple(merged))))
 
 
-def _policy_of(binding: Binding) -> tuple[str, ...]:
+def policy_of(binding: Binding) -> tuple[str, ...]:
     """Tells the policy that it was rendered from. It is empty for a binding that was written by hand."""
     names = tuple(binding.metadata.annotations.get(key, "") for key in _POLICY_ANNOTATIONS)
     return names if any(names) else ()

@@ -13,6 +13,7 @@ from placement.model.inventory import Workload
 from placement.model.meta import Key
 from placement.propagation.names import Identity, identity_of
 from placement.service.partial_files import needs_of_an_unseen_pod
+from placement.service.uncounting import dropped_needs, stops_being_counted, way_to_count
 from placement.store import bindings, dependencies, sets
 from placement.store.db.database import Transaction
 from placement.store.sets import Membership
@@ -40,7 +41,8 @@ def plan_pruning(
 ) -> Pruning:
     """`dropped` are the memberships that the set gives up, and `given` the bindings that are applied along with that.
 
-    Raises InputError if a binding would be deleted although its resource is among the `unbound`.
+    Raises InputError if a binding would be deleted although its resource is among the `unbound`, or because a
+    workload that needs it is no longer read as one.
     """
     stale = bindings.by_key(tx, {each.key for each in dropped})
     other_sets = _other_sets(tx, dropped)
@@ -57,6 +59,7 @@ def plan_pruning(
         reasons[key] = f"{parent} needs it"
     deleted = [stale[key] for key in sorted(stale) if key not in reasons]
     _require_no_lost_flag(tx, deleted, given, in_files)
+    _require_no_lost_description(tx, deleted, given)
 
     return Pruning(
         deleted=deleted,
@@ -122,6 +125,28 @@ def _require_no_lost_flag(
                 f"{binding.key} would be pruned; restore that, give it a policy, or delete the binding by name"
             )
             problems.append(Problem(message, place=resource.place))
+    if problems:
+        raise InputError(problems)
+
+
+def _require_no_lost_description(tx: Transaction, deleted: Sequence[Binding], given: Sequence[Binding]) -> None:
+    """Only its kind's description finds what a workload names outside a pod template. Its pods still use that."""
+    plain = {binding.key: binding for binding in given if not binding.spec.is_workload}
+    if not (deleted and plain):
+        return
+    declaring = dependencies.declaring(tx, {binding.workload for binding in deleted})
+    stored = bindings.by_key(tx, plain.keys() & set().union(*declaring.values()))
+    lost = {key: dropped_needs(old, plain[key]) for key, old in stored.items() if stops_being_counted(old, plain[key])}
+    problems = []
+    for binding in deleted:
+        parents = [key for key in declaring.get(binding.workload, ()) if binding.workload in lost.get(key, ())]
+        if parents:
+            parent = plain[min(parents)]
+            message = (
+                f"{parent.key} would turn from a counted workload into a plain resource, so {binding.key}, which it "
+                f"needs, would be pruned; {way_to_count(parent)} or, if you mean it, apply once without --prune"
+            )
+            problems.append(Problem(message))
     if problems:
         raise InputError(problems)
 

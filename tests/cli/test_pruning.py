@@ -199,6 +199,40 @@ def test_a_dependency_in_use_is_not_pruned_because_the_flag_was_lost(cli, apply,
     assert stored() == ["default/conf-configmap", "default/web-deployment"]
 
 
+@pytest.fixture
+def broker(apply, monkeypatch):
+    """A workload and its Secret, which were applied with a description of its kind that has since been lost."""
+    described = "{components: [{name: b, containers: [{}]}], dependency_paths: {Secret: [spec.tls]}}"
+    files = [
+        resource("v1/Secret", "tls"),
+        *app(resource("example.com/v1/Broker", "b", spec={"tls": "tls"}), propagateDeps=True),
+    ]
+    with monkeypatch.context() as patch:
+        patch.setenv("PLACEMENT_WORKLOAD_KINDS", f"{{Broker.example.com: {described}}}")
+        apply("--set shop", *files)
+    return files
+
+
+@pytest.mark.parametrize("through_render", [False, True])
+def test_a_dependency_is_not_pruned_because_the_config_was_forgotten(
+    cli, stored, broker, file_of, pipe, through_render
+):
+    files = file_of(*broker)
+    if through_render:
+        pipe(cli("render", "-f", files).out)
+    refusal = cli("apply", "-f", "-" if through_render else files, "--set", "shop", "--prune", status=2).err
+    assert "default/tls-secret, which it needs, would be pruned; give the --config whose workload_kinds" in refusal
+    assert stored() == ["default/b-broker", "default/tls-secret"]
+
+
+def test_a_workload_that_becomes_a_plain_resource_is_warned_of_once(apply, broker):
+    apply("--warnings-as-errors", *broker, status=2)
+    warning = apply("", *broker).err
+    assert "it was a counted workload and becomes a plain resource" in warning
+    assert "without Secret tls; to keep it counted, give the --config whose workload_kinds describes Broker" in warning
+    assert "counted workload" not in apply("--set shop --prune", *broker).err
+
+
 def test_what_a_rollouts_pod_needs_is_kept_while_that_pod_is_not_in_the_files(apply, stored):
     source = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web"}
     rollout = resource("argoproj.io/v1alpha1/Rollout", "web", spec={"workloadRef": source})
