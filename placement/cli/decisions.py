@@ -7,7 +7,7 @@ import typer
 
 from placement.cli import lookup
 from placement.cli.applying import show_warnings_of
-from placement.cli.naming import meanings, not_found
+from placement.cli.naming import as_resource, meanings, not_found
 from placement.cli.options import (
     AllNamespaces,
     BindingName,
@@ -27,6 +27,7 @@ from placement.cli.session import (
     NO_BINDINGS,
     actor,
     bindings_among,
+    checked_namespace,
     has_clusters,
     open_store,
     read_files,
@@ -104,12 +105,26 @@ def _explain_on_database(
             objects = as_in_store(store, objects)
             report_warnings(preview.warnings(objects), warnings_as_errors)
             return preview.decide(_binding_in_files(objects, name, namespace))
-        stored = lookup.find(store, lookup.BINDINGS, name, namespace)
+        stored = lookup.find_binding(store, name, namespace)
         return preview.explain(stored.key)
 
 
 def _binding_in_files(objects: list["Object"], name: str, namespace: str | None) -> "Binding":
-    bindings = {binding.key: binding for binding in bindings_among(objects)}
+    """What means nothing as NAMESPACE/NAME is read as KIND/NAME."""
+    bindings = bindings_among(objects)
+    try:
+        return _binding_called(bindings, name, namespace)
+    except (InputError, NotFoundError):
+        resource = as_resource(name)
+        reached = [each for each in bindings if not namespace or each.key.namespace in (namespace, "")]
+        found = lookup.binding_of(resource, reached) if resource else None
+        if found is None:
+            raise
+        return found
+
+
+def _binding_called(in_files: list["Binding"], name: str, namespace: str | None) -> "Binding":
+    bindings = {binding.key: binding for binding in in_files}
     possible = meanings(lookup.BINDINGS, name, namespace)
     for _kind, key in possible:
         if key in bindings:
@@ -145,15 +160,32 @@ def history(
 
 
 def _stored_history(store: "Store", name: str, namespace: str | None, limit: int | None) -> list["HistoryEntry"]:
-    """It is looked up by key and not through the binding, which may have been deleted."""
+    """It is looked up by key first and not through the binding, which may have been deleted."""
     from placement.service import objects
 
-    for _kind, key in meanings(lookup.BINDINGS, name, namespace):
-        with suppress(NotFoundError):
-            return objects.history(store, key, limit)
-    # Unless the binding has been created just now, this raises the error that suggests another name.
-    created = lookup.find(store, lookup.BINDINGS, name, namespace)
-    return objects.history(store, created.key, limit)
+    entries = _history_by_name(store, name, namespace, limit)
+    if entries is not None:
+        return entries
+    resource = as_resource(name)
+    if resource:
+        namesakes = objects.bindings_of_resource(store, checked_namespace(namespace), resource.name)
+        is_stored = lookup.binding_of(resource, namesakes) is not None
+        entries = None if is_stored else _history_by_name(store, resource.usual_binding_name, namespace, limit)
+    # If there is no such binding either, this raises the error that suggests another name.
+    return entries or objects.history(store, lookup.find_binding(store, name, namespace).key, limit)
+
+
+def _history_by_name(
+    store: "Store", name: str, namespace: str | None, limit: int | None
+) -> list["HistoryEntry"] | None:
+    """None if no binding has or had this name, or if none could."""
+    from placement.service import objects
+
+    with suppress(InputError):
+        for _kind, key in meanings(lookup.BINDINGS, name, namespace):
+            with suppress(NotFoundError):
+                return objects.history(store, key, limit)
+    return None
 
 
 def _entry_document(entry: "HistoryEntry") -> dict[str, Any]:
@@ -189,7 +221,13 @@ def reschedule(
     settings = start(context)
     with open_store(settings) as store:
         found = lookup.select(
-            store, lookup.BINDINGS, names or (), namespace=namespace, all_namespaces=all_namespaces, selector=selector
+            store,
+            lookup.BINDINGS,
+            names or (),
+            namespace=namespace,
+            all_namespaces=all_namespaces,
+            selector=selector,
+            or_resources=True,
         )
         written = maintenance.reschedule(store, settings, [each.key for each in found], actor())
     show_warnings_of(written)

@@ -1,15 +1,16 @@
 """Finds the stored objects that a command line names or selects."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Sequence
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from placement.cli.naming import Kinds, ResourceName, kinds_called, meanings, namespaced_among, not_found
+from placement.cli.naming import Kinds, ResourceName, as_resource, kinds_called, meanings, namespaced_among, not_found
 from placement.cli.session import checked_namespace
 from placement.model.errors import InputError, NotFoundError
 from placement.model.kinds import CLUSTER, KINDS, RESOURCE_BINDING
 
 if TYPE_CHECKING:
+    from placement.model.binding import Binding
     from placement.model.meta import Key
     from placement.model.objects import Object
     from placement.store.db.database import Store
@@ -30,6 +31,37 @@ def find(store: "Store", kinds: Kinds, text: str, namespace: str | None = None) 
             return objects.get(store, kind.name, key)
     likeliest = possible[0]
     raise not_found(likeliest, _keys_near(store, kinds, likeliest.key))
+
+
+def find_binding(store: "Store", text: str, namespace: str | None = None) -> "Object":
+    """As `find`, for a command that takes no TYPE. What means nothing as NAMESPACE/NAME is read as KIND/NAME."""
+    from placement.service import objects
+
+    resource = as_resource(text)
+    try:
+        return find(store, BINDINGS, text, namespace)
+    except (InputError, NotFoundError) as error:
+        if resource is None:
+            raise
+        found = binding_of(resource, objects.bindings_of_resource(store, checked_namespace(namespace), resource.name))
+        if found:
+            return found
+        elsewhere = objects.page(store, RESOURCE_BINDING.name, name=resource.usual_binding_name, limit=1).items
+        if elsewhere:
+            raise NotFoundError(f"binding {text} not found; did you mean {elsewhere[0][0]}?") from None
+        if isinstance(error, InputError):
+            raise InputError(f"{error}; nor is it KIND/NAME of a resource that has a binding there") from None
+        raise
+
+
+def binding_of(wanted: ResourceName, candidates: Iterable["Binding"]) -> "Binding | None":
+    """The one of these that is the resource's, if any. Raises InputError if several may be."""
+    namesakes = [each for each in candidates if each.spec.resource.name == wanted.name]
+    found = [each for each in namesakes if wanted.may_mean(each.spec.resource.api_version, each.spec.resource.kind)]
+    if len(found) > 1:
+        choices = ", ".join(f"{each.key} ({each.spec.resource.api_version})" for each in found)
+        raise InputError(f"{wanted} may mean several bindings: {choices}; name the binding, or write KIND.GROUP")
+    return found[0] if found else None
 
 
 def _keys_near(store: "Store", kinds: Kinds, wanted: "Key") -> list["Key"]:
@@ -53,8 +85,12 @@ def select(
     namespace: str | None = None,
     all_namespaces: bool = False,
     selector: str | None = None,
+    or_resources: bool = False,
 ) -> list["Object"]:
-    """The named objects, each once. With no names, those that -n or -A reaches and that the selector matches."""
+    """The named objects, each once. With no names, those that -n or -A reaches and that the selector matches.
+
+    With `or_resources`, the names are those of bindings, and are read as by `find_binding`.
+    """
     if not names:
         return _matching(store, kinds, namespace, all_namespaces, selector)
     if selector is not None:
@@ -62,6 +98,8 @@ def select(
     noun_has_namespaces = bool(namespaced_among(kinds_called(kinds[0].noun)))
     if all_namespaces and noun_has_namespaces:
         raise InputError("a name needs its namespace: use -n or NAMESPACE/NAME, not -A")
+    if or_resources:
+        return each_once([find_binding(store, name, namespace) for name in names])
     return each_once([find(store, kinds, name, namespace) for name in names])
 
 
@@ -84,17 +122,13 @@ def of_resources(
 def _of_resource(store: "Store", wanted: ResourceName, namespace: str) -> "Object":
     from placement.service import objects
 
-    namesakes = objects.bindings_of_resource(store, namespace, wanted.name)
-    found = [each for each in namesakes if wanted.may_mean(each.spec.resource.api_version, each.spec.resource.kind)]
-    if not found:
+    found = binding_of(wanted, objects.bindings_of_resource(store, namespace, wanted.name))
+    if found is None:
         raise NotFoundError(
             f"binding of {wanted} not found in namespace {namespace}; "
             "TYPE is clusters, bindings, or the kind of a resource that has a binding"
         )
-    if len(found) > 1:
-        choices = ", ".join(f"{each.key} ({each.spec.resource.api_version})" for each in found)
-        raise InputError(f"{wanted} may mean several bindings: {choices}; name the binding, or write KIND.GROUP")
-    return found[0]
+    return found
 
 
 def in_set(store: "Store", kinds: Kinds, name: str, namespace: str | None, selector: str | None) -> list["Object"]:

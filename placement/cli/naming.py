@@ -53,6 +53,12 @@ class ResourceName(NamedTuple):
     def __str__(self) -> str:
         return f"{self.type} {self.name}"
 
+    @property
+    def usual_binding_name(self) -> str:
+        """A guess, for where there is no binding to ask. A plural, or a name that had to be changed, defeats it."""
+        spelling = self.type.lower().partition(".")[0]
+        return f"{self.name}-{_SHORT_KINDS.get(spelling, spelling)}"
+
     def may_mean(self, api_version: str, kind: str) -> bool:
         """`service.` and `service.v1.` mean the core group, where plain `service` means any."""
         spelling, dot, group = self.type.lower().partition(".")
@@ -87,6 +93,12 @@ def parse_resources(first: str, rest: Sequence[str] | None) -> list[ResourceName
     if not all("/" in argument for argument in rest or ()):
         raise InputError("write either KIND NAME NAME, or KIND/NAME KIND/NAME")
     return [ResourceName(*argument.split("/", 1)) for argument in (first, *(rest or ()))]
+
+
+def as_resource(text: str) -> ResourceName | None:
+    """The text read as KIND/NAME, if it has that form. NAMESPACE/NAME has it too, and must be tried first."""
+    type_word, _, name = text.partition("/")
+    return ResourceName(type_word, name) if type_word and name and "/" not in name else None
 
 
 def parse_type_and_names(first: str, rest: Sequence[str] | None) -> tuple[Kinds, list[str]]:

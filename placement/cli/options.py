@@ -67,7 +67,10 @@ Profile = Annotated[
 ]
 DryRun = Annotated[bool, typer.Option("--dry-run", help="Check and report, but write nothing.")]
 Names = Annotated[list[str] | None, typer.Argument(metavar="NAME", help="A binding may be NAMESPACE/NAME.")]
-BindingName = Annotated[str, typer.Argument(metavar="NAME", help="A binding, as NAME or NAMESPACE/NAME.")]
+BindingName = Annotated[
+    str,
+    typer.Argument(metavar="NAME", help="A binding, as NAME or NAMESPACE/NAME, or its resource, as in deployment/web."),
+]
 ApplySet = Annotated[
     str | None, typer.Option("--set", metavar="NAME", help="The set that the files' bindings belong to.")
 ]

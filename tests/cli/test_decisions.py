@@ -6,6 +6,7 @@ import pytest
 
 from placement.model.errors import UnfinishedError
 from tests.builders import DYNAMIC, EQUAL, binding, cluster
+from tests.cli.manifests import app, deployment
 
 FAILS_OVER = {"failover": {"cluster": {}}}
 
@@ -143,3 +144,24 @@ def test_a_preview_that_cannot_finish_prints_no_result_and_fails(cli, world, mon
     monkeypatch.setattr(f"placement.service.{preview}", Mock(side_effect=UnfinishedError("it did not settle")))
     result = cli(*command.split(), world, status=3)
     assert (result.out, result.err) == ("", "error: it did not settle\n")
+
+
+@pytest.mark.parametrize("command", ["explain", "history", "reschedule"])
+def test_a_binding_can_be_named_by_its_resource(cli, placed, command):
+    assert cli(command, "deploy/web", "-n", "shop").out == cli(command, "shop/web-deployment").out
+    assert "did you mean shop/web-deployment?" in cli(command, "deployment/web", status=2).err
+    assert "nor is it KIND/NAME" in cli(command, "deployment/none", "-n", "shop", status=2).err
+
+
+def test_a_resource_names_a_binding_in_files_and_one_that_was_deleted(cli, placed, examples):
+    assert cli("explain", "deployment/web", "-f", examples).row("Binding:")[1] == "shop/web-deployment"
+    cli("delete", "deployment/web", "-n", "shop")
+    assert "Deleted" in cli("history", "deployment/web", "-n", "shop").out
+
+
+def test_a_namespace_goes_before_a_kind_of_the_same_name(cli, file_of):
+    namesake = binding("web").document()
+    namesake["metadata"]["namespace"] = namesake["spec"]["resource"]["namespace"] = "deployment"
+    cli("apply", "-f", file_of(namesake, *app(deployment("web"))))
+    assert "deployment/web will" in cli("reschedule", "deployment/web").out
+    assert "default/web-deployment will" in cli("reschedule", "deployment/web", "-n", "default").out
