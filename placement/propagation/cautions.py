@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping
 from typing import Any
 
-from placement.model.objects import Path
+from placement.model.objects import Path, format_path
 from placement.model.placement import Placement, Strategy
 from placement.propagation import kubernetes as k8s
 from placement.propagation.findings import Finding
@@ -82,6 +82,12 @@ def _left_out_of_workload(resource: Resource) -> Iterator[Finding]:
     for path in resource.unread_templates:
         message = f"{resource} holds a pod template that is not counted, because workload_kinds does not describe it"
         yield Finding(resource, message, path)
+    for sought, likely in resource.missed_counts:
+        message = (
+            f"is not counted: workload_kinds looks for the count at {format_path(sought)}, which {resource} does not "
+            "have; correct that path, or set that field"
+        )
+        yield Finding(resource, message, likely)
 
 
 def _not_divided(resource: Resource, policy: Policy) -> Iterator[Finding]:

@@ -9,6 +9,7 @@ from placement.propagation import kubernetes as k8s
 from placement.propagation.kinds import CLUSTER_SCOPED, WorkloadKind, description_of, group_kind, nearest_kind
 from placement.propagation.templates import RawTemplate, find_templates
 from placement.propagation.workloads.components import read_components
+from placement.propagation.workloads.missed_counts import MissedCount, missed_counts
 from placement.propagation.workloads.paths import Scope
 from placement.propagation.workloads.pods import ComponentSet, Pods, TemplateSource
 from placement.propagation.workloads.reader import Reader, Validator
@@ -52,6 +53,8 @@ class Resource:
     """Set if its kind is described as data."""
     unread_templates: tuple[Path, ...] = ()
     """Where it has pod templates that the description passes over."""
+    missed_counts: tuple[MissedCount, ...] = ()
+    """Looked for only where the description is the user's, whose paths may be mistyped."""
     excerpt: k8s.Excerpt | None = None
     """Set for a resource that bears on others, such as an autoscaler, a claim or a priority class."""
     namespace: str = ""
@@ -131,6 +134,7 @@ def read_resource(value: dict[str, Any], workload_kinds: Mapping[str, WorkloadKi
         find_templates(value),
         pods=pods,
         description=description,
+        missed_counts=tuple(missed_counts(workload_kinds[kind], value)) if kind in workload_kinds else (),
         excerpt=None if pods else excerpt,
     )
     if component_set:

@@ -341,7 +341,9 @@ def test_the_manuals_examples_count_a_kafka(read, render):
         ("{replicas_path: 'spec[0]'}", "replicas_path: 'spec[0]' is not a path"),
         ("{components: [{name: a}]}", "components[0]: give pod_template_path or containers"),
         ("{components: [{pod_template_path: spec.pod}]}", "components[0]: give the component a name"),
-        ("{components: [{name: a, pod_template_path: item.pod}]}", "no at or for_each says what the item is"),
+        ("{components: [{name: a, pod_template_path: item.pod}]}", "components[0]: a path of the component a starts"),
+        ("{components: [{name: a, at: null, pod_template_path: item.pod}]}", "no at or for_each says what the item is"),
+        ("{components: [], volume_claims: [{name: d, size: item.size}]}", "volume_claims[0]: a path of the claim d"),
         ("{components: [{name: '{a', pod_template_path: spec.pod}]}", "components[0].name: '{a' has a brace"),
         ("{components: [{name: a, pod_template_path: p, replicas: {times: [1]}}]}", "'times' is not an operation"),
         ("{components: [{name: a, pod_template_path: p, replicas: 3x}]}", "components[0].replicas: '3x'"),
@@ -356,3 +358,24 @@ def test_a_bad_description_is_refused_at_its_line(tmp_path, description, problem
     (found,) = map(str, raised.value.problems)
     assert "settings.yaml:2: workload_kinds.Thing.example.com" in found
     assert problem in found
+
+
+@pytest.mark.parametrize(
+    ("description", "spec", "missed"),
+    [
+        ("replicas_path: spec.sise", "size: 3, template: POD1", "spec.size"),
+        ("replicas_path: spec.scael.pods", "scale: {pods: 3}, template: POD1", "spec.scale.pods"),
+        ("pod_template_path: spec.server.pod", "server: {instances: 3, pod: POD1}", "spec.server.instances"),
+        (
+            "components: [{name: a, replicas: [spec.wrokers, 1], pod_template_path: spec.pod}]",
+            "workers: 3, pod: POD1",
+            "spec.workers",
+        ),
+        ("replicas_path: spec.size", "size: 3, replicas: 2, template: POD1", None),
+        ("replicas_path: spec.replicas", "minReplicas: 2, port: 80, backup: {replicas: 2}, template: POD1", None),
+    ],
+)
+def test_a_count_that_a_description_plainly_misses_is_warned_of(read, description, spec, missed):
+    kinds = kinds_of(f"workload_kinds: {{Thing.example.k8s.io: {{{description}}}}}")
+    warnings = read(manifest(CUSTOM, spec) + policy(CUSTOM), workload_kinds=kinds).warnings
+    assert [each.field for each in warnings] == ([missed] if missed else [])

@@ -1,7 +1,7 @@
 """The form in which a workload kind is described, by the setting `workload_kinds` and by `built_in.yaml` alike."""
 
 import re
-from typing import Annotated, Any, Literal, Self
+from typing import Annotated, Any, Literal, Self, TypeVar
 
 from pydantic import AfterValidator, BaseModel, BeforeValidator, ConfigDict, model_validator
 
@@ -147,8 +147,21 @@ class ComponentRule(_Repeatable):
         if not (self.pod_template_path or self.containers):
             raise ValueError("give pod_template_path or containers, to say what its pods ask for")
         if not (self.at or self.for_each):
-            _require_no_item(self.volume_claims)
+            for claim in self.volume_claims:
+                _without_a_stray_item(claim)
         return self
+
+
+Rule = TypeVar("Rule", ComponentRule, ClaimRule)
+
+
+def _without_a_stray_item(rule: Rule) -> Rule:
+    """For a rule that is inside no other's `item`. Its paths would lead nowhere, and its pods would ask for nothing."""
+    if not rule.needs_an_item:
+        return rule
+    noun = "claim" if isinstance(rule, ClaimRule) else "component"
+    subject = f"the {noun} {rule.name[:80]}" if rule.name else f"this {noun}"
+    raise ValueError(f"a path of {subject} starts with {ITEM}, but no at or for_each says what the {ITEM} is")
 
 
 class WorkloadKind(_Form):
@@ -160,9 +173,9 @@ class WorkloadKind(_Form):
     template_reference_path: FieldPath | None = None
     """Where a manifest may name another workload, whose pod template it runs."""
 
-    components: tuple[ComponentRule, ...] | None = None
+    components: tuple[Annotated[ComponentRule, AfterValidator(_without_a_stray_item)], ...] | None = None
     """With an empty list, the kind is a plain resource, and gets no warning for that."""
-    volume_claims: tuple[ClaimRule, ...] = ()
+    volume_claims: tuple[Annotated[ClaimRule, AfterValidator(_without_a_stray_item)], ...] = ()
     """Those that the components share."""
 
     dependency_paths: dict[Literal["ConfigMap", "Secret"], FieldPaths] = {}
@@ -178,14 +191,7 @@ class WorkloadKind(_Form):
         misplaced = list(self.model_dump(exclude_defaults=True, exclude=allowed))
         if misplaced:
             raise ValueError(f"{misplaced[0]} is for a kind without components; describe each component instead")
-        _require_no_item((*self.components, *self.volume_claims))
         return self
-
-
-def _require_no_item(rules: tuple[_Repeatable, ...]) -> None:
-    """Such a path would lead nowhere, and the pods would be counted as asking for nothing."""
-    if any(rule.needs_an_item for rule in rules):
-        raise ValueError(f"a path starts with {ITEM}, but no at or for_each says what the {ITEM} is")
 
 
 def _mentions_item(part: Any) -> bool:
