@@ -60,7 +60,7 @@ def _rows(situation: Situation, plan: Plan) -> list[ClusterExplanation]:
 
 def _row_of_a_follower(name: str, plan: Plan) -> ClusterExplanation:
     chosen = name in plan.new.targets
-    findings = () if chosen else (Finding(plugin=FLEET, reason="cluster(s) ran nothing that needs it"),)
+    findings = () if chosen else (Finding(plugin=FLEET, reason="cluster(s) had no workload that needs this resource"),)
     verdict: Verdict = "Success" if chosen else "UnschedulableAndUnresolvable"
     return ClusterExplanation(
         name=name, chosen=chosen, replicas=0, held=0, verdict=verdict, sticky=False, findings=findings

@@ -5,8 +5,10 @@ from collections.abc import Iterator
 from typing import Any
 
 from placement.model.objects import Object
+from placement.propagation.kinds import group_kind
 
 _SET_BY_EVERY_WRITE = ("generation", "resourceVersion")
+_FIELDS_OF_A_REFERENCE = {"apiVersion", "kind", "name"}
 _LONGEST_VALUE = 200
 _SHOWN_BEFORE_A_DIFFERENCE = 40
 _ABSENT: Any = object()
@@ -25,6 +27,12 @@ def _comparable(stored: Object) -> dict[str, Any]:
 
 def _changes(path: str, old: Any, new: Any) -> Iterator[str]:
     if old == new:
+        return
+    if old is _ABSENT and _is_reference(new):
+        yield f"{path.removeprefix('.')}: added"
+        return
+    if new is _ABSENT and _is_reference(old):
+        yield f"{path.removeprefix('.')}: removed"
         return
     old_parts, new_parts = _parts(old), _parts(new)
     has_parts = old_parts is not None and new_parts is not None and (old_parts or new_parts)
@@ -47,8 +55,20 @@ def _parts(value: Any) -> dict[str, Any] | None:
     if not (isinstance(value, list) and all(isinstance(item, dict) for item in value)):
         return None
     # By name where there is one, so that a new entry does not show as a change to all that follow it.
-    by_name = {f"[{item['name']}]": item for item in value if "name" in item}
+    by_name = {f"[{_name_of(item)}]": item for item in value if "name" in item}
     return by_name if len(by_name) == len(value) else {f"[{index}]": item for index, item in enumerate(value)}
+
+
+def _is_reference(value: Any) -> bool:
+    """Whether it only names a resource, as a dependency does. Its step in a path then says all there is to it."""
+    return isinstance(value, dict) and value.keys() == _FIELDS_OF_A_REFERENCE
+
+
+def _name_of(entry: dict[str, Any]) -> str:
+    """Resources of several kinds often share a name."""
+    if _is_reference(entry):
+        return f"{group_kind(entry['apiVersion'], entry['kind'])}/{entry['name']}"
+    return str(entry["name"])
 
 
 def _before_and_after(old: Any, new: Any) -> str:

@@ -27,3 +27,15 @@ def test_a_long_value_is_cut_to_where_it_differs():
 
     (line,) = field_changes(annotated("OLD"), annotated("NEW"))
     assert ("OLD" in line, "NEW" in line, len(line) < 500) == (True, True, True)
+
+
+def test_a_dependency_takes_one_line_with_its_kind_and_name():
+    def declaring(*kinds):
+        return binding(
+            "web", extensions={"dependencies": [{"apiVersion": "v1", "kind": kind, "name": "web"} for kind in kinds]}
+        )
+
+    assert field_changes(declaring("Secret", "Service"), declaring("ConfigMap", "Service")) == [
+        "spec.extensions.dependencies[Secret/web]: removed",
+        "spec.extensions.dependencies[ConfigMap/web]: added",
+    ]
