@@ -38,7 +38,14 @@ def objection(outcome: Attempt, sticky_targets: Set[str], pinned: Mask | None) -
     replacements = targets.keys() - cycle.held.keys()
     if not cycle.divided and len(replacements) < len(evicted) and not _ready_targets_suffice(outcome):
         return "no cluster can replace it, and the other targets that are ready do not meet the constraints."
+    if outcome.decision.shortfall and max(targets.values()) < _largest_copy(cycle):
+        return f"only {', '.join(sorted(targets))} would be left, with no room for as many replicas as it has now."
     return None
+
+
+def _largest_copy(cycle: Cycle) -> int:
+    """The most replicas that a Duplicated binding has, and still wants, on one cluster that exists."""
+    return max((min(held, cycle.replicas) for name, held in cycle.held.items() if name in cycle.fleet.slots), default=0)
 
 
 def _losers(cycle: Cycle, targets: dict[str, int]) -> list[str]:

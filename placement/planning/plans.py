@@ -64,6 +64,9 @@ class Plan:
         if scheduled is None:
             return None
         before, after = old.spec.held, new.spec.held
+        if was is None and old.status.last_scheduled_time is None:
+            # What it inherited before its first decision left no entry, so this one tells of it.
+            before = {name: count for name, count in before.items() if name not in old.status.extensions.inherited}
         same_result = was is not None and was.reason == scheduled.reason and before == after
         if same_result and not self.note:
             return None

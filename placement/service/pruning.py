@@ -179,10 +179,6 @@ def _parents(tx: Transaction, unwanted: Mapping[Key, Binding], given: Sequence[B
     applied = stored | {binding.key: binding for binding in given}
 
     def keeps(parent: Key, dependency: Binding) -> bool:
-        # Its pods on the cluster that it is leaving were made from the earlier manifest.
-        is_draining = parent in stored and bool(stored[parent].spec.graceful_eviction_tasks)
-        if is_draining and parent in listed_parents(dependency):
-            return True
         if parent not in applied:
             return False
         unseen = needs_of_an_unseen_pod(stored[parent], applied[parent]) if parent in stored else ()

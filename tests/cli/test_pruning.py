@@ -293,7 +293,7 @@ def test_a_dependency_stays_for_as_long_as_a_parent_needs_it(cli, apply, stored,
     assert stored() == ["default/rest"]
 
 
-def test_a_dependency_outlasts_the_draining_of_its_parent(cli, apply, stored):
+def test_a_dependency_is_kept_for_a_draining_parent_until_that_drops_the_reference(cli, apply, stored):
     apply(
         "--set shop",
         FLEET,
@@ -304,8 +304,10 @@ def test_a_dependency_outlasts_the_draining_of_its_parent(cli, apply, stored):
     cli("sync")
     apply("--set shop", binding("web", 1, placement=on_only("b"), **needing("old")))
     cli("sync")
-    result = apply("--set shop --prune", binding("web", 1, placement=on_only("b"), **needing()))
+    result = apply("--set shop --prune", binding("web", 1, placement=on_only("b"), **needing("old")))
     assert "default/old kept (default/web needs it)" in result.out
+    result = apply("--set shop --prune", binding("web", 1, placement=on_only("b"), **needing()))
+    assert "default/old pruned" in result.out
 
 
 def test_an_unreadable_binding_is_kept(apply, stored, shop, sqlite_url):

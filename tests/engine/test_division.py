@@ -12,6 +12,7 @@ from tests.builders import (
     decided,
     groups,
     message,
+    on_only,
     result,
     spread,
     weights,
@@ -73,6 +74,12 @@ def test_a_duplicated_target_that_cannot_grow_keeps_what_it_has():
     assert outcome.spec.held == {"a": 2, "b": 5}
     assert outcome.condition("Scheduled").status == "True"
     assert outcome.condition("Shortfall").message == "Of 5 replicas, a has 2."
+
+
+@pytest.mark.parametrize(("on_b", "expected"), [(5, {"a": 2, "b": 5}), (2, {"a": 2})])
+def test_a_larger_duplicated_copy_is_not_dropped_for_one_that_cannot_grow(on_b, expected):
+    only_a = binding("web", 5, 1, DUPLICATED, on={"a": 2, "b": on_b}, placement=on_only("a"))
+    assert decided(cluster("a", 3, 2), B, only_a, fresh=True)["web"].spec.held == expected
 
 
 @BOTH

@@ -56,6 +56,12 @@ def routed(live, name):
     return {each.cluster: each.state for each in listed_targets(live.store, Key("default", name), 600)}
 
 
+def test_the_history_of_a_dependency_begins_with_no_targets(live, rendered):
+    join(live, a=9, b=9)
+    live.apply(*rendered(*APP))
+    assert [[entry.before for entry in live.history(name)] for name in DEPENDENCIES] == [[{}]] * len(DEPENDENCIES)
+
+
 @pytest.mark.parametrize("order", [APP, APP[::-1]], ids=["workload first", "workload last"])
 def test_a_drain_waits_for_the_workload_and_leaves_nothing_behind(live, rendered, order):
     join(live, a=9, b=9)
