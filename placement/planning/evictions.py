@@ -74,6 +74,16 @@ def outstayed(situation: Situation, binding: Binding) -> set[str]:
     }
 
 
+def still_failing(situation: Situation, state: BindingState) -> set[str]:
+    """The clusters that it drains from with pods that have been Pending too long. Going back would evict it again."""
+    draining = [situation.fleet.get(name) for name, target in state.targets.items() if target.state == "Draining"]
+    return {
+        cluster.name
+        for cluster in draining
+        if cluster and any(timer.due <= situation.now for timer in _pending_timers(situation, state, cluster))
+    }
+
+
 def _with_tolerated_trouble(situation: Situation, tolerations: Sequence[Toleration]) -> list[Cluster]:
     """The clusters that have a taint which can evict, and which these tolerations accept."""
     fleet = situation.fleet

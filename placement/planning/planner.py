@@ -15,7 +15,7 @@ from placement.planning import dependencies, rulings
 from placement.planning.backoff import remembered_backoffs
 from placement.planning.completions import completion_shares
 from placement.planning.draining import Drains, drains
-from placement.planning.evictions import NO_EVICTIONS, Evictions, evictions, may_outstay, outstayed
+from placement.planning.evictions import NO_EVICTIONS, Evictions, evictions, may_outstay, outstayed, still_failing
 from placement.planning.followers import followers
 from placement.planning.outcomes import Outcome, recorded
 from placement.planning.plans import Plan
@@ -53,7 +53,7 @@ def request_for(
     fresh = fresh or binding.fresh
     avoid = {each.cluster for each in remembered_backoffs(situation, binding, fresh) if each.until > situation.now}
     if may_outstay(binding) and situation.has_timers_for(binding):
-        avoid |= outstayed(situation, binding)
+        avoid |= outstayed(situation, binding) | still_failing(situation, state)
     request = Request(state, fresh, due.leave, frozenset(avoid))
     if needed:
         resources = (each.binding.spec.resource for each in needed if needs(binding, each.binding))

@@ -241,6 +241,19 @@ def test_pending_replicas_do_not_take_running_ones_to_the_next_group(live):
     assert (live.held(), live.binding().condition("EvictionBlocked").status) == ({"a": 5}, "True")
 
 
+def test_replicas_do_not_return_to_a_draining_cluster_where_their_pods_are_still_pending(live):
+    live.restart(backoff_seconds=20)
+    live.join("a", 9)
+    live.join("b", 9)
+    watching = {"application": {"decisionConditions": {"tolerationSeconds": 30}}}
+    live.apply(binding("web", 2, 1, EQUAL, failover=watching))
+    live.listing("a", ("web", None, 1, False))
+    live.wait(60)
+    assert (live.held(), live.draining()) == ({"b": 2}, ["a"])
+    live.apply(binding("web", 3, 1, EQUAL, failover=watching))
+    assert (live.held(), live.draining()) == ({"b": 3}, ["a"])
+
+
 def test_an_imported_eviction_task_does_not_bar_the_only_cluster_for_ever(live):
     live.apply(cluster("a"), binding("web", 1, gracefulEvictionTasks=[{"fromCluster": "a", "producer": "karmada"}]))
     assert (live.held(), live.draining()) == ({}, ["a"])

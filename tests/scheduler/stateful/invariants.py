@@ -1,7 +1,10 @@
 """What must hold each time that the scheduler has settled."""
 
+import dataclasses
+
 from placement.model.demand import Demand
 from placement.model.work import Cause
+from placement.planning.evictions import outstayed
 from placement.planning.planner import plan_binding
 from placement.planning.situation import Situation
 from placement.scheduler.pacing import is_paced
@@ -102,9 +105,20 @@ def nothing_waits_in_vain(twins):
         with backend.fleet.trial():
             plan = plan_binding(situation, state, Cause.RETRIED, "test")
         waits_its_turn = is_paced(plan) and timers[key].review_at is not None
-        if not waits_its_turn:
+        if not (waits_its_turn or _revives_a_toleration(twins, state, plan)):
             assert _outcome(plan.new) == _outcome(state), f"{key} should have been decided again"
             assert not plan.victims, f"{key} could preempt"
+
+
+def _revives_a_toleration(twins, state, plan):
+    """With the clock set back, a toleration that has truly run out looks good again. That is no reason for a retry."""
+    backend = twins.memory.backend
+    at_its_latest = dataclasses.replace(backend.outlook, now=twins.latest_time)
+    then, now = (
+        outstayed(Situation(twins.engine, backend.fleet, twins.options.planning, outlook, backend), state.binding)
+        for outlook in (at_its_latest, backend.outlook)
+    )
+    return not (then - now).isdisjoint(plan.new.targets)
 
 
 def _outcome(state):

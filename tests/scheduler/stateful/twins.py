@@ -19,6 +19,8 @@ class Twins:
         live.restart(**settings)
         self.engine, self.options = build_engine(live.settings), daemon_options(live.settings)
         self.memory = Rehearsal.empty(live.settings, self.engine, self.options, live.clock())
+        self.latest_time = live.clock()
+        """The furthest that the clock had come when a loop ran."""
 
     def apply(self, given):
         self.live.apply(given, settle=False)
@@ -67,6 +69,7 @@ class Twins:
             self.memory.usage = workloads.usage(tx, self._workloads())
 
     def settle(self):
+        self.latest_time = max(self.latest_time, self.live.clock())
         self.live.settle()
         self._share_the_outlook()
         self.memory.settle()
