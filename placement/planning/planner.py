@@ -72,6 +72,8 @@ def _plan_by_its_own_rules(
     new, overcommitted = _book(situation, state, _outcome(state.binding, ruling, draining, request.fresh))
 
     timers = due.timers + ruling.timers + draining.timers + _timers_on_new_targets(situation, state, new)
+    if request.avoid and not still_failing(situation, state) <= new.targets.keys():
+        timers += (situation.now,)  # A cluster was avoided for a drain that this very plan has ended.
     wakeups = _wakeups(situation, new, ruling, overcommitted, timers)
     cause, actor = _credit(ruling, cause, actor)
     victims = ruling.preemption.victims if ruling.preemption else ()

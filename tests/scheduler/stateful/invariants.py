@@ -66,7 +66,10 @@ def nothing_is_lost(twins, before, preempted):
     for key, state in twins.stored_states().items():
         spec = state.binding.spec
         if key.name not in preempted:
-            had = _replicas(before[key].binding.spec.held, spec)
+            held = before[key].binding.spec.held
+            if not spec.divided:  # A copy that went with its cluster is not the scheduler's loss.
+                held = {name: count for name, count in held.items() if name in twins.memory.fleet.slots}
+            had = _replicas(held, spec)
             assert _replicas(spec.held, spec) >= min(had, spec.replica_count), f"{key} has lost replicas"
         if spec.divided and is_placed(state.binding):
             assert sum(spec.held.values()) == spec.replica_count, f"{key} is a Success in name only"
