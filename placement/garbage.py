@@ -8,6 +8,8 @@ from contextlib import contextmanager
 # Without it, one thread could find the collector off, another turn it on, and the first turn it off for good.
 _switching = threading.RLock()
 
+_MORE_THAN_A_BATCH = 500_000
+
 
 @contextmanager
 def collection_paused(*, freeze: bool = False) -> Iterator[None]:
@@ -26,3 +28,14 @@ def collection_paused(*, freeze: bool = False) -> Iterator[None]:
                 gc.freeze()
             with _switching:
                 gc.enable()
+
+
+@contextmanager
+def collection_rare() -> Iterator[None]:
+    """For work in batches, where no request waits: a batch's objects are then freed before a collection scans them."""
+    usual = gc.get_threshold()
+    gc.set_threshold(_MORE_THAN_A_BATCH)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)

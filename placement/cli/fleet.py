@@ -16,6 +16,7 @@ from placement.cli.objects import warn_if_evictions_paused
 from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, comma_separated
 from placement.cli.output import counted, progress_bar, show, show_objects, staged_progress, warn
 from placement.cli.session import actor, open_store, read_files, start
+from placement.garbage import collection_rare
 from placement.model.errors import InputError
 
 if TYPE_CHECKING:
@@ -103,7 +104,7 @@ def sync(context: typer.Context, output: Output = Format.TABLE) -> None:
 
     settings = start(context)
     with open_store(settings) as store:
-        with staged_progress(_STAGES) as progress:
+        with staged_progress(_STAGES) as progress, collection_rare():
             syncing.sync(store, settings, progress)
         clusters = [each for each in lookup.select(store, lookup.CLUSTERS) if isinstance(each, Cluster)]
         warn(filter(None, map(_trouble_with, clusters)))
