@@ -126,11 +126,22 @@ def test_a_closed_pipe_is_quiet_and_keeps_the_exit_status(file_of):
     assert (done.returncode, done.stderr) == (0, b"")
 
 
+@pytest.fixture
+def interruptible():
+    """A shell's background job ignores Ctrl-C, and so would the commands that it starts."""
+    before = signal.signal(signal.SIGINT, signal.default_int_handler)
+    yield
+    signal.signal(signal.SIGINT, before)
+
+
+@pytest.mark.usefixtures("interruptible")
 def test_ctrl_c_exits_with_130_and_no_traceback(tmp_path):
     os.mkfifo(pipe := tmp_path / "never.yaml")
-    # Opening the pipe returns once the command is reading it.
-    with subprocess.Popen([PLACEMENT, "render", "-f", pipe], stderr=subprocess.PIPE) as command, pipe.open("w"):
-        command.send_signal(signal.SIGINT)
+    with subprocess.Popen([PLACEMENT, "render", "-f", pipe], stderr=subprocess.PIPE) as command:
+        # Opening the pipe returns once the command has opened it. Closing it ends a read that began just after the
+        # signal came, which Python would not interrupt.
+        with pipe.open("w"):
+            command.send_signal(signal.SIGINT)
         assert (command.communicate(timeout=60)[1], command.returncode) == (b"", 130)
 
 
