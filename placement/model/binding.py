@@ -120,13 +120,13 @@ class BindingSnapshot(Model):
 
 
 class SuspendedClusters(Model):
-    """Concerns delivery. Kept and not used."""
+    """The clusters to which nothing is delivered for now."""
 
     cluster_names: tuple[Word, ...] = ()
 
 
 class Suspension(Model):
-    """With `scheduling`, the binding is not decided and its targets stay. The rest concerns delivery."""
+    """With `scheduling`, the binding is not decided and its targets stay. The rest keeps targets from being left."""
 
     scheduling: Flag | None = None
     dispatching: Flag | None = None
@@ -290,6 +290,12 @@ class BindingSpec(Composite):
     def suspended(self) -> bool:
         return bool(self.suspension and self.suspension.scheduling)
 
+    def is_dispatching_suspended(self, cluster: str) -> bool:
+        if self.suspension is None:
+            return False
+        named = self.suspension.dispatching_on_clusters
+        return bool(self.suspension.dispatching) or (named is not None and cluster in named.cluster_names)
+
     @property
     def held(self) -> dict[str, int]:
         """The replicas of each target."""
@@ -375,6 +381,28 @@ class Binding(Composite):
         """Whether a reschedule was asked for since the last decision."""
         asked, last = self.spec.reschedule_triggered_at, self.status.last_scheduled_time
         return asked is not None and last is not None and asked > last
+
+    @property
+    def listed(self) -> dict[str, int]:
+        """What must run now, by cluster. Outside a move, that is the decision."""
+        listed = {task.from_cluster: task.replicas or 0 for task in self.spec.graceful_eviction_tasks} | self.spec.held
+        move = self.status.extensions.moving
+        for target in move.targets if move else ():
+            if target.replicas is not None and target.cluster in listed:
+                listed[target.cluster] = target.replicas
+        return listed
+
+    @property
+    def leaving(self) -> dict[str, int]:
+        """The replicas that only run until their replacements do, by cluster. A plain resource counts 0."""
+        held, listed = self.spec.held, self.listed
+        # An autoscaled target that is listed with more than its share is taking replicas over, not giving them up.
+        raised = self.status.extensions.arriving if self.spec.extensions.autoscaled else ()
+        return {
+            name: count - held.get(name, 0)
+            for name, count in sorted(listed.items())
+            if name not in held or (count > held[name] and name not in raised)
+        }
 
     @property
     def unreadable(self) -> bool:

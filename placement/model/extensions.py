@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from placement.model.base import Count, Flag, LabelKey, Model, Name, RequiredWord, Time, Value, Word
 from placement.model.inventory import AccessMode, VolumeMode
 from placement.model.meta import require_unique
+from placement.model.moves import Disruption, GivenUp, Move
 from placement.model.placement import ClusterAffinity
 from placement.model.pod_details import PodDetails
 from placement.model.preemption import Preemption
@@ -112,11 +113,20 @@ class BindingExtensions(Value):
     """A Job's completions, to be divided along with its replicas."""
     indivisible: Flag = False
     """Its pods stay together though it has only one component. Several components always do."""
+    move: Literal["Never", "Allowed"] | None = None
+    """`Never` keeps its targets through every voluntary move. `Allowed` lets even a running Job, or data, be left."""
+    disruption: Disruption | None = None
+    relax_spread_on_failure: Flag = False
+    """It leaves a dead cluster even if too few groups remain for `minGroups`."""
 
     @model_validator(mode="after")
     def _claims_are_unique(self) -> Self:
         require_unique((claim.name for claim in self.volume_claims), "volume claim")
         return self
+
+    @property
+    def may_leave_data(self) -> bool:
+        return self.allow_leaving_data or self.move == "Allowed"
 
 
 class Backoff(Model):
@@ -156,3 +166,7 @@ class BindingStatusExtensions(Model):
     declared_by: tuple[Word, ...] = ()
     """Those of the bindings in `requiredBy` that declare it. The other entries were imported."""
     completions: tuple[CompletionShare, ...] = ()
+    moving: Move | None = None
+    given_up: tuple[GivenUp, ...] = ()
+    cramped: Flag | None = None
+    """For lack of room, its replicas do not follow its static weights yet. It is divided anew when it is retried."""

@@ -202,3 +202,8 @@ class Usage:
     """It is a Job that has completed or failed."""
     pending_since: datetime | None = None
     """Kept by the store: since when every listing has had a pending pod."""
+
+    @property
+    def running(self) -> int:
+        """Of `replicas`, those that have started."""
+        return self.replicas - self.pending

@@ -48,6 +48,7 @@ class Target(NamedTuple):
     """One binding on one cluster."""
 
     replicas: int
+    """What must run there now."""
     state: TargetState = "Active"
     reserved: Amounts = NOTHING
     """What it should use and the cluster's figures do not show yet."""
@@ -62,7 +63,13 @@ class Target(NamedTuple):
     finished: bool = False
     """Its Job has ended."""
     nominated: int = 0
-    """Replicas beyond `replicas` for which preemption has freed room."""
+    """Replicas beyond `replicas` that are to start in room which other bindings are giving up."""
+    desired: int | None = None
+    """The share that was decided for an active target, while a move makes that differ from `replicas`."""
+    started: bool = False
+    """A pod of its Job has been seen running."""
+    unready_since: datetime | None = None
+    """Since when it has had too few Ready pods, and gained none."""
 
     def reservation(self, demand: Demand, usage: Usage | None = None) -> Reservation | None:
         """Its entry in the fleet's ledger, if it has one."""
@@ -106,12 +113,26 @@ class BindingState:
         spec = binding.spec
         if not (spec.clusters or spec.graceful_eviction_tasks):
             return cls(binding)
-        listed = {task.from_cluster: Target(task.replicas or 0, "Draining") for task in spec.graceful_eviction_tasks}
-        listed |= {target.name: Target(target.replicas) for target in spec.clusters}
         request = Demand.of(binding).request
-        return cls(binding, {name: target.released(request) for name, target in listed.items()})
+        rows = listed_rows(binding.listed, spec.held)
+        return cls(binding, {name: target.released(request) for name, target in rows.items()})
 
     @property
     def nominated(self) -> dict[str, int]:
         """The replicas for which preemption has freed room, by cluster."""
+        if self.binding.status.extensions.nomination is None:
+            return {}
         return {name: target.nominated for name, target in self.targets.items() if target.nominated}
+
+
+def listed_rows(listed: Mapping[str, int], held: Mapping[str, int]) -> dict[str, Target]:
+    """A row with no reservation yet for each cluster, given what must run there now and what was decided."""
+    rows = {}
+    for name, replicas in listed.items():
+        if name not in held:
+            rows[name] = Target(replicas, "Draining")
+        elif replicas == held[name]:
+            rows[name] = Target(replicas)
+        else:
+            rows[name] = Target(replicas, nominated=max(0, held[name] - replicas), desired=held[name])
+    return rows

@@ -14,7 +14,7 @@ from placement.model.inventory import Workload
 from placement.model.meta import Key
 from placement.model.objects import require_readable
 from placement.model.targets import BindingState, Target
-from placement.store import dependencies, documents, log, tables, targets, workloads
+from placement.store import dependencies, documents, log, moves, tables, targets, workloads
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction, chunks
 from placement.store.documents import Stored
@@ -138,7 +138,9 @@ def _put(tx: Transaction, writes: Sequence[BindingWrite]) -> list[Binding]:
     by_id = {ids[key]: write for key, write in zip(keys, writes, strict=True)}
     _put_labels(tx, by_id)
     _put_completions(tx, by_id)
-    dependencies.put(tx, {its_id: (old.binding if old else None, new.binding) for its_id, (old, new) in by_id.items()})
+    documents_by_id = {its_id: (old.binding if old else None, new.binding) for its_id, (old, new) in by_id.items()}
+    dependencies.put(tx, documents_by_id)
+    moves.put(tx, documents_by_id)
     targets.put_by_id(tx, list(_changed_targets(by_id)))
     log.add(tx, entries)
     return list(stored.values())

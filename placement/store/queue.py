@@ -9,7 +9,8 @@ from sqlalchemy import ColumnElement, Select, case, false, func, literal, litera
 from placement.model.meta import Key
 from placement.model.work import BY_A_USER, INCIDENTAL, Cause, Queued
 from placement.store.db.transaction import Transaction
-from placement.store.tables import UtcTime, bindings, queue
+from placement.store.tables import bindings, queue
+from placement.store.times import UtcTime
 
 _CAUSES = {cause.value: cause for cause in Cause}
 

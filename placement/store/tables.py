@@ -1,62 +1,22 @@
 """The tables. A `document` is the whole object as JSON; the other columns repeat what admins filter or join on."""
 
-from collections.abc import Callable
-from datetime import UTC, datetime
-from functools import lru_cache
-from typing import Any
-
 from sqlalchemy import (
     BigInteger,
     Boolean,
     CheckConstraint,
     Column,
-    DateTime,
-    Dialect,
     Double,
     ForeignKey,
     Index,
     Integer,
     MetaData,
     Table,
-    TypeDecorator,
     UniqueConstraint,
     text,
     types,
 )
 
-_LONG_AGO = datetime(1970, 1, 1, tzinfo=UTC)
-
-
-@lru_cache(maxsize=4096)  # The rows of one transaction share a time, and then share one object.
-def _in_utc(moment: datetime) -> datetime:
-    return moment.astimezone(UTC) if moment.tzinfo else moment.replace(tzinfo=UTC)
-
-
-class UtcTime(TypeDecorator[datetime]):
-    """An aware time on both databases."""
-
-    impl = DateTime(timezone=True)
-    cache_ok = True
-
-    def process_bind_param(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and value.astimezone(UTC)
-
-    def process_result_value(self, value: datetime | None, dialect: Dialect) -> datetime | None:
-        return value and _in_utc(value)
-
-    def result_processor(self, dialect: Dialect, coltype: Any) -> Callable[[Any], datetime | None]:
-        """SQLite lets a column hold anything. What is no time reads as long ago, so one such row stops nothing."""
-        decode = super().result_processor(dialect, coltype)
-        assert decode is not None
-
-        def decode_or_long_ago(value: Any) -> datetime | None:
-            try:
-                return decode(value)
-            except (ValueError, TypeError, OverflowError):
-                return _LONG_AGO
-
-        return decode_or_long_ago
-
+from placement.store.times import UtcTime
 
 Id = BigInteger().with_variant(Integer, "sqlite")
 # Byte order, which is SQLite's and Python's, whatever locale the PostgreSQL database was made with.
@@ -322,6 +282,21 @@ completion_shares = Table(
     Column("completions", Integer, nullable=False),
 )
 
+# A copy of `status.extensions.moving`, for the view `moves`.
+moves_under_way = Table(
+    "moves_under_way",
+    metadata,
+    _binding(),
+    Column("cause", Text, nullable=False),
+    Column("leaving", Text, nullable=False),  # JSON: cluster to the replicas that are still to go.
+    Column("arriving", Text, nullable=False),  # JSON: cluster to its share.
+    Column("replicas_left", BigInteger, nullable=False),
+    Column("since", UtcTime, nullable=False),
+    Column("progressed_at", UtcTime, nullable=False),
+    Column("stalled", Boolean, nullable=False),
+    Column("waiting_for", Text, nullable=False),
+)
+
 binding_labels = Table(
     "binding_labels",
     metadata,
@@ -345,6 +320,9 @@ targets = Table(
     Column("not_observed", Boolean, nullable=False),
     Column("finished", Boolean, nullable=False),
     Column("nominated", Integer, nullable=False),
+    Column("desired", Integer),  # Null where the decision is `replicas`, and for a target that is not active.
+    Column("started", Boolean, nullable=False, server_default="0"),
+    Column("unready_since", UtcTime),
     CheckConstraint("state IN ('Active', 'Draining', 'Nominated')", name="state"),
     CheckConstraint("replicas >= 0 AND nominated >= 0", name="replicas"),
     sqlite_with_rowid=False,

@@ -142,19 +142,21 @@ def binding_ids(tx: Transaction, keys: Collection[Key]) -> dict[Key, int]:
 
 
 def _row(binding_id: int, cluster: str, target: Target) -> Row:
-    replicas, state, reserved, assumed, grown_at, waited, not_observed, finished, nominated = target
     return {
         "binding_id": binding_id,
         "cluster": cluster,
-        "replicas": replicas,
-        "state": state,
-        "reserved": _encode_amounts(reserved) if reserved else None,
-        "assumed": _encode_amounts(assumed) if assumed else None,
-        "grown_at": grown_at,
-        "waited": waited,
-        "not_observed": not_observed,
-        "finished": finished,
-        "nominated": nominated,
+        "replicas": target.replicas,
+        "state": target.state,
+        "reserved": _encode_amounts(target.reserved) if target.reserved else None,
+        "assumed": _encode_amounts(target.assumed) if target.assumed else None,
+        "grown_at": target.grown_at,
+        "waited": target.waited,
+        "not_observed": target.not_observed,
+        "finished": target.finished,
+        "nominated": target.nominated,
+        "desired": target.desired,
+        "started": target.started,
+        "unready_since": target.unready_since,
     }
 
 

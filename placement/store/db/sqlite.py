@@ -20,7 +20,7 @@ from placement.store.db.dialects import ROOM_BYTES, Begun, Row
 from placement.store.db.faults import StorageError, StorageFault
 from placement.store.db.sqlite_file import DatabaseFile, result_code
 from placement.store.db.transaction import chunks
-from placement.store.tables import UtcTime
+from placement.store.times import UtcTime
 
 _POLL_SECONDS = 0.1
 _MAX_PARAMETERS = 999  # What every build of SQLite allows.

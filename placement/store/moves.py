@@ -1,0 +1,47 @@
+"""A row for each move that is under way. It repeats the binding's record, for the view `moves` and the metrics."""
+
+from collections.abc import Mapping
+
+from sqlalchemy import func, select
+
+from placement.model.binding import Binding
+from placement.model.moves import MOVE_STALLED, Move
+from placement.store.db.dialects import Row
+from placement.store.db.transaction import Transaction
+from placement.store.tables import moves_under_way
+from placement.store.workloads import to_json
+
+
+def put(tx: Transaction, writes: Mapping[int, tuple[Binding | None, Binding]]) -> None:
+    """By binding id: what was stored, if anything, and what replaces it."""
+    ended, rows = [], []
+    for binding_id, (old, new) in writes.items():
+        move = new.status.extensions.moving
+        if move:
+            rows.append(_row(binding_id, new, move))
+        elif old and (old.status.extensions.moving or old.unreadable):
+            ended.append((binding_id,))
+    tx.delete_many(moves_under_way, ended)
+    tx.upsert_many(moves_under_way, rows)
+
+
+def count(tx: Transaction) -> tuple[int, int]:
+    """How many moves are under way, and how many of those have stalled."""
+    stalled = func.count().filter(moves_under_way.c.stalled)
+    under_way, of_those_stalled = tx.execute(select(func.count(), stalled).select_from(moves_under_way)).one()
+    return under_way, of_those_stalled
+
+
+def _row(binding_id: int, binding: Binding, move: Move) -> Row:
+    held, leaving = binding.spec.held, binding.leaving
+    return {
+        "binding_id": binding_id,
+        "cause": move.cause,
+        "leaving": to_json(leaving),
+        "arriving": to_json({name: held[name] for name in binding.status.extensions.arriving if name in held}),
+        "replicas_left": sum(leaving.values()),
+        "since": move.since,
+        "progressed_at": move.progressed_at,
+        "stalled": binding.condition(MOVE_STALLED) is not None,
+        "waiting_for": move.waiting_for,
+    }
