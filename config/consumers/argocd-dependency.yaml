@@ -1,5 +1,6 @@
 # Deploys a ConfigMap from its own binding, so that several workloads can share it. See docs/applications.md.
 # The plugin's ConfigMap is in argocd.yaml. A plain resource has no count, so nothing is patched.
+# Do not use this for a HorizontalPodAutoscaler: argocd.yaml deploys that with its workload, and sets its minimum.
 apiVersion: argoproj.io/v1alpha1
 kind: ApplicationSet
 metadata:

@@ -1,4 +1,5 @@
 # One Argo CD Application for each target of the binding shop/web-deployment. See docs/consumers.md.
+# It serves for a Job, a CronJob or any other kind as well: change only the names.
 #
 # First store a token where Argo CD may read it:
 #   kubectl -n argocd create secret generic placement \
@@ -46,21 +47,42 @@ spec:
       syncPolicy:
         automated:
           prune: true
-  # An autoscaled workload, a set of components and a plain resource come with no count, and then none is set.
-  # Kustomize's own `replicas` knows only the built-in kinds. A patch serves for a Rollout or a CloneSet too.
+  # Sets the count wherever the kind keeps it or, for an autoscaled workload, the autoscaler's minimum. A set of
+  # components and a plain resource come with neither, and then nothing is set.
+  #
+  # Keep the autoscaler in the workload's folder, under the name below, and set $maxReplicas to its maxReplicas:
+  # Kubernetes refuses a minimum above that.
   templatePatch: |
-    {{- if hasKey . "replicas" }}
+    {{- $maxReplicas := 20 }}
+    {{- if and (hasKey . "replicas") (hasKey . "replicasPath") }}
     spec:
       source:
         kustomize:
           patches:
             - target:
-                kind: Deployment
+                kind: {{ .kind }}
                 name: web
               patch: |
                 - op: add
-                  path: /spec/replicas
+                  path: {{ .replicasPath }}
                   value: {{ int .replicas }}
+                {{- if hasKey . "completions" }}
+                - op: add
+                  path: {{ dir .replicasPath }}/completions
+                  value: {{ int .completions }}
+                {{- end }}
+    {{- else if hasKey . "minReplicas" }}
+    spec:
+      source:
+        kustomize:
+          patches:
+            - target:
+                kind: HorizontalPodAutoscaler
+                name: web
+              patch: |
+                - op: add
+                  path: /spec/minReplicas
+                  value: {{ min $maxReplicas (int .minReplicas) }}
     {{- else }}
     spec: {}
     {{- end }}

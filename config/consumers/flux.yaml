@@ -1,4 +1,5 @@
 # One Flux Kustomization for each target of the binding shop/web-deployment. See docs/consumers.md.
+# It serves for a Job, a CronJob or any other kind as well: change only the names.
 # Needs Flux Operator 0.43 or later, and a Secret <cluster>-kubeconfig in this namespace for each cluster.
 #
 # First store a token:
@@ -40,8 +41,13 @@ spec:
   inputsFrom:
     - kind: ResourceSetInputProvider
       name: web
-  # An autoscaled workload, a set of components and a plain resource come with no count, and then none is set.
+  # Sets the count wherever the kind keeps it or, for an autoscaled workload, the autoscaler's minimum. A set of
+  # components and a plain resource come with neither, and then nothing is set.
+  #
+  # Keep the autoscaler in the workload's folder, under the name below, and set $maxReplicas to its maxReplicas:
+  # Kubernetes refuses a minimum above that.
   resourcesTemplate: |
+    <<- $maxReplicas := 20 >>
     apiVersion: kustomize.toolkit.fluxcd.io/v1
     kind: Kustomization
     metadata:
@@ -58,13 +64,27 @@ spec:
       kubeConfig:
         secretRef:
           name: << inputs.cluster >>-kubeconfig
-      <<- if hasKey inputs "replicas" >>
+      <<- if and (hasKey inputs "replicas") (hasKey inputs "replicasPath") >>
       patches:
         - target:
-            kind: Deployment
+            kind: << inputs.kind >>
             name: web
           patch: |
             - op: add
-              path: /spec/replicas
+              path: << inputs.replicasPath >>
               value: << int inputs.replicas >>
+            <<- if hasKey inputs "completions" >>
+            - op: add
+              path: << dir inputs.replicasPath >>/completions
+              value: << int inputs.completions >>
+            <<- end >>
+      <<- else if hasKey inputs "minReplicas" >>
+      patches:
+        - target:
+            kind: HorizontalPodAutoscaler
+            name: web
+          patch: |
+            - op: add
+              path: /spec/minReplicas
+              value: << min $maxReplicas (int inputs.minReplicas) >>
       <<- end >>

@@ -83,7 +83,8 @@ def flux_inputs(
 
 def _entries(services: Services, caller: Caller, key: Key) -> list[Document]:
     caller.require_read(key.namespace)
-    targets = listed_targets(services.store, key, services.settings.grace_period_seconds)
+    settings = services.settings
+    targets = listed_targets(services.store, key, settings.grace_period_seconds, settings.workload_kinds)
     return [_entry(target) for target in targets]
 
 
@@ -95,9 +96,15 @@ def _entry(target: ListedTarget) -> Document:
         "region": target.region,
         "labels": target.labels,
         "state": target.state,
+        "apiVersion": target.api_version,
+        "kind": target.kind,
     }
-    if target.replicas is not None:  # A null would be written into the tool's template as a count.
-        entry["replicas"] = target.replicas
-    if target.completions is not None:
-        entry["completions"] = target.completions
-    return entry
+    optional = {
+        "replicasPath": target.replicas_path,
+        "replicas": target.replicas,
+        "desiredReplicas": target.desired_replicas,
+        "minReplicas": target.min_replicas,
+        "completions": target.completions,
+    }
+    # A null would be written into the tool's template as a value.
+    return entry | {field: value for field, value in optional.items() if value is not None}

@@ -7,6 +7,10 @@ from placement.model.binding import SCHEDULED, Binding
 from placement.model.dependencies import listed_parents
 from placement.model.errors import ConflictError, NotFoundError
 from placement.model.meta import UNREADABLE, Key
+from placement.propagation.kinds import WorkloadKind
+from placement.propagation.replica_paths import replicas_pointer
+from placement.service.autoscaler_minimums import autoscaler_minimums
+from placement.service.ended_targets import has_ended_on
 from placement.store import bindings, history, overview
 from placement.store.db.database import Store, Transaction
 
@@ -16,7 +20,7 @@ _MOST_CHANGES = 100
 
 @dataclass(frozen=True, slots=True)
 class ListedTarget:
-    """One cluster that should run the resource. `replicas` is None where the deploying tool must not set a count."""
+    """One cluster that should run the resource. A count is None where the deploying tool must not set it."""
 
     cluster: str
     api_endpoint: str
@@ -25,40 +29,96 @@ class ListedTarget:
     labels: Mapping[str, str]
     state: str
     replicas: int | None
+    """What must run there now."""
     completions: int | None = None
     """This cluster's share, for a Job whose completions are divided."""
+    desired_replicas: int | None = None
+    """The decision, which `replicas` reaches when a move ends."""
+    min_replicas: int | None = None
+    """For the autoscaler of an autoscaled workload."""
+    api_version: str = ""
+    kind: str = ""
+    replicas_path: str | None = None
+    """A JSON pointer to where the resource keeps its count."""
 
 
-def listed_targets(store: Store, key: Key, linger_seconds: float = 0) -> list[ListedTarget]:
+def listed_targets(
+    store: Store, key: Key, linger_seconds: float = 0, workload_kinds: Mapping[str, WorkloadKind] | None = None
+) -> list[ListedTarget]:
     """Every active and draining target, from one snapshot. Raises rather than return only some of them.
 
-    The list is empty only for a set of components that has lost its room everywhere. A dependency stays listed on a
-    cluster that it has left while its parents' pods are still there, for `linger_seconds` at most.
+    The list is empty only for a set of components that has room nowhere. A dependency stays listed on a cluster that
+    it has left while its parents' pods are still there, for `linger_seconds` at most.
     """
     with store.read() as tx:
         binding = _readable_binding(tx, key)
-        listed = _listed(binding)
+        targets = binding.listed.keys()
         lingering = _left_with_pods_behind(tx, binding, linger_seconds)
-        clusters = overview.addresses(tx, listed.keys() | lingering)
-    if not listed:
+        addresses = overview.addresses(tx, targets | lingering)
+        _require_a_whole_list(tx, binding, deleted=targets - addresses.keys())
+    for name in _sets_that_must_not_run(binding):
+        addresses.pop(name, None)
+    return _described(binding, addresses, workload_kinds or {})
+
+
+def _require_a_whole_list(tx: Transaction, binding: Binding, deleted: set[str]) -> None:
+    """`deleted` are its targets whose cluster no longer exists. Only those where its work has ended may be left out."""
+    key, targets = binding.key, binding.listed.keys()
+    if not targets:
         scheduled = binding.condition(SCHEDULED)
         why = f"{scheduled.reason}: {scheduled.message}" if scheduled else "it has not been decided yet"
         raise ConflictError(f'binding "{key}" has no targets: {why}')
-    gone = sorted(listed.keys() - clusters.keys())
-    if gone:
-        raise ConflictError(f'binding "{key}" has targets on clusters that do not exist: {", ".join(gone)}')
-    listed = dict.fromkeys(lingering & clusters.keys(), ("Draining", None)) | listed
-    # A count that a deploying tool keeps setting would undo the autoscaler's work. A set of components has no count.
+    nothing_is_left = deleted == targets
+    missed = [name for name in sorted(deleted) if nothing_is_left or not has_ended_on(tx, key, name)]
+    if missed:
+        raise ConflictError(f'binding "{key}" has targets on clusters that do not exist: {", ".join(missed)}')
+
+
+def _sets_that_must_not_run(binding: Binding) -> list[str]:
+    """A set of components has no count to set to 0. The only way to have none of its pods is to leave a target out."""
     spec = binding.spec
-    counted = spec.is_workload and not spec.extensions.autoscaled and not spec.is_indivisible
-    if spec.is_indivisible and spec.replica_count:
-        # With no count to set to 0, the only way to end the pods of a preempted set is to leave its target out.
-        listed = {name: each for name, each in listed.items() if each != ("Active", 0)}
+    if not (spec.is_indivisible and spec.replica_count):
+        return []
+    listed = binding.listed
+    return [name for name in spec.held if listed[name] == 0]
+
+
+def _described(
+    binding: Binding, addresses: Mapping[str, overview.Address], workload_kinds: Mapping[str, WorkloadKind]
+) -> list[ListedTarget]:
+    """An entry for each of these clusters, in order of name."""
+    spec, resource, held = binding.spec, binding.spec.resource, binding.spec.held
+    has_one_count = spec.is_workload and not spec.is_indivisible
+    # A count that a deploying tool keeps setting would undo the autoscaler's work.
+    tool_sets_count = has_one_count and not spec.extensions.autoscaled
+    tool_sets_minimum = has_one_count and spec.extensions.autoscaled
+
+    replicas = _where_known(binding, binding.listed) if tool_sets_count else {}
+    minimums = _where_known(binding, autoscaler_minimums(binding)) if tool_sets_minimum else {}
     completions = {share.cluster: share.completions for share in binding.status.extensions.completions}
+    pointer = replicas_pointer(resource.api_version, resource.kind, workload_kinds) if has_one_count else None
     return [
-        ListedTarget(name, *clusters[name], state, replicas if counted else None, completions.get(name))
-        for name, (state, replicas) in sorted(listed.items())
+        ListedTarget(
+            name,
+            *addresses[name],
+            state="Active" if name in held else "Draining",
+            replicas=replicas.get(name),
+            completions=completions.get(name),
+            desired_replicas=held.get(name, 0) if tool_sets_count else None,
+            min_replicas=minimums.get(name),
+            api_version=resource.api_version,
+            kind=resource.kind,
+            replicas_path=pointer,
+        )
+        for name in sorted(addresses)
     ]
+
+
+def _where_known(binding: Binding, counts: Mapping[str, int]) -> dict[str, int]:
+    """Less the draining targets that have no count. For those `Binding.listed` has 0, which would end their pods."""
+    spec = binding.spec
+    unknown = {task.from_cluster for task in spec.graceful_eviction_tasks if task.replicas is None} - spec.held.keys()
+    return {name: count for name, count in counts.items() if name not in unknown}
 
 
 def _left_with_pods_behind(tx: Transaction, dependency: Binding, seconds: float) -> set[str]:
@@ -89,9 +149,3 @@ def _readable_binding(tx: Transaction, key: Key) -> Binding:
     if unreadable:
         raise ConflictError(f'binding "{key}": {unreadable.message}')
     return binding
-
-
-def _listed(binding: Binding) -> dict[str, tuple[str, int | None]]:
-    """The state and the replicas of each target, by cluster."""
-    draining = {task.from_cluster: ("Draining", task.replicas) for task in binding.spec.graceful_eviction_tasks}
-    return draining | {target.name: ("Active", target.replicas) for target in binding.spec.clusters}

@@ -7,9 +7,12 @@ import yaml
 from sqlalchemy import text
 
 from placement.api import consumers
+from placement.model.meta import Key
+from placement.model.targets import BindingState
 from placement.service import maintenance
+from placement.store import bindings, targets
 from tests.api.serving import ARGO, BINDINGS, CLUSTERS
-from tests.builders import EQUAL, binding, cluster, component, component_set
+from tests.builders import DUPLICATED, EQUAL, attached, binding, cluster, component, component_set, needing
 from tests.support.programs import ROOT
 
 
@@ -29,6 +32,28 @@ def listed(api, name="web"):
     return parameters
 
 
+def by_cluster(api, *fields):
+    return {each["cluster"]: tuple(each.get(field) for field in fields) for each in listed(api)}
+
+
+def store(api, given):
+    """Store a binding as a scheduler would have left it, and make its clusters."""
+    api.apply(*map(cluster, given.listed))
+    with api.store.write() as tx:
+        bindings.put(tx, [(None, BindingState.as_given(given))])
+
+
+def moving(**must_run):
+    """A status with a move under way."""
+    counts = [{"cluster": name, "replicas": count} for name, count in must_run.items()]
+    began = "2025-01-01T00:00:00Z"
+    return {"extensions": {"moving": {"since": began, "progressedAt": began, "targets": counts}}}
+
+
+def draining(**replicas):
+    return {"gracefulEvictionTasks": [{"fromCluster": name, "replicas": count} for name, count in replicas.items()]}
+
+
 def test_each_target_comes_with_its_address_labels_and_replicas(each_api):
     first = cluster("a", labels={"env": "prod"}, apiEndpoint="https://a.example", provider="aws", region="eu")
     each_api.apply(first, cluster("b"), binding("web", 4, None, EQUAL))
@@ -41,7 +66,11 @@ def test_each_target_comes_with_its_address_labels_and_replicas(each_api):
         "region": "eu",
         "labels": {"env": "prod"},
         "state": "Active",
+        "apiVersion": "apps/v1",
+        "kind": "Deployment",
+        "replicasPath": "/spec/replicas",
         "replicas": 2,
+        "desiredReplicas": 2,
     }
     assert (other["cluster"], other["labels"], other["replicas"]) == ("b", {}, 2)
 
@@ -49,7 +78,88 @@ def test_each_target_comes_with_its_address_labels_and_replicas(each_api):
 def test_an_autoscaled_workload_and_a_plain_resource_get_no_replica_count(api):
     api.apply(cluster("a"), binding("web", 2, extensions={"autoscaled": True}), binding("config"), binding("idle", 0))
     api.settle()
-    assert [listed(api, name)[0].get("replicas") for name in ("web", "config", "idle")] == [None, None, 0]
+    entries = [listed(api, name)[0] for name in ("web", "config", "idle")]
+    assert [each.get("replicas") for each in entries] == [None, None, 0]
+    assert [each.get("desiredReplicas") for each in entries] == [None, None, 0]
+    assert [each.get("minReplicas") for each in entries] == [2, None, None]
+
+
+def test_during_a_move_replicas_is_what_must_run_and_the_decision_is_beside_it(api):
+    on = {"a": 2, "b": 4, "c": 2}
+    store(api, binding("web", 8, None, EQUAL, on=on, status=moving(a=5, b=0), **draining(d=1, e=None)))
+    assert by_cluster(api, "state", "replicas", "desiredReplicas") == {
+        "a": ("Active", 5, 2),
+        "b": ("Active", 0, 4),
+        "c": ("Active", 2, 2),
+        "d": ("Draining", 1, 0),
+        "e": ("Draining", None, 0),
+    }
+
+
+def test_a_set_of_components_is_listed_only_where_it_must_run_now(api):
+    parts = component("head", 1, 1), component("worker", 2, 3)
+    store(api, component_set("web", *parts, on={"a": 0, "b": 1}, status=moving(a=1, b=0), **draining(c=None)))
+    assert by_cluster(api, "state", "desiredReplicas", "replicasPath") == {
+        "a": ("Active", None, None),
+        "c": ("Draining", None, None),
+    }
+
+
+ADOPTED = {"status": {"extensions": {"adoptedGeneration": 1}}}
+
+
+@pytest.mark.parametrize(
+    ("minimum", "strategy", "on", "fields", "expected"),
+    [
+        pytest.param(4, EQUAL, {"a": 3, "b": 1}, {}, [3, 1], id="its share"),
+        pytest.param(4, EQUAL, {"a": 2, "b": 0}, {}, [2, 1], id="never below 1"),
+        pytest.param(4, DUPLICATED, {"a": 4, "b": 2}, {}, [4, 2], id="duplicated, and preempted on b"),
+        pytest.param(
+            4, EQUAL, {"a": 2, "b": 2}, {"status": moving(b=12)} | draining(c=1, d=None), [2, 12, 1, None], id="moving"
+        ),
+        pytest.param(4, EQUAL, {"a": 10, "b": 10, "c": 4}, ADOPTED, [2, 1, 1], id="adopted"),
+        pytest.param(12, EQUAL, {"a": 10, "b": 10, "c": 4}, ADOPTED, [5, 5, 2], id="adopted, in proportion"),
+        pytest.param(2, EQUAL, {"a": 10, "b": 10, "c": 4}, ADOPTED, [1, 1, 1], id="adopted, on many clusters"),
+        pytest.param(6, EQUAL, {"a": 2, "b": 1}, ADOPTED, [4, 2], id="adopted below its minimum"),
+        pytest.param(4, DUPLICATED, {"a": 10, "b": 3}, ADOPTED, [4, 4], id="adopted and duplicated"),
+        pytest.param(4, EQUAL, {"a": 10, "b": 10, "c": 4}, {}, [2, 1, 1], id="live counts after a failed decision"),
+        pytest.param(4, DUPLICATED, {"a": 10, "b": 4}, {}, [4, 4], id="the same, duplicated"),
+    ],
+)
+def test_an_autoscaler_gets_a_minimum_for_each_cluster(api, minimum, strategy, on, fields, expected):
+    store(api, binding("web", minimum, None, strategy, on=on, extensions={"autoscaled": True}, **fields))
+    entries = listed(api)
+    assert [each.get("minReplicas") for each in entries] == expected
+    assert not any("replicas" in each for each in entries)
+
+
+def test_each_kind_says_where_its_count_belongs_if_that_is_known(serve, sqlite_url):
+    described = {
+        "Pool.example.com": {"replicas_path": ".spec.groups.0.size"},
+        "Listed.example.com": {"replicas_path": "spec.sizes.0"},
+        "Labelled.example.com": {"replicas_path": "spec.labels.example.com/size"},
+        "Annotated.example.com": {"replicas_path": "metadata.annotations.size"},
+        "ReplicaSet.apps": {"replicas_path": "spec.size"},
+    }
+    paths = {
+        "apps/v1/StatefulSet": "/spec/replicas",
+        "batch/v1/Job": "/spec/parallelism",
+        "batch/v1/CronJob": "/spec/jobTemplate/spec/parallelism",
+        "argoproj.io/v1alpha1/Rollout": "/spec/replicas",
+        "example.com/v1/Pool": "/spec/groups/0/size",
+        "apps/v1/ReplicaSet": "/spec/size",
+        "v1/Pod": None,
+        "batch.volcano.sh/v1alpha1/Job": None,
+        "example.com/v1/Unknown": None,
+        "example.com/v1/Listed": None,
+        "example.com/v1/Labelled": None,
+        "example.com/v1/Annotated": None,
+    }
+    api = serve(sqlite_url, workload_kinds=described)
+    api.apply(cluster("a"), *(binding(f"w{index}", 1, api=kind, on={"a": 1}) for index, kind in enumerate(paths)))
+    entries = [listed(api, f"w{index}")[0] for index in range(len(paths))]
+    assert {f"{each['apiVersion']}/{each['kind']}": each.get("replicasPath") for each in entries} == paths
+    assert {each["replicas"] for each in entries} == {1}
 
 
 def test_a_set_of_components_has_no_count_and_is_left_out_where_it_was_preempted(api):
@@ -172,33 +282,99 @@ def test_a_set_of_components_gets_no_replica_count(api):
     assert in_view(api, "replicas, completions, indivisible") == [(1, None, True)]
 
 
+def finish(api, name, *clusters):
+    """Record what the collector does when it sees a Job end."""
+    key = Key("default", name)
+    with api.store.write() as tx:
+        rows = bindings.states(tx, [key])[key].targets
+        targets.put(tx, [(key, each, rows[each]._replace(finished=True)) for each in clusters])
+
+
+def place_on_a_and_b(api, *given):
+    api.apply(*(cluster(name, apis=["apps/v1/Deployment", "batch/v1/Job", "v1/ConfigMap"]) for name in "ab"), *given)
+    api.settle()
+
+
+def delete_cluster(api, name):
+    assert api.delete(f"{CLUSTERS}/{name}", params={"gracePeriodSeconds": 0}).is_success
+
+
+def job(name, **fields):
+    return binding(name, 2, None, EQUAL, api="batch/v1/Job", **fields)
+
+
+def clusters_of(api, name):
+    return [each["cluster"] for each in listed(api, name)]
+
+
+def test_a_job_is_left_out_on_a_deleted_cluster_where_it_has_finished(each_api):
+    api = each_api
+    place_on_a_and_b(api, job("done"), job("half"))
+    finish(api, "done", "a", "b")
+    finish(api, "half", "a")
+    assert clusters_of(api, "done") == ["a", "b"]
+
+    delete_cluster(api, "b")
+    assert clusters_of(api, "done") == ["a"]
+    assert "do not exist: b" in argo(api, "half").json()["message"]
+
+    delete_cluster(api, "a")
+    assert [argo(api, "done").status_code, flux(api, "done").status_code] == [409, 409]
+
+
+def test_a_dependency_is_left_out_on_a_deleted_cluster_once_all_its_parents_have_finished_there(api):
+    plain = binding("outer", **needing("inner"))
+    follows = plain.spec.extensions.replace(attached=True)
+    outer = plain.replace(spec=plain.spec.replace(placement=None, extensions=follows))
+    parents = job("one", **needing("outer", "own")), job("two", **needing("outer"))
+    place_on_a_and_b(api, *parents, outer, attached("inner"), binding("own"))
+    assert clusters_of(api, "inner") == ["a", "b"]
+    delete_cluster(api, "b")
+
+    finish(api, "one", "b")
+    finish(api, "two", "a")
+    assert [argo(api, name).status_code for name in ("outer", "inner", "own")] == [409, 409, 409]
+
+    finish(api, "two", "b")
+    assert [clusters_of(api, name) for name in ("outer", "inner")] == [["a"], ["a"]]
+    assert argo(api, "own").status_code == 409  # Its own placement chose b, and it has not been decided since.
+
+    finish(api, "one", "a")
+    api.settle()
+    assert [clusters_of(api, name) for name in ("outer", "inner", "own")] == [["a"], ["a"], ["a"]]
+
+
 def example(api, file):
     """An example's objects by kind, once there is a binding for each example to ask about."""
     api.apply(cluster("a", apis=["apps/v1/Deployment", "batch/v1/Job", "v1/ConfigMap"]))
     api.apply(binding("web-deployment", 2, namespace="shop"), binding("web-config-configmap", namespace="shop"))
-    api.apply(divided_job("import-job", namespace="shop"))
+    api.apply(divided_job("job"), binding("autoscaled", 2, extensions={"autoscaled": True}))
     api.settle()
     return {each["kind"]: each for each in yaml.safe_load_all((ROOT / "config/consumers" / file).read_text())}
 
 
-@pytest.mark.parametrize(
-    ("file", "counts"),
-    [("argocd", {"replicas"}), ("argocd-job", {"replicas", "completions"}), ("argocd-dependency", set())],
-)
-def test_the_argo_cd_examples_ask_for_what_the_route_gives(api, file, counts):
+def fields_of_other_workloads(api):
+    return listed(api, "job")[0].keys() | listed(api, "autoscaled")[0].keys()
+
+
+PATCHED_FROM = {"kind", "replicasPath", "replicas", "completions", "minReplicas"}
+
+
+@pytest.mark.parametrize(("file", "needed"), [("argocd", PATCHED_FROM), ("argocd-dependency", set())])
+def test_the_argo_cd_examples_ask_for_what_the_route_gives(api, file, needed):
     application_set = example(api, f"{file}.yaml")["ApplicationSet"]["spec"]
     asked = {"applicationSetName": "web", "input": application_set["generators"][0]["plugin"]["input"]}
     [parameters] = api.post(ARGO, json=asked).json()["output"]["parameters"]
     templates = str(application_set["template"]) + application_set.get("templatePatch", "")
-    assert {"cluster", *counts} <= set(re.findall(r"\{\{[^}]*? \.(\w+)", templates)) <= parameters.keys()
+    used = set(re.findall(r"\{\{[^}]*? \.(\w+)", templates))
+    assert {"cluster", *needed} <= used <= parameters.keys() | fields_of_other_workloads(api)
 
 
-@pytest.mark.parametrize(("file", "counts"), [("flux", {"replicas"}), ("flux-job", {"replicas", "completions"})])
-def test_the_flux_examples_ask_for_what_the_route_gives(api, file, counts):
-    resources = example(api, f"{file}.yaml")
+def test_the_flux_example_asks_for_what_the_route_gives(api):
+    resources = example(api, "flux.yaml")
     provider = resources["ResourceSetInputProvider"]["spec"]
     url = urlsplit(provider["url"])
     [inputs] = api.get(f"{url.path}?{url.query}").json()["inputs"]
-    used = re.findall(r"inputs\.(\w+)", resources["ResourceSet"]["spec"]["resourcesTemplate"])
-    assert {"cluster", *counts} <= set(used) <= inputs.keys()
+    used = set(re.findall(r"inputs\.(\w+)", resources["ResourceSet"]["spec"]["resourcesTemplate"]))
+    assert {"cluster", *PATCHED_FROM} <= used <= inputs.keys() | fields_of_other_workloads(api)
     assert parse_qs(url.query)["limit"] == [str(provider["filter"]["limit"])]

@@ -3,7 +3,9 @@
 Like Argo CD it trusts the route completely. An error touches nothing, and a cluster missing from a reply is pruned.
 """
 
+import copy
 import functools
+import posixpath
 import threading
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
@@ -22,13 +24,37 @@ _POLL_SECONDS = 0.5
 
 
 def with_replicas(manifest: Document, target: Document) -> Document:
-    """What the patches in config/consumers do. They leave alone what is deployed along with the workload."""
-    if "replicas" not in target or "template" not in manifest.get("spec", ()):
-        return manifest
-    counts = {"parallelism" if manifest["kind"] == "Job" else "replicas": target["replicas"]}
-    if "completions" in target:
-        counts["completions"] = target["completions"]
-    return manifest | {"spec": manifest["spec"] | counts}
+    """What the patches in config/consumers do, with their `$maxReplicas` set to the autoscaler's own.
+
+    The examples name what they patch. Here its kind tells, so deploy one workload of a kind from each binding.
+    """
+    if "kind" not in target:  # A reply that a test has scripted may give only the count.
+        target = target | {"kind": "Deployment", "replicasPath": "/spec/replicas"}
+    has_a_count = "replicas" in target and "replicasPath" in target
+    if has_a_count and manifest["kind"] == target["kind"]:
+        counted = _with_added(manifest, target["replicasPath"], target["replicas"])
+        if "completions" not in target:
+            return counted
+        return _with_added(counted, f"{posixpath.dirname(target['replicasPath'])}/completions", target["completions"])
+    if "minReplicas" in target and manifest["kind"] == "HorizontalPodAutoscaler":
+        return _with_added(manifest, "/spec/minReplicas", min(manifest["spec"]["maxReplicas"], target["minReplicas"]))
+    return manifest
+
+
+def ignoring_min_replicas(manifest: Document, target: Document) -> Document:
+    """A `render` for a consumer that deploys the autoscaler as it is written."""
+    return with_replicas(manifest, {name: value for name, value in target.items() if name != "minReplicas"})
+
+
+def _with_added(document: Document, pointer: str, value: int) -> Document:
+    """A copy after a JSON patch's `add`."""
+    patched = copy.deepcopy(document)
+    *parents, last = pointer.removeprefix("/").split("/")
+    place = patched
+    for step in parents:
+        place = place[int(step) if isinstance(place, list) else step]
+    place[last] = value
+    return patched
 
 
 @dataclass
