@@ -43,6 +43,14 @@ groups:
           summary: "{{ $value }} bindings are not placed as asked: {{ $labels.reason }}."
           description: "`placement get bindings -A` lists them, and `placement explain NAME` says why."
 
+      - alert: PlacementMoveStalled
+        expr: max(placement_stalled_moves) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: "{{ $value }} moves have stalled, and their old replicas are still running."
+          description: The view `moves` says what each waits for. `placement drain --abort CLUSTER` takes a drain's back.
+
       - alert: PlacementDecisionErrors
         expr: sum(increase(placement_decisions_total{result="SchedulerError"}[10m])) > 0
         labels: {severity: warning}

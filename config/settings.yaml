@@ -73,12 +73,15 @@ nomination_timeout_seconds: 2700
 # How long a cluster may be not ready before bindings with failover.cluster leave it.
 failover_toleration_seconds: 300
 # How long a replaced target keeps draining where the replacement's pods cannot be traced.
+# A move that makes no step for this long has stalled.
 grace_period_seconds: 600
 # How long a binding avoids a cluster where it failed. It doubles with each failure, up to the maximum.
 backoff_seconds: 60
 max_backoff_seconds: 86400
 # The limit on moves that no user's edit caused.
 moves_per_minute: 120
+# The limit on moves off clusters that are down. If only moves_per_minute is set, that value counts here too.
+failovers_per_minute: 6000
 
 # --- Reading manifests
 

@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable, Mapping
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Any, Literal, NamedTuple, get_args
+from typing import Annotated, Any, Literal, NamedTuple, Self, get_args
 
-from pydantic import AfterValidator, BeforeValidator, Field, SecretStr
+from pydantic import AfterValidator, BeforeValidator, Field, SecretStr, model_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 from placement.logs import without_passwords
@@ -119,9 +119,17 @@ class Settings(BaseSettings):
     backoff_seconds: Period = 60
     max_backoff_seconds: Period = 86400
     moves_per_minute: Size = 120
+    failovers_per_minute: Size = 6000
 
     workload_kinds: Annotated[dict[GroupKind, WorkloadKind], BeforeValidator(_structure)] = {}
     cluster_scoped_kinds: Annotated[tuple[GroupKind, ...], BeforeValidator(_split)] = ()
+
+    @model_validator(mode="after")
+    def _one_limit_serves_for_both(self) -> Self:
+        """Whoever has set only `moves_per_minute` has limited failovers with it too."""
+        if "moves_per_minute" in self.model_fields_set and "failovers_per_minute" not in self.model_fields_set:
+            object.__setattr__(self, "failovers_per_minute", self.moves_per_minute)  # The model is frozen.
+        return self
 
 
 class _Override(NamedTuple):

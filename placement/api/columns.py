@@ -78,7 +78,7 @@ def _targets(binding: Binding) -> str:
 
 
 def _draining(binding: Binding) -> str:
-    return ",".join(task.from_cluster for task in binding.spec.graceful_eviction_tasks)
+    return ",".join(binding.leaving)
 
 
 def _parents(binding: Binding) -> str:
@@ -113,7 +113,7 @@ _BINDING_COLUMNS = (
     _AGE_COLUMN,
     Column("Kind", "Of the resource that is placed.", lambda binding: binding.spec.resource.kind, wide=True),
     Column("Priority", "Higher goes first.", lambda binding: binding.spec.priority, wide=True, type="integer"),
-    Column("Draining", "Former targets that still run it.", _draining, wide=True),
+    Column("Draining", "Targets with replicas that run until their replacements do.", _draining, wide=True),
     Column("Message", "Of the last decision.", _part_of_condition(SCHEDULED, "message"), wide=True),
     Column("Conditions", "What else holds of it, such as Overcommitted.", _conditions),
     Column("Follows", "The bindings that need it wherever they are.", _parents, wide=True),

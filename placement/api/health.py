@@ -69,6 +69,8 @@ class _Gauges(Collector):
             ("queue_depth", "Bindings that wait for a decision.", fleet.queued),
             ("queue_age_seconds", "How long the oldest of them has waited.", max(queued_for, 0)),
             ("scheduler_active", "1 while some process holds the scheduler's lease.", fleet.scheduler_active),
+            ("moves", "Bindings with a move under way.", fleet.moves),
+            ("stalled_moves", "Those of them that have the condition MoveStalled.", fleet.stalled_moves),
             ("evictions_paused", "1 while most of the fleet is unready.", fleet.evictions_paused),
         ):
             yield GaugeMetricFamily(f"placement_{name}", meaning, value)

@@ -2,9 +2,18 @@
 
 from placement.model.binding import OVERCOMMITTED, Binding
 from placement.model.meta import Condition
+from placement.model.moves import MOVE_STALLED
 from placement.model.quantity import CPU
 
-_NOTABLE_CONDITIONS = ("Shortfall", "NotObserved", "EvictionBlocked", "Finished", OVERCOMMITTED)
+_NOTABLE_CONDITIONS = (
+    "Shortfall",
+    "NotObserved",
+    "EvictionBlocked",
+    "Finished",
+    OVERCOMMITTED,
+    MOVE_STALLED,
+    "SpreadRelaxed",
+)
 _TIME_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 _BYTE_UNITS = ("Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 

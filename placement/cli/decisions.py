@@ -34,6 +34,7 @@ from placement.cli.session import (
     report_warnings,
     start,
 )
+from placement.cli.simulation import show_reschedule
 from placement.model.errors import InputError, NotFoundError, Problem
 from placement.model.kinds import label
 
@@ -209,17 +210,19 @@ def reschedule(
     all_namespaces: AllNamespaces = False,
     selector: Selector = None,
     everything: Annotated[bool, typer.Option("--all", help="Every binding in the namespace.")] = False,
+    dry_run: DryRun = False,
     output: Output = Format.TABLE,
 ) -> None:
     """Have bindings decided afresh, wherever they are now.
 
-    The daemon, or `placement sync`, makes the decision.
+    The daemon, or `placement sync`, makes the decision. With --dry-run it shows what would move, and exits with 1 if
+    a binding would be unplaced.
     """
     from placement.service import maintenance
 
     lookup.require_choice(names or (), selector, everything)
     settings = start(context)
-    with open_store(settings) as store:
+    with open_store(settings, dry_run=dry_run) as store:
         found = lookup.select(
             store,
             lookup.BINDINGS,
@@ -229,7 +232,11 @@ def reschedule(
             selector=selector,
             or_resources=True,
         )
-        written = maintenance.reschedule(store, settings, [each.key for each in found], actor())
+        keys = [each.key for each in found]
+        if dry_run:
+            show_reschedule(store, settings, keys, output)
+            return
+        written = maintenance.reschedule(store, settings, keys, actor())
     show_warnings_of(written)
     show_outcomes(((each.object, f"{label(each.object)} will be decided afresh") for each in written), output)
     if not written:

@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 import typer
 
 from placement.cli import lookup
+from placement.cli.aborting import abort_drains
 from placement.cli.applying import show_warnings_of
 from placement.cli.options import Format, Output, Selector
 from placement.cli.output import counted, note, progress_bar, show, show_outcomes, show_table
@@ -61,14 +62,19 @@ def drain(
     timeout: Annotated[
         float | None, typer.Option(min=0, metavar="SECONDS", help="Stop waiting after this long.")
     ] = None,
+    abort: Annotated[bool, typer.Option("--abort", help="End the drain, and take its unfinished moves back.")] = False,
 ) -> None:
     """Move everything off clusters.
 
-    A target stays until its replacement is ready, and is never removed with nowhere to go. The drain stays in force
-    when the command ends, until `placement uncordon`. Exits with 3 if it stopped waiting while targets remain.
+    Replicas stay until their replacements are ready, and are never removed with nowhere to go. A running Job finishes
+    first. The drain stays in force when the command ends, until `placement uncordon` or --abort. Exits with 3 if it
+    stopped waiting while targets remain, or if --abort could not take a move back.
     """
     settings = start(context)
     with open_store(settings) as store:
+        if abort:
+            abort_drains(store, settings, _chosen(store, names, selector), wait=wait)
+            return
         clusters = _set_state(store, settings, names, selector, "Draining", Format.TABLE)
         if not wait:
             return
@@ -86,6 +92,15 @@ def _leftover_row(leftover: _Leftover) -> tuple[object, ...]:
     return cluster, target.key.namespace, target.key.name, target.replicas or None, target.state, target.why
 
 
+def _chosen(store: "Store", names: list[str] | None, selector: str | None) -> list[str]:
+    if not (names or lookup.has_tests(selector)):
+        raise InputError("give the clusters' names, or -l LABELS")
+    clusters = [each.key.name for each in lookup.select(store, lookup.CLUSTERS, names or (), selector=selector)]
+    if not clusters:
+        raise NotFoundError(f"no cluster matches {selector}")
+    return clusters
+
+
 def _set_state(
     store: "Store",
     settings: "Settings",
@@ -97,11 +112,7 @@ def _set_state(
     """Put the named or selected clusters in a state, say so, and return their names."""
     from placement.service import maintenance
 
-    if not (names or lookup.has_tests(selector)):
-        raise InputError("give the clusters' names, or -l LABELS")
-    clusters = [each.key.name for each in lookup.select(store, lookup.CLUSTERS, names or (), selector=selector)]
-    if not clusters:
-        raise NotFoundError(f"no cluster matches {selector}")
+    clusters = _chosen(store, names, selector)
     written = maintenance.set_maintenance(store, settings, clusters, state, actor())
     show_warnings_of(written)
 
@@ -123,7 +134,7 @@ def _wait_until_empty(store: "Store", settings: "Settings", clusters: list[str],
 
     deadline = time.monotonic() + timeout
     total = len(_leftovers(store, clusters))
-    has_explained_wait = False
+    said: set[str] = set()
     with closing(StoredScheduler(store, settings, holder_name())) as scheduler, progress_bar("Draining") as progress:
         # Until the scheduler has seen the drain, an older condition could pass for the reason why a target stays.
         scheduler.settle(None)
@@ -134,10 +145,10 @@ def _wait_until_empty(store: "Store", settings: "Settings", clusters: list[str],
                 progress(max(total - len(leftovers), 0), total)
             if _none_can_move(leftovers) or time.monotonic() >= deadline:
                 return leftovers
-            replaced = [leftover for leftover in leftovers if leftover.target.state == "Draining"]
-            if replaced and not has_explained_wait:
-                _explain_wait(len(replaced))
-                has_explained_wait = True
+            for subject, remark in _remarks(leftovers).items():
+                if subject not in said:
+                    said.add(subject)
+                    note(remark)
             if not did_work:
                 time.sleep(_POLL_SECONDS)
 
@@ -156,8 +167,18 @@ def _none_can_move(leftovers: list[_Leftover]) -> bool:
     return all(leftover.target.blocked for leftover in leftovers)
 
 
-def _explain_wait(replaced: int) -> None:
-    note(
-        f"Waiting for the replacements of {counted(replaced, 'target')}: until `serve` or `sync` sees "
-        "their pods ready or, if they cannot be traced, for the grace period. Ctrl-C only ends the wait."
-    )
+def _remarks(leftovers: list[_Leftover]) -> dict[str, str]:
+    """What to tell whoever waits, by subject. Each is said once."""
+    remarks = {}
+    replaced = sum(leftover.target.state == "Draining" for leftover in leftovers)
+    if replaced:
+        remarks["replacements"] = (
+            f"Waiting for the replacements of {counted(replaced, 'target')}: until `serve` or `sync` sees "
+            "their pods ready or, if they cannot be traced, for the grace period. Ctrl-C only ends the wait."
+        )
+    for cluster, target in leftovers:
+        if target.stalled:
+            remarks[str(target.key)] = f"{target.key}: {target.why}. `drain --abort {cluster}` takes it back."
+        elif target.awaits_its_job:
+            remarks[f"Job {target.key}"] = f"{target.key}: {target.why} on {cluster}."
+    return remarks

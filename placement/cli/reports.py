@@ -2,9 +2,9 @@
 
 from collections.abc import Iterable, Sequence
 
+from placement.api.wording import notable_conditions
 from placement.cli.output import counted, show, show_table, timestamp
 from placement.cli.tables import Row, rounded_amount, targets_text
-from placement.model.binding import OVERCOMMITTED
 from placement.model.reports import (
     PRUNED,
     Adoption,
@@ -37,11 +37,12 @@ def _facts(explanation: Explanation) -> dict[str, str]:
         "Result": ": ".join(part for part in (explanation.reason, explanation.message) if part),
         "Targets": targets_text(binding.spec.held) or "none",
     }
-    # The result is then a success, and no cluster's row would tell of it either.
-    overcommitted = binding.condition(OVERCOMMITTED)
-    if overcommitted:
-        facts[OVERCOMMITTED] = overcommitted.message
-    return facts
+    move = binding.status.extensions.moving
+    if move:
+        facts["Running"] = f"{targets_text(binding.listed)}, while it waits for {move.waiting_for}"
+    # The result may well be a success, and no cluster's row would tell of these either.
+    untold = [each for each in notable_conditions(binding) if each.message not in explanation.message]
+    return facts | {condition.type: condition.message for condition in untold}
 
 
 def _explanation_row(cluster: ClusterExplanation, has_replicas: bool) -> Row:

@@ -27,8 +27,11 @@ from placement.model.errors import InputError
 
 if TYPE_CHECKING:
     from placement.manifests import Loaded
+    from placement.model.meta import Key
     from placement.model.reports import Simulation
     from placement.service.simulate import ClusterChoice
+    from placement.settings import Settings
+    from placement.store.db.database import Store
 
 
 class LossUnit(StrEnum):
@@ -127,6 +130,17 @@ def simulate(
 
     _show_results(results, output, one_for_each_loss=each is not None)
     if any(result.unplaced for result in results):
+        raise typer.Exit(exit_status.UNPLACED)
+
+
+def show_reschedule(store: "Store", settings: "Settings", keys: list["Key"], output: Format) -> None:
+    """For `reschedule --dry-run`, which is one more thing to simulate."""
+    from placement.service.simulate import simulate_reschedule
+
+    with progress_bar("Simulating"):
+        result = simulate_reschedule(store, settings, keys)
+    _show_results([result], output, one_for_each_loss=False)
+    if result.unplaced:
         raise typer.Exit(exit_status.UNPLACED)
 
 

@@ -48,9 +48,8 @@ def _binding_row(binding: Binding) -> Row:
     status, cause = _binding_status(binding)
     remarks = [cause] if cause else []
     remarks += [_condition_text(condition) for condition in notable_conditions(binding)]
-    if spec.graceful_eviction_tasks:
-        draining = {task.from_cluster: task.replicas or 0 for task in spec.graceful_eviction_tasks}
-        remarks.append(f"draining {targets_text(draining)}")
+    if binding.leaving:
+        remarks.append(f"draining {targets_text(binding.leaving)}")
     if spec.required_by:
         remarks.append(_following_text(binding))
     elif spec.only_follows and status == "Scheduled":

@@ -7,11 +7,12 @@ from typing import NamedTuple
 from placement.collector.kinds import QUOTA_KIND, STORAGE_KINDS, AnyKind
 from placement.collector.listing import Listing
 from placement.model.inventory import Usage, Workload
-from placement.model.quantity import Amounts, excess, times
+from placement.model.jobs import runs_on_a_schedule, runs_once
+from placement.model.quantity import PODS, Amounts, excess, times
 from placement.model.targets import Target
 from placement.model.work import Cause
 from placement.settings import Settings
-from placement.store import members, queue, targets, workloads
+from placement.store import moves, queue, targets, workloads
 from placement.store.db.database import Transaction
 from placement.store.targets import Placed
 
@@ -76,20 +77,43 @@ def observe_pods(
         if excess(new.reserved, old.reserved):
             new = new._replace(grown_at=tx.now)
         new = _after_waiting(new, demand.request, settings, span)
+        new = new._replace(
+            started=old.started or (pods.running > 0 and runs_once(workload)),
+            unready_since=_unready_since(new, demand.request, pods, before.get(workload, pods), tx.now),
+        )
 
         if new != old:
             writes.append((key, cluster, new))
         if (new.reserved, new.assumed) != (old.reserved, old.assumed):
             reservations_changed = True
-        if (new.not_observed, new.finished) != (old.not_observed, old.finished):
+        if _what_planning_reads(new) != _what_planning_reads(old):
             concerned.add(key)
         if workload in before:
             progressed.add(key)
-            if bool(before[workload].pending) != bool(pods.pending):
+            if _has_turned(workload, before[workload], pods):
                 concerned.add(key)
     targets.put(tx, writes)
-    queue.add(tx, concerned | members.draining(tx, progressed), Cause.OBSERVED, ACTOR)
+    queue.add(tx, concerned | moves.among(tx, progressed), Cause.OBSERVED, ACTOR)
     return reservations_changed
+
+
+def _unready_since(target: Target, request: Amounts, pods: Usage, earlier: Usage, now: datetime) -> datetime | None:
+    """Each further pod that turns Ready starts the time again, so that a slow rollout is no failure."""
+    replicas = target.replicas if target.desired is None else min(target.replicas, target.desired)
+    if target.finished or pods.ready >= replicas * request[PODS]:
+        return None
+    return now if pods.ready > earlier.ready else target.unready_since or now
+
+
+def _what_planning_reads(target: Target) -> tuple[bool, ...]:
+    return target.not_observed, target.finished, target.started, target.unready_since is None
+
+
+def _has_turned(workload: Workload, earlier: Usage, pods: Usage) -> bool:
+    """Whether pods have begun or ceased to be Pending, or a run that a move may be waiting for has ended."""
+    is_a_job = runs_once(workload) or runs_on_a_schedule(workload)
+    has_ended_a_run = is_a_job and earlier.running > 0 and not pods.running
+    return bool(earlier.pending) != bool(pods.pending) or has_ended_a_run
 
 
 def _after_waiting(target: Target, request: Amounts, settings: Settings, span: Span) -> Target:

@@ -40,7 +40,7 @@ class Engine:
     def decide(self, fleet: Fleet, request: Request) -> Decision:
         """Where the binding should run. Any exception fails this binding alone, and leaves it its targets."""
         takes_up_room = request.state.targets or request.state.usage
-        if not takes_up_room:
+        if request.pods_a_replica or not takes_up_room:
             return self.trace(Cycle(fleet, request))[0]
         with own_replicas_discounted(fleet, request.state):
             return self.trace(Cycle(fleet, request))[0]
@@ -73,7 +73,7 @@ def own_replicas_discounted(fleet: Fleet, state: BindingState) -> Iterator[None]
             slot = fleet.slots.get(name)
             if slot is None:
                 continue
-            running = _running(state, name)
+            running = in_the_figures(state, name)
             booked = fleet.capacity.reservation(slot, state.key)
             taken_up = _sum(running, booked.amounts) if booked else running
             wanted = times(demand.request, held.get(name, 0))
@@ -84,7 +84,7 @@ def own_replicas_discounted(fleet: Fleet, state: BindingState) -> Iterator[None]
         yield
 
 
-def _running(state: BindingState, cluster: str) -> Amounts:
+def in_the_figures(state: BindingState, cluster: str) -> Amounts:
     """What the cluster's figures include of the binding: its pods that were seen, or more if more is assumed."""
     seen = state.usage[cluster].requested if cluster in state.usage else NOTHING
     assumed = state.targets[cluster].assumed if cluster in state.targets else NOTHING

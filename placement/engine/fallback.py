@@ -49,8 +49,8 @@ def _groups_in_order(profile: Profile, cycle: Cycle) -> tuple[AffinityTerm | Non
 
 
 def _pinned(profile: Profile, cycle: Cycle) -> Mask | None:
-    """The clusters that hold the workload's data, or None if there is none."""
-    pinned = None
+    """The clusters that hold the workload's data or where it is to stay, or None if there are none."""
+    pinned = cycle.fleet.named(cycle.request.stay) if cycle.request.stay else None
     for name, plugin in profile.pinners:
         try:
             clusters = plugin.pin(cycle)

@@ -85,6 +85,15 @@ def lack_beside_victims(
     return None
 
 
+def vacancy_for(engine: Engine, fleet: Fleet, state: BindingState) -> dict[str, int]:
+    """By cluster, how many replicas of the binding fit beside all that runs or is reserved there, its own included."""
+    profile = engine.profile(state.binding.spec.scheduler_name)
+    if profile is None:
+        return {}
+    vacancy = _vacancy(profile, fleet, representative(state.binding), Demand.of(state.binding)).tolist()
+    return {name: vacancy[slot] for name, slot in fleet.slots.items()}
+
+
 class RoomCheck:
     """Tells, for many waiting bindings at one moment, whether some roomier clusters could give what each lacks."""
 

@@ -20,6 +20,8 @@ def objection(outcome: Attempt, sticky_targets: Set[str], pinned: Mask | None) -
 
     fleet, leave = cycle.fleet, cycle.request.leave
     for name in losers:
+        if name in cycle.request.stay and is_a_move:
+            return cycle.request.stay[name]
         slot = fleet.slots.get(name)
         holds_data = slot is not None and pinned is not None and pinned[slot]
         if holds_data and is_a_move:

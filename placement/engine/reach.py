@@ -76,6 +76,18 @@ def reachable_names(engine: Engine, fleet: Fleet, binding: Binding) -> list[str]
     return [fleet.names[slot] for slot in slots.tolist()]
 
 
+def open_names(engine: Engine, fleet: Fleet, binding: Binding) -> set[str]:
+    """The clusters that the binding's rules let new replicas onto, in any of its fallback groups."""
+    profile = engine.profile(binding.spec.scheduler_name)
+    if profile is None:
+        return set()
+    try:
+        is_open = (standings(profile, fleet, representative(binding)) == OPEN).any(axis=0) & _existing(fleet)
+    except PluginError:
+        return set()
+    return {fleet.names[slot] for slot in where(is_open).tolist()}
+
+
 def _existing(fleet: Fleet) -> Mask:
     """The slots that hold a cluster."""
     return fleet.remember(_existing, lambda: fleet.named(fleet.slots))

@@ -1,6 +1,6 @@
 """The ResourceBinding and ClusterResourceBinding objects."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property, lru_cache
 from hashlib import blake2b
 from typing import Annotated, Literal, Self
@@ -30,6 +30,7 @@ from placement.model.base import (
 from placement.model.extensions import BindingExtensions, BindingStatusExtensions
 from placement.model.inventory import Workload
 from placement.model.meta import UNREADABLE, Condition, Key, ObjectMeta, find_condition, require_unique
+from placement.model.moves import Move
 from placement.model.placement import ClusterAffinity, Failover, Placement, PurgeMode, Strategy
 from placement.model.quantity import PODS, Amounts, ResourceList, amounts
 from placement.model.selectors import NodeSelector
@@ -37,6 +38,7 @@ from placement.model.taints import PodToleration
 
 SCHEDULED = "Scheduled"
 OVERCOMMITTED = "Overcommitted"
+FINISHED = "Finished"
 PRODUCER = "placement"
 MAX_COMPONENTS = 64
 
@@ -109,6 +111,15 @@ class GracefulEvictionTask(Model):
     def reversible(self) -> bool:
         """Whether the workload may go back. For our own tasks, filters and backoff already say when it may not."""
         return self.producer == PRODUCER and not self.suppress_deletion
+
+
+def listed_counts(held: Mapping[str, int], tasks: Iterable[GracefulEvictionTask], move: Move | None) -> dict[str, int]:
+    """What must run now, by cluster, given the decision and the two records of a move."""
+    listed = {task.from_cluster: task.replicas or 0 for task in tasks} | dict(held)
+    for target in move.targets if move else ():
+        if target.replicas is not None and target.cluster in held:
+            listed[target.cluster] = target.replicas
+    return listed
 
 
 class BindingSnapshot(Model):
@@ -385,12 +396,7 @@ class Binding(Composite):
     @property
     def listed(self) -> dict[str, int]:
         """What must run now, by cluster. Outside a move, that is the decision."""
-        listed = {task.from_cluster: task.replicas or 0 for task in self.spec.graceful_eviction_tasks} | self.spec.held
-        move = self.status.extensions.moving
-        for target in move.targets if move else ():
-            if target.replicas is not None and target.cluster in listed:
-                listed[target.cluster] = target.replicas
-        return listed
+        return listed_counts(self.spec.held, self.spec.graceful_eviction_tasks, self.status.extensions.moving)
 
     @property
     def leaving(self) -> dict[str, int]:

@@ -170,3 +170,5 @@ class BindingStatusExtensions(Model):
     given_up: tuple[GivenUp, ...] = ()
     cramped: Flag | None = None
     """For lack of room, its replicas do not follow its static weights yet. It is divided anew when it is retried."""
+    relaxed_spread: dict[Word, Count] | None = None
+    """By domain, the number that counts in place of its `minGroups` since a failure."""

@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 from placement.model.binding import Binding
 from placement.model.demand import Demand
 from placement.model.inventory import Usage
+from placement.model.jobs import is_seen_to_finish, runs_on_a_schedule, runs_once
 from placement.model.meta import Key
 from placement.model.quantity import PODS, Amounts, excess, times
 
@@ -116,6 +117,19 @@ class BindingState:
         request = Demand.of(binding).request
         rows = listed_rows(binding.listed, spec.held)
         return cls(binding, {name: target.released(request) for name, target in rows.items()})
+
+    def job_has_begun(self, cluster: str) -> bool:
+        """Whether it runs once, and a pod of it has been seen running on this target."""
+        usage = self.usage.get(cluster)
+        has_begun = self.targets[cluster].started or (usage is not None and usage.running > 0)
+        return has_begun and runs_once(self.binding.workload)
+
+    def job_is_running(self, cluster: str) -> bool:
+        """Whether work is under way there that will end by itself. A Job may have no pod between two attempts."""
+        workload, usage = self.binding.workload, self.usage.get(cluster)
+        if is_seen_to_finish(workload):
+            return self.job_has_begun(cluster) and not self.targets[cluster].finished
+        return (runs_once(workload) or runs_on_a_schedule(workload)) and usage is not None and usage.running > 0
 
     @property
     def nominated(self) -> dict[str, int]:

@@ -7,15 +7,12 @@ one that is left can go only to clusters that do not run the Job yet.
 import dataclasses
 from collections.abc import Container, Mapping
 
-import numpy as np
-
-from placement.engine.arrays import UNLIMITED, filled
 from placement.engine.framework.cycle import Decision, Request
-from placement.engine.stages.apportion import apportion
 from placement.model.binding import Binding
 from placement.model.extensions import CompletionShare
 from placement.model.placement import Strategy
 from placement.planning.finished_jobs import keeping_finished_parts
+from placement.planning.shares import shared_by_weight
 from placement.planning.situation import Situation
 
 _FIXED = "its completions are divided and cannot change, so only a new cluster can take over a target's share."
@@ -101,18 +98,9 @@ def _new_shares(binding: Binding, targets: Mapping[str, int]) -> dict[str, int] 
     recorded = _recorded(binding)
     newcomers = {name: count for name, count in sorted(targets.items()) if name not in recorded and count > 0}
     if not recorded:
-        return _by_weight(binding.spec.extensions.completions or 0, newcomers)
+        return shared_by_weight(binding.spec.extensions.completions or 0, newcomers)
 
     freed = _total(binding) - sum(recorded.get(name, 0) for name in targets)
     if not newcomers:
         return {} if freed == 0 else None
-    return _by_weight(freed, newcomers) if freed > 0 else None
-
-
-def _by_weight(completions: int, replicas: Mapping[str, int]) -> dict[str, int]:
-    """By Webster's method, as replicas are. A tie goes to the first name."""
-    if not replicas:
-        return {}
-    votes = np.array(list(replicas.values()), np.int64)
-    won = apportion(completions, votes, filled(len(votes), UNLIMITED), [np.arange(len(votes))])
-    return {name: won.get(position, 0) for position, name in enumerate(replicas)}
+    return shared_by_weight(freed, newcomers) if freed > 0 else None

@@ -2,10 +2,13 @@
 
 from collections.abc import Mapping
 from datetime import datetime
+from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision
-from placement.model.binding import OVERCOMMITTED, Binding
+from placement.model.binding import FINISHED, OVERCOMMITTED, Binding
+from placement.model.extensions import BindingStatusExtensions
 from placement.model.meta import Condition, with_condition, without_condition
+from placement.model.moves import MOVE_STALLED
 from placement.model.targets import Target
 from placement.planning.completions import idle_shares
 from placement.planning.finished_jobs import is_finished
@@ -13,10 +16,27 @@ from placement.planning.finished_jobs import is_finished
 SHORTFALL = "Shortfall"
 NOT_OBSERVED = "NotObserved"
 EVICTION_BLOCKED = "EvictionBlocked"
-FINISHED = "Finished"
+SPREAD_RELAXED = "SpreadRelaxed"
 SUSPENDED = "Suspended"
 
-_SIDE_CONDITIONS = (SHORTFALL, NOT_OBSERVED, EVICTION_BLOCKED, FINISHED, SUSPENDED, OVERCOMMITTED)
+_SIDE_CONDITIONS = (
+    SHORTFALL,
+    NOT_OBSERVED,
+    EVICTION_BLOCKED,
+    FINISHED,
+    SUSPENDED,
+    OVERCOMMITTED,
+    MOVE_STALLED,
+    SPREAD_RELAXED,
+)
+
+
+class Troubles(NamedTuple):
+    """What planning has found that the decision does not say."""
+
+    noted: BindingStatusExtensions
+    is_stalled: bool
+    overcommitted: tuple[str, ...]
 
 
 def with_side_conditions(
@@ -24,11 +44,11 @@ def with_side_conditions(
     binding: Binding,
     decision: Decision | None,
     targets: Mapping[str, Target],
-    overcommitted: tuple[str, ...],
+    troubles: Troubles,
     now: datetime,
 ) -> tuple[Condition, ...]:
     """These conditions with each side condition that holds set, and each that does not removed."""
-    holding = _holding(binding, decision, targets, overcommitted)
+    holding = _holding(binding, decision, targets, troubles)
     only_scheduled = decision is not None and len(conditions) == 1
     if only_scheduled and not holding:
         return conditions
@@ -42,10 +62,11 @@ def with_side_conditions(
 
 
 def _holding(
-    binding: Binding, decision: Decision | None, targets: Mapping[str, Target], overcommitted: tuple[str, ...]
+    binding: Binding, decision: Decision | None, targets: Mapping[str, Target], troubles: Troubles
 ) -> dict[str, tuple[str, str]]:
     """The reason and the message of each side condition that holds."""
     spec, holding = binding.spec, {}
+    noted, is_stalled, overcommitted = troubles
     if decision and decision.shortfall:
         short = ", ".join(f"{name} has {decision.targets[name]}" for name in decision.shortfall)
         holding[SHORTFALL] = ("CannotGrow", f"Of {spec.replica_count} replicas, {short}.")
@@ -62,6 +83,12 @@ def _holding(
     if overcommitted:
         message = f"At their present size its replicas do not all fit on {', '.join(overcommitted)}. They stay."
         holding[OVERCOMMITTED] = ("RequestsExceedRoom", message)
+    if is_stalled and noted.moving:
+        holding[MOVE_STALLED] = ("ReplacementsNotReady", f"The move is waiting for {noted.moving.waiting_for}.")
+    if noted.relaxed_spread:
+        lowered = ", ".join(f"{groups} by {domain}" for domain, groups in sorted(noted.relaxed_spread.items()))
+        message = f"Since a cluster failed, minGroups counts as {lowered}. The spread is restored when it can be."
+        holding[SPREAD_RELAXED] = ("ClusterFailure", message)
     if spec.suspended:
         holding[SUSPENDED] = ("SchedulingSuspended", "spec.suspension.scheduling is set, so the targets stay.")
 
@@ -71,6 +98,6 @@ def _holding(
         if unseen:
             message = f"Its pods did not all show up on {', '.join(unseen)}, so their room is no longer reserved."
             holding[NOT_OBSERVED] = ("ReservationExpired", message)
-        if is_finished(targets):
-            holding[FINISHED] = ("JobFinished", "The Job has ended on every target, and is not placed again.")
+    if (had_targets or binding.spec.resource.kind == "Job") and is_finished(targets):
+        holding[FINISHED] = ("JobFinished", "The Job has ended on every target, and is not placed again.")
     return holding

@@ -12,7 +12,8 @@ from typing import NamedTuple
 from placement.engine.framework.cycle import Decision
 from placement.model.binding import SCHEDULED, Binding, BindingSnapshot, TargetCluster
 from placement.model.dependencies import declares, needs, parent_key, some_of
-from placement.model.meta import Key
+from placement.model.meta import Key, without_condition
+from placement.model.moves import MOVE_STALLED
 from placement.model.targets import BindingState, Target
 from placement.planning.outcomes import Outcome, recorded
 
@@ -156,7 +157,7 @@ def _entry_for(parent: Binding) -> BindingSnapshot:
 
 def _only_on(state: BindingState, clusters: set[str], parents: Parents, now: datetime) -> BindingState:
     """It never drains: its parents do, and it stays for as long as they take."""
-    extensions = state.binding.status.extensions.updated(inherited=tuple(sorted(clusters)), arriving=())
+    extensions = state.binding.status.extensions.updated(inherited=tuple(sorted(clusters)), arriving=(), moving=None)
     return recorded(state, Outcome(decision_of_a_follower(clusters, parents), (), extensions), now)
 
 
@@ -168,14 +169,16 @@ def _also_on(own: BindingState, clusters: set[str]) -> BindingState:
     inherited = sorted(clusters - held.keys() - has_replicas_there)
     tasks = tuple(task for task in tasks if task.from_cluster not in inherited)
 
-    extensions = binding.status.extensions
-    extensions = extensions.updated(inherited=tuple(inherited), arriving=extensions.arriving if tasks else ())
+    status = binding.status.updated(extensions=binding.status.extensions.updated(inherited=tuple(inherited)))
+    if spec.graceful_eviction_tasks and not tasks:
+        status = status.updated(
+            extensions=status.extensions.updated(arriving=(), moving=None),
+            conditions=without_condition(status.conditions, MOVE_STALLED),
+        )
     if inherited:
         spec = spec.with_targets(held | dict.fromkeys(inherited, 0), tasks)
     rows = {**own.targets, **dict.fromkeys(inherited, Target(0))}
-    return BindingState(
-        binding.replace(spec=spec, status=binding.status.updated(extensions=extensions)), rows, own.usage
-    )
+    return BindingState(binding.replace(spec=spec, status=status), rows, own.usage)
 
 
 def _with_parents_recorded(state: BindingState, parents: Parents, *, only_follows: bool) -> BindingState:

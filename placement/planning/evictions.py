@@ -6,11 +6,10 @@ from typing import NamedTuple, cast
 
 from placement.model.binding import Binding, BindingSpec
 from placement.model.cluster import BAD_CREDENTIALS, READY, Cluster
-from placement.model.demand import Demand
-from placement.model.quantity import PODS
 from placement.model.taints import NOT_READY, UNREACHABLE, Taint, Toleration, repels
 from placement.model.targets import BindingState
 from placement.model.work import Cause
+from placement.planning.failing_replicas import failing_replicas
 from placement.planning.situation import Situation
 
 _PUT_OFF_WHILE_PAUSED = timedelta(minutes=10)
@@ -33,6 +32,8 @@ class Evictions(NamedTuple):
     causes: Mapping[str, Cause]
     timers: tuple[datetime, ...]
     """When further evictions fall due, if nothing changes."""
+    forced: frozenset[str] = frozenset()
+    """Those that it leaves because they have failed, which is no voluntary move."""
 
 
 NO_EVICTIONS = Evictions({}, {}, ())
@@ -42,7 +43,7 @@ def evictions(situation: Situation, state: BindingState) -> Evictions:
     """Where several reasons to leave a cluster are due, the first counts."""
     leave: dict[str, int] = {}
     causes: dict[str, Cause] = {}
-    upcoming = []
+    upcoming, forced = [], set()
     for name, target in state.targets.items():
         cluster = situation.fleet.get(name)
         if cluster is None or target.state != "Active" or target.finished:
@@ -50,9 +51,17 @@ def evictions(situation: Situation, state: BindingState) -> Evictions:
         for timer in _timers(situation, state, cluster):
             if timer.due > situation.now:
                 upcoming.append(timer.due)
-            elif name not in leave:
+                continue
+            if name not in leave:
                 leave[name], causes[name] = timer.keeps, timer.cause
-    return Evictions(leave, causes, tuple(upcoming))
+            if _is_a_failure(timer.cause, cluster) and timer.keeps == leave[name]:
+                forced.add(name)
+    return Evictions(leave, causes, tuple(upcoming), frozenset(forced))
+
+
+def _is_a_failure(cause: Cause, cluster: Cluster) -> bool:
+    """A taint on a healthy cluster is an admin's choice, as a drain is."""
+    return cause in (Cause.CLUSTER_FAILURE, Cause.APPLICATION_FAILURE) or (cause is Cause.TAINTED and not cluster.ready)
 
 
 def may_outstay(binding: Binding) -> bool:
@@ -75,12 +84,12 @@ def outstayed(situation: Situation, binding: Binding) -> set[str]:
 
 
 def still_failing(situation: Situation, state: BindingState) -> set[str]:
-    """The clusters that it drains from with pods that have been Pending too long. Going back would evict it again."""
+    """The clusters that it drains from with pods that have failed for too long. Going back would evict it again."""
     draining = [situation.fleet.get(name) for name, target in state.targets.items() if target.state == "Draining"]
     return {
         cluster.name
         for cluster in draining
-        if cluster and any(timer.due <= situation.now for timer in _pending_timers(situation, state, cluster))
+        if cluster and any(timer.due <= situation.now for timer in _application_timers(situation, state, cluster))
     }
 
 
@@ -101,10 +110,10 @@ def _timers(situation: Situation, state: BindingState, cluster: Cluster) -> Iter
         yield _Timer(Cause.DRAINED, situation.now)
     if not situation.outlook.paused:
         yield from _toleration_timers(situation, state.binding.spec, cluster)
-        yield from _pending_timers(situation, state, cluster)
+        yield from _application_timers(situation, state, cluster)
         return
     # Nothing about the cluster shows that replicas wait to leave it. Having a timer gets the binding woken on resuming.
-    for timer in _pending_timers(situation, state, cluster):
+    for timer in _application_timers(situation, state, cluster):
         yield timer._replace(due=max(timer.due, situation.now + _PUT_OFF_WHILE_PAUSED))
 
 
@@ -138,21 +147,11 @@ def _tolerated_seconds(taint: Taint, tolerations: Sequence[Toleration], otherwis
     return min((seconds for seconds in matching if seconds is not None), default=None)
 
 
-def _pending_timers(situation: Situation, state: BindingState, cluster: Cluster) -> Iterator[_Timer]:
-    """When replicas that stay Pending are to move, for a binding that has `failover.application`."""
-    spec = state.binding.spec
-    rule = spec.failover.application if spec.failover else None
-    usage, target = state.usage.get(cluster.name), state.targets[cluster.name]
-    if rule is None or usage is None or not usage.pending or not cluster.figures_current:
+def _application_timers(situation: Situation, state: BindingState, cluster: Cluster) -> Iterator[_Timer]:
+    """When replicas that do not come up are to move, for a binding that has `failover.application`."""
+    failover = state.binding.spec.failover
+    if failover is None or failover.application is None or not cluster.figures_current:
         return
-
-    # A replica of several pods stays only if all of them have started.
-    pods_a_replica = Demand.of(state.binding).request.get(PODS, 1)
-    keeps = (max(usage.replicas, target.replicas * pods_a_replica) - usage.pending) // pods_a_replica
-    some_would_move = keeps < target.replicas
-    can_move_those = spec.divided or keeps == 0  # A Duplicated target has all the replicas or none.
-    if some_would_move and can_move_those:
-        # Replicas that were added later get the whole toleration too.
-        since = max(filter(None, (usage.pending_since, target.grown_at)), default=None)
-        due = situation.outlook.due(since, rule.decision_conditions.toleration_seconds)
+    for keeps, since in failing_replicas(situation, state, cluster.name):
+        due = situation.outlook.due(since, failover.application.decision_conditions.toleration_seconds)
         yield _Timer(Cause.APPLICATION_FAILURE, due, keeps)

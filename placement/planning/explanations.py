@@ -5,12 +5,15 @@ from collections.abc import Mapping
 from placement.engine.explain import explain
 from placement.engine.stages.filtering import FLEET
 from placement.model.binding import SCHEDULED, Binding
+from placement.model.dependencies import some_of
+from placement.model.moves import MOVE_STALLED
 from placement.model.reports import ClusterExplanation, Explanation, Finding, Verdict
 from placement.model.targets import BindingState
 from placement.model.work import SCHEDULER, Cause
 from placement.planning.dependencies import Parents, own_part
-from placement.planning.planner import due_evictions, plan_binding, request_for
+from placement.planning.planner import plan_binding
 from placement.planning.plans import Plan
+from placement.planning.requests import request_now
 from placement.planning.situation import Situation
 
 
@@ -37,6 +40,11 @@ def _message(plan: Plan) -> str:
     if plan.decision is None:
         return "Scheduling is suspended." if binding.spec.suspended else "What needs it has not been decided yet."
     sentences = [plan.decision.message, plan.note]
+    stalled = binding.condition(MOVE_STALLED)
+    if stalled:
+        sentences.append(f"{MOVE_STALLED}: {stalled.message}")
+    if plan.companions:
+        sentences.append(f"It moves together with {some_of(each.new.key.name for each in plan.companions)}.")
     if binding.spec.required_by and not binding.spec.only_follows:
         sentences.append(f"It is also wherever what needs it is: {Parents.as_recorded(binding)}.")
     return " ".join(filter(None, sentences))
@@ -48,9 +56,8 @@ def _rows(situation: Situation, plan: Plan) -> list[ClusterExplanation]:
         rows = [_row_of_a_follower(name, plan) for name in sorted({*situation.fleet.slots, *binding.spec.held})]
         return _with_parents_named(sorted(rows, key=lambda row: not row.chosen), binding)
 
-    own = own_part(plan.old)
-    needed = situation.neighbours.dependencies(own.binding)
-    request = request_for(situation, own, due_evictions(situation, own), needed)
+    request = request_now(situation, own_part(plan.old))
+    request.fewest_groups = binding.status.extensions.relaxed_spread or {}
     request.fail_back = plan.cause is Cause.FAIL_BACK
     engines_decision, rows = explain(situation.engine, situation.fleet, request)
     if binding.spec.held != engines_decision.targets:  # It is left alone, it preempts, or it inherits targets.

@@ -4,7 +4,10 @@ import dataclasses
 from collections.abc import Mapping
 
 from placement.engine.framework.cycle import Decision, Request
+from placement.model.jobs import runs_once
 from placement.model.targets import BindingState, Target
+from placement.planning.first_listings import choice_is_final
+from placement.planning.shares import shared_by_weight
 from placement.planning.situation import Situation
 
 
@@ -12,6 +15,23 @@ def is_finished(targets: Mapping[str, Target]) -> bool:
     """Whether the Job has ended on every active target."""
     active = [target for target in targets.values() if target.state == "Active"]
     return bool(active) and all(target.finished for target in active)
+
+
+def runs_again(request: Request) -> bool:
+    """Whether a Job that has ended is to start anew. A reschedule alone does not ask for that: it may be of all."""
+    return request.fresh and request.state.binding.spec.extensions.move == "Allowed"
+
+
+def where_it_has_begun(situation: Situation, state: BindingState) -> dict[str, int]:
+    """The targets for a new binding whose Job is on some clusters already, as after its binding was deleted."""
+    binding, spec = state.binding, state.binding.spec
+    if not runs_once(binding.workload) or spec.extensions.move == "Allowed" or not choice_is_final(binding):
+        return {}
+    begun = {name: pods for name, pods in state.usage.items() if pods.finished or pods.running}
+    pods_there = {name: max(1, begun[name].replicas) for name in sorted(begun.keys() & situation.fleet.slots.keys())}
+    if spec.divided:
+        return shared_by_weight(spec.replica_count, pods_there)
+    return dict.fromkeys(pods_there, spec.replica_count)
 
 
 def keeping_finished_parts(situation: Situation, request: Request, decision: Decision) -> Decision:

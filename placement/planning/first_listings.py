@@ -19,7 +19,7 @@ def awaited_listings(situation: Situation, binding: Binding) -> dict[str, dateti
     """The clusters that it could use and whose first listing has neither ended nor failed, each with its deadline."""
     fleet = situation.fleet
     unlisted = [fleet.clusters[slot] for slots in fleet.values("unlocated").values() for slot in slots]
-    if not (unlisted and _choice_is_final(binding)):
+    if not (unlisted and choice_is_final(binding)):
         return {}
     deadlines = {
         cluster.name: situation.outlook.due(cluster.metadata.creation_timestamp, MOST_SECONDS)
@@ -32,7 +32,7 @@ def awaited_listings(situation: Situation, binding: Binding) -> dict[str, dateti
     return {name: pending[name] for name in sorted(pending.keys() & reachable_names(situation.engine, fleet, binding))}
 
 
-def _choice_is_final(binding: Binding) -> bool:
+def choice_is_final(binding: Binding) -> bool:
     """Any other binding goes to every cluster that qualifies, and so extends to a late one by itself."""
     spec = binding.spec
     has_an_upper_limit = any(constraint.max_groups for constraint in spec.rules.spread_constraints)

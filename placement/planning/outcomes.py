@@ -5,13 +5,13 @@ from datetime import datetime
 from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision
-from placement.model.binding import SCHEDULED, BindingStatus, GracefulEvictionTask
+from placement.model.binding import SCHEDULED, BindingStatus, GracefulEvictionTask, listed_counts
 from placement.model.demand import Demand
 from placement.model.extensions import BindingStatusExtensions
 from placement.model.meta import with_condition
 from placement.model.quantity import Amounts, excess, times
-from placement.model.targets import BindingState, Target
-from placement.planning.conditions import with_side_conditions
+from placement.model.targets import BindingState, Target, listed_rows
+from placement.planning.conditions import Troubles, with_side_conditions
 
 
 class Outcome(NamedTuple):
@@ -22,7 +22,9 @@ class Outcome(NamedTuple):
     extensions: BindingStatusExtensions
     nominated: Mapping[str, int] = {}
     fresh: bool = False
-    """It was decided afresh, so a finished Job runs again."""
+    runs_again: bool = False
+    """What is known of its Job's earlier run is forgotten."""
+    is_stalled: bool = False
     overcommitted: tuple[str, ...] = ()
     """Targets whose held replicas no longer fit, now that each asks for more."""
 
@@ -52,20 +54,21 @@ def _target_rows(state: BindingState, outcome: Outcome, active: Mapping[str, int
     if first_placement:
         return _first_rows(active, request, now)
 
-    # Where a cluster is in several states, the later one here wins.
     wanted = {name: Target(0, "Nominated") for name in outcome.nominated}
-    wanted |= {task.from_cluster: Target(task.replicas or 0, "Draining") for task in outcome.tasks}
-    wanted |= {name: Target(count, "Active") for name, count in active.items()}
+    wanted |= listed_rows(listed_counts(active, outcome.tasks, outcome.extensions.moving), active)
 
     rows = {}
-    for name in sorted(wanted):
-        old = state.targets.get(name, wanted[name])
+    for name, new in sorted(wanted.items()):
+        usage = state.usage.get(name)
+        old = state.targets.get(name) or new._replace(finished=usage is not None and usage.finished)
         row = old._replace(
-            replicas=wanted[name].replicas,
-            state=wanted[name].state,
-            nominated=outcome.nominated.get(name, 0),
-            finished=old.finished and not outcome.fresh,
-        ).reserving(request, state.usage.get(name))
+            replicas=new.replicas,
+            state=new.state,
+            nominated=new.nominated + outcome.nominated.get(name, 0),
+            desired=new.desired,
+            finished=old.finished and not outcome.runs_again,
+            started=old.started and not outcome.runs_again,
+        ).reserving(request, usage)
         has_grown = name not in state.targets or excess(row.reserved, old.reserved)
         rows[name] = row._replace(grown_at=now, waited=0) if has_grown else row
     return rows
@@ -82,8 +85,9 @@ def _status(
 ) -> BindingStatus:
     binding, decision = state.binding, outcome.decision
     status, generation = binding.status, binding.metadata.generation
+    troubles = Troubles(outcome.extensions, outcome.is_stalled, outcome.overcommitted)
     if decision is None:
-        conditions = with_side_conditions(status.conditions, binding, None, targets, outcome.overcommitted, now)
+        conditions = with_side_conditions(status.conditions, binding, None, targets, troubles, now)
         return status.updated(extensions=outcome.extensions, conditions=conditions)
 
     conditions = with_condition(
@@ -100,5 +104,5 @@ def _status(
         scheduler_observed_generation=generation,
         scheduler_observing_affinity_name=decision.affinity_name,
         last_scheduled_time=scheduled_at,
-        conditions=with_side_conditions(conditions, binding, decision, targets, outcome.overcommitted, now),
+        conditions=with_side_conditions(conditions, binding, decision, targets, troubles, now),
     )

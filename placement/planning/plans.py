@@ -1,13 +1,17 @@
 """What planning one binding gives."""
 
-from dataclasses import dataclass
-from datetime import datetime
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from datetime import datetime, timedelta
 
 from placement.engine.framework.cycle import Decision
 from placement.model.binding import SCHEDULED
+from placement.model.meta import Key
 from placement.model.quantity import excess
 from placement.model.targets import BindingState
 from placement.model.work import Cause, HistoryEntry, Wakeups
+
+_SOON = timedelta(minutes=2)
 
 
 @dataclass(slots=True)
@@ -25,7 +29,11 @@ class Plan:
     """For history: whom it preempted, or who preempted it."""
     victims: tuple["Plan", ...] = ()
     followers: tuple["Plan", ...] = ()
-    """Its dependencies, where they change with it."""
+    """Its dependencies and those of its companions, where they change with it."""
+    companions: tuple["Plan", ...] = ()
+    """Other bindings that move with it: its affinity group, or its partners in an exchange of room."""
+    also_queued: tuple[Key, ...] = ()
+    """Bindings to look at again once it is committed. That is also how companions get their own wake-ups."""
 
     @property
     def changes_binding(self) -> bool:
@@ -34,12 +42,13 @@ class Plan:
     @property
     def parts(self) -> tuple["Plan", ...]:
         """Every plan that is committed with it, and itself, in the order in which they were booked."""
-        return (*self.victims, self, *self.followers)
+        return (*self.victims, self, *self.companions, *self.followers)
 
     @property
     def makes_way(self) -> bool:
         """Whether later plans may have counted on it: it frees room, or it moves a member of an affinity group."""
-        if self.victims or any(part.old.binding.spec.workload_affinity_groups for part in self.parts):
+        is_in_a_group = any(part.old.binding.spec.workload_affinity_groups for part in self.parts)
+        if self.victims or self.companions or is_in_a_group:
             return True
         return _reserves_more(self.old, self.new)
 
@@ -57,6 +66,11 @@ class Plan:
         """Whether it reserves more than before on any cluster."""
         return _reserves_more(self.new, self.old)
 
+    def retried_soon(self, now: datetime) -> "Plan":
+        """For a binding that depends on others' plans: it is retried on any new room, and after a while in any case."""
+        review_at = min(self.wakeups.review_at or now + _SOON, now + _SOON)
+        return replace(self, wakeups=Wakeups("capacity", self.wakeups.extends, review_at))
+
     def history(self, now: datetime) -> HistoryEntry | None:
         """The entry that it leaves in history, if its targets or its reason change or there is something to note."""
         old, new = self.old.binding, self.new.binding
@@ -72,6 +86,13 @@ class Plan:
             return None
         message = scheduled.message if self.note in scheduled.message else f"{scheduled.message} {self.note}"
         return HistoryEntry(new.key, now, self.cause, self.actor, scheduled.reason, message, before, after)
+
+
+def joined(plans: Sequence[Plan], leader: Key) -> Plan:
+    """The leader's plan, with the others as its companions. They are committed together or not at all."""
+    (own,) = (plan for plan in plans if plan.new.key == leader)
+    companions = tuple(plan for plan in plans if plan is not own)
+    return replace(own, companions=companions, also_queued=(*own.also_queued, *(each.new.key for each in companions)))
 
 
 def _reserves_more(one: BindingState, other: BindingState) -> bool:

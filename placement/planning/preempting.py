@@ -15,6 +15,7 @@ from placement.model.demand import Demand
 from placement.model.extensions import Nomination
 from placement.model.lacks import Lack
 from placement.model.meta import Key
+from placement.model.moves import Move
 from placement.model.preemption import AwaitedRoom, Preemption
 from placement.model.targets import BindingState
 from placement.model.work import SCHEDULER, Cause, Wakeups
@@ -141,15 +142,24 @@ def _shrink_victims(
 
 def _shrink(situation: Situation, state: BindingState, lost: Mapping[str, int], preemptor: Key) -> Plan:
     """A victim stays listed on each of its targets, even with no replicas, and is queued to be placed elsewhere."""
-    binding = state.binding
-    targets = {name: count - lost.get(name, 0) for name, count in binding.spec.held.items()}
+    binding, noted = state.binding, state.binding.status.extensions
+    held, was_listed = binding.spec.held, binding.listed
+    listed = {name: was_listed[name] - lost.get(name, 0) for name in held}
+    # Replicas that a move was only keeping for the time being go first, and cost it no share.
+    targets = {name: min(count, listed[name] + max(0, count - was_listed[name])) for name, count in held.items()}
     note = f"Preempted by {preemptor} on {', '.join(lost)}."
     decision = Decision("Unschedulable", note, targets, binding.status.scheduler_observing_affinity_name)
-    extensions = binding.status.extensions.updated(adopted_generation=0)
+    extensions = noted.updated(adopted_generation=0, moving=noted.moving and _listing(noted.moving, listed, targets))
     outcome = Outcome(decision, binding.spec.graceful_eviction_tasks, extensions, state.nominated)
     new = recorded(state, outcome, situation.now)
     situation.fleet.book(new, state.targets)
     return Plan(state, new, Cause.PREEMPTED, SCHEDULER, Wakeups("capacity"), decision, note)
+
+
+def _listing(move: Move, listed: Mapping[str, int], shares: Mapping[str, int]) -> Move:
+    """A victim's move, with these replicas as those that must run now."""
+    differing = {name: count for name, count in listed.items() if count != shares[name]}
+    return move.updated(targets=tuple(each.updated(replicas=differing.get(each.cluster)) for each in move.targets))
 
 
 def _suppose_ended(situation: Situation, preemptor: Key, victims: Sequence[Plan]) -> None:

@@ -1,5 +1,6 @@
 """Says where a binding belongs now: by leaving it alone, or by asking the engine and then the rules that follow it."""
 
+import dataclasses
 from collections.abc import Mapping
 from datetime import datetime
 from typing import NamedTuple
@@ -11,14 +12,24 @@ from placement.model.extensions import BindingStatusExtensions
 from placement.model.work import Cause, WaitsFor
 from placement.planning.backoff import remembered_backoffs, with_failures
 from placement.planning.completions import keeping_completions
+from placement.planning.evictions import Evictions
 from placement.planning.fail_back import FailBackStep, fail_back
-from placement.planning.finished_jobs import is_finished, keeping_finished_parts
+from placement.planning.finished_jobs import is_finished, keeping_finished_parts, runs_again, where_it_has_begun
 from placement.planning.first_listings import awaited_listings
+from placement.planning.moves.cramped import is_cramped
+from placement.planning.moves.live_size import LiveSize, at_live_size, taking_over
+from placement.planning.moves.pending_replicas import with_pending_moved
+from placement.planning.moves.staying import keeping_suspended
+from placement.planning.moves.taking_back import take_back
+from placement.planning.orders import Orders
 from placement.planning.preempting import PreemptionStep, preemption, record_while_idle
+from placement.planning.relaxed_spread import relaxing_spread
+from placement.planning.scale_downs import scaled_down
 from placement.planning.situation import Situation
 
 _FAILURES = (Cause.CLUSTER_FAILURE, Cause.APPLICATION_FAILURE)
-_FINISHED = "The Job has finished, and is not placed again unless it is rescheduled."
+_FINISHED = "The Job has finished, and is not placed again."
+_BEGUN = "The Job was found where it runs or has run, and is not started again."
 _UNREADABLE = "the stored cluster {} cannot be read; apply it again. The present targets stay."
 _ADOPTED = "Adopted where it runs. It stays there until it is edited or rescheduled."
 
@@ -37,9 +48,28 @@ class Ruling(NamedTuple):
     """The engine was not asked, and its present targets count as its decision."""
     awaits_figures: bool = False
     """It is to be looked at again after any report of more room, however little."""
+    live_size: LiveSize | None = None
+    """For an autoscaled workload whose targets change."""
 
 
-def leave_alone(situation: Situation, request: Request) -> Ruling | None:
+def rule(situation: Situation, request: Request, due: Evictions, orders: Orders) -> Ruling:
+    """Where the binding belongs. Whatever the answer, a scale-down applies and what has to stay is kept."""
+    ruling = _leave_alone(situation, request) or _decide(situation, request, due, orders)
+    decision, state = ruling.decision, request.state
+    if decision is None or not state.targets:
+        return ruling
+    if not decision.placed:
+        decision = scaled_down(situation, request, decision)
+        if ruling.decision and decision.targets != ruling.decision.targets:
+            ruling = ruling._replace(timers=(situation.now,))  # From its new size, a placement may be within reach.
+    if request.stay:
+        refused = {name: request.stay[name] for name in due.leave if name in request.stay}
+        decision = dataclasses.replace(decision, blocked={**decision.blocked, **refused})
+        decision = keeping_suspended(situation, state, decision)
+    return ruling._replace(decision=decision)
+
+
+def _leave_alone(situation: Situation, request: Request) -> Ruling | None:
     """The ruling for a binding that the engine is not to be asked about, or None for one that it is."""
     state, binding = request.state, request.state.binding
     status, fleet = binding.status, situation.fleet
@@ -47,10 +77,14 @@ def leave_alone(situation: Situation, request: Request) -> Ruling | None:
         record = record_while_idle(situation, binding)
         return Ruling(None, status.extensions.updated(nomination=None, preemption=record), awaits_figures=bool(record))
     if not state.targets:
+        begun = where_it_has_begun(situation, state) if state.usage else None
+        if begun:
+            noted = status.extensions.updated(scheduled_placement=binding.spec.placement_digest)
+            return Ruling(Decision("Success", _BEGUN, begun), noted, taken_as_it_is=True)
         return _wait_for_first_listings(situation, binding) if situation.options.waits else None
 
     held, group = binding.spec.held, status.scheduler_observing_affinity_name
-    if is_finished(state.targets) and not request.fresh:
+    if is_finished(state.targets) and not runs_again(request):
         return Ruling(Decision("Success", _FINISHED, held, group), status.extensions, taken_as_it_is=True)
 
     unreadable = sorted(name for name in state.targets if _is_unreadable(situation, name))
@@ -81,19 +115,24 @@ def _is_unreadable(situation: Situation, name: str) -> bool:
     return cluster is not None and cluster.unreadable
 
 
-def decide(situation: Situation, request: Request, eviction_causes: Mapping[str, Cause]) -> Ruling:
-    """Ask the engine, then let Jobs, fail-back and preemption each amend the decision, in that order."""
+def _decide(situation: Situation, request: Request, due: Evictions, orders: Orders) -> Ruling:
+    """Ask the engine, then let each rule amend the decision in turn."""
     binding = request.state.binding
-    decision = situation.engine.decide(situation.fleet, request)
-    if request.state.targets and not request.fresh:
-        decision = keeping_finished_parts(situation, request, decision)
-    if binding.status.extensions.completions:
-        decision = keeping_completions(situation, request, decision)
+    taken_back = _taken_back(situation, request)
+    decision = orders.decision or taken_back or situation.engine.decide(situation.fleet, request)
+    cramped = False
+    if request.state.targets and not orders.decision:
+        if binding.spec.extensions.relax_spread_on_failure:
+            request, decision = relaxing_spread(situation, request, decision, due.forced)
+        if decision.placed and _is_divided_anew(situation, request):
+            cramped = is_cramped(situation, request, decision)
+            decision = with_pending_moved(situation, request, decision)
+        decision = _with_jobs_kept(situation, request, decision)
     returning = _fail_back_step(situation, request, decision)
-    preempting = _preemption_step(situation, request, returning.decision)
-    decision = preempting.decision
+    preempting = _preemption_step(situation, request, returning.decision, orders)
+    decision, live_size, lacks_live_room = _live_size_step(situation, request, preempting)
 
-    evicted = _carried_out(eviction_causes, decision)
+    evicted = _carried_out(due.causes, request, decision)
     backoffs = remembered_backoffs(situation, binding, request.fresh)
     timers = returning.timers
     if evicted or backoffs:
@@ -102,19 +141,61 @@ def decide(situation: Situation, request: Request, eviction_causes: Mapping[str,
     if preempting.nomination or preempting.record:
         timers += preempting.timers
 
-    before = binding.status.extensions
-    extensions = before.updated(
-        scheduled_placement=binding.spec.placement_digest if decision.placed else before.scheduled_placement,
+    extensions = binding.status.extensions.updated(
         adopted_generation=0,
         preferred_since=returning.preferred_since,
         backoffs=backoffs,
         nomination=preempting.nomination,
         preemption=preempting.record,
+        **_noted_of_a_success(request, cramped) if decision.placed else {},
     )
     waits_for = "capacity" if returning.still_away else decision.waits_for
     is_owed_room = preempting.record is not None and not binding.spec.replica_count
-    moved_by = _moved_by(evicted, returning)
-    return Ruling(decision, extensions, waits_for, timers, moved_by, preempting, awaits_figures=is_owed_room)
+    moved_by = Cause.DRAIN_ABORTED if taken_back else _moved_by(evicted, returning)
+    awaits_figures = is_owed_room or lacks_live_room or cramped
+    return Ruling(decision, extensions, waits_for, timers, moved_by, preempting, False, awaits_figures, live_size)
+
+
+def _taken_back(situation: Situation, request: Request) -> Decision | None:
+    move = request.state.binding.status.extensions.moving
+    return take_back(situation, request, move) if move and move.take_back_to else None
+
+
+def _is_divided_anew(situation: Situation, request: Request) -> bool:
+    """Whether a user has asked for a new placement, by an edit of it or a reschedule."""
+    binding = request.state.binding
+    is_edited = binding.status.extensions.scheduled_placement not in ("", binding.spec.placement_digest)
+    return (is_edited or request.fresh or request.redivide) and situation.has_timers_for(binding)
+
+
+def _with_jobs_kept(situation: Situation, request: Request, decision: Decision) -> Decision:
+    if not runs_again(request):
+        decision = keeping_finished_parts(situation, request, decision)
+    if request.state.binding.status.extensions.completions:
+        decision = keeping_completions(situation, request, decision)
+    return decision
+
+
+def _live_size_step(
+    situation: Situation, request: Request, preempting: PreemptionStep
+) -> tuple[Decision, LiveSize | None, bool]:
+    """The decision to go on with, its raises if they change, and whether a move was refused for lack of room."""
+    state, decision = request.state, preempting.decision
+    moves_live_pods = state.binding.spec.extensions.autoscaled and state.usage and decision.placed
+    if not moves_live_pods or decision.targets == state.binding.spec.held:
+        return decision, None, False
+    if preempting.victims:  # They have given way for this very decision.
+        return decision, taking_over(situation, state, decision), False
+    decision, live_size = at_live_size(situation, request, decision)
+    return decision, live_size, live_size is None
+
+
+def _noted_of_a_success(request: Request, cramped: bool) -> dict[str, object]:
+    return {
+        "scheduled_placement": request.state.binding.spec.placement_digest,
+        "cramped": cramped or None,
+        "relaxed_spread": dict(request.fewest_groups) or None,
+    }
 
 
 def _fail_back_step(situation: Situation, request: Request, decision: Decision) -> FailBackStep:
@@ -125,8 +206,10 @@ def _fail_back_step(situation: Situation, request: Request, decision: Decision) 
     return FailBackStep(decision)
 
 
-def _preemption_step(situation: Situation, request: Request, decision: Decision) -> PreemptionStep:
+def _preemption_step(situation: Situation, request: Request, decision: Decision, orders: Orders) -> PreemptionStep:
     binding = request.state.binding
+    if not orders.may_preempt:
+        return PreemptionStep(decision)
     if binding.status.extensions.completions:  # Room that it could not give a share of its completions to is no use.
         return PreemptionStep(decision)
     if binding.status.extensions.preemption or may_preempt(binding, decision):
@@ -134,11 +217,12 @@ def _preemption_step(situation: Situation, request: Request, decision: Decision)
     return PreemptionStep(decision)
 
 
-def _carried_out(eviction_causes: Mapping[str, Cause], decision: Decision) -> Mapping[str, Cause]:
+def _carried_out(eviction_causes: Mapping[str, Cause], request: Request, decision: Decision) -> Mapping[str, Cause]:
     """Those of the evictions that found a destination."""
     if not (eviction_causes and decision.placed):
         return {}
-    return {name: cause for name, cause in eviction_causes.items() if name not in decision.blocked}
+    attempted = request.leave.keys() - decision.blocked.keys()
+    return {name: cause for name, cause in eviction_causes.items() if name in attempted}
 
 
 def _moved_by(evicted: Mapping[str, Cause], returning: FailBackStep) -> Cause | None:

@@ -8,11 +8,14 @@ from typing import Protocol
 from placement.engine.decide import Engine
 from placement.engine.fleet.snapshot import Fleet
 from placement.model.binding import Binding
+from placement.model.meta import Key
 from placement.model.targets import BindingState
 from placement.planning.outlook import Outlook
 
 MAX_RESIDENTS = 2000
 """Preemption looks at this many workloads, lowest priority first."""
+MAX_UNSETTLED = 100
+"""The search for an exchange of room looks at this many."""
 
 
 @dataclass(frozen=True, slots=True)
@@ -31,10 +34,16 @@ class PlanningOptions:
 
 
 class Neighbours(Protocol):
-    """The other bindings, which preemption and dependencies need to look up."""
+    """The other bindings, which preemption, dependencies and joint moves need to look up."""
 
     def residents(self, clusters: Collection[str], below_priority: int) -> Sequence[BindingState]:
         """Up to MAX_RESIDENTS workloads with a target on one of these clusters, by priority and then by key."""
+
+    def unsettled(self, clusters: Collection[str]) -> Sequence[BindingState]:
+        """Up to MAX_UNSETTLED bindings with a target on one of these that are queued or wait for room, by key."""
+
+    def named(self, keys: Sequence[Key]) -> Sequence[BindingState]:
+        """In this order, less those that do not exist."""
 
     def preemptors(self) -> Sequence[Binding]:
         """The bindings that await room from their victims."""

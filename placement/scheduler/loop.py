@@ -19,10 +19,10 @@ from placement.planning.outlook import Outlook
 from placement.planning.planner import plan_binding
 from placement.planning.plans import Plan
 from placement.planning.situation import PlanningOptions, Situation
+from placement.planning.so_far import SoFar
 from placement.scheduler.backend import Backend, Planned, View
-from placement.scheduler.batch import SoFar
 from placement.scheduler.cluster_wakes import wakes_for_changes, wakes_for_outlook
-from placement.scheduler.pacing import Pace, is_paced
+from placement.scheduler.pacing import Paces
 from placement.scheduler.retries import Retries
 from placement.scheduler.rules import RuleBook
 
@@ -35,11 +35,16 @@ _RETRY_AFTER_A_FAULT = timedelta(minutes=1)
 """The fault may pass, and it may have kept the binding from leaving a dead cluster."""
 
 
+class RateLimits(NamedTuple):
+    moves_per_minute: int
+    failovers_per_minute: int
+
+
 @dataclass(frozen=True, slots=True)
 class LoopOptions:
     planning: PlanningOptions
     batch_size: int
-    moves_per_minute: int | None
+    limits: RateLimits | None
     """None for a preview, which shows where things end and not how fast they get there."""
 
 
@@ -71,7 +76,7 @@ class Scheduler:
         self._engine, self._backend, self._options, self._observer = engine, backend, options, observer
         self._rules = RuleBook()
         self._retries = Retries(engine, self._rules)
-        self._pace = Pace(options.moves_per_minute) if options.moves_per_minute else None
+        self._pace = Paces(*options.limits) if options.limits else None
         self._fleet: Fleet | None = None
         self._followed_outlook: Outlook | None = None
         self._has_just_woken = False
@@ -197,7 +202,7 @@ class Scheduler:
         with view.fleet.trial() as trial:
             plan = plan_binding(situation, state, queued.cause, queued.actor, queued.fresh)
             may_be_outranked = self._retries.may_be_outranked(plan)
-            turn = None if may_be_outranked else self._later_turn(plan, situation.now)
+            turn = None if may_be_outranked else self._later_turn(plan, situation)
             if turn is None and not may_be_outranked:
                 trial.keep()
         if may_be_outranked:
@@ -207,11 +212,9 @@ class Scheduler:
         self._retries.record(view, plan)
         return Planned(queued, plan, time.perf_counter() - began, deferred=turn is not None)
 
-    def _later_turn(self, plan: Plan, now: datetime) -> datetime | None:
+    def _later_turn(self, plan: Plan, situation: Situation) -> datetime | None:
         """When the plan's move may be made, if the rate limit does not allow it now."""
-        if self._pace and is_paced(plan):
-            return self._pace.ask(plan.new.key, now)
-        return None
+        return self._pace.later_turn(plan, situation.fleet, situation.now) if self._pace else None
 
     def _commit(self, batch: list[Planned], now: datetime) -> list[Planned]:
         """One binding that cannot be stored must stall no other, so a failed batch is tried again one by one."""

@@ -109,7 +109,10 @@ def first_status(new: Binding) -> BindingStatus:
             inherited=tuple(name for name in given.extensions.inherited if name in new.spec.held),
             declared_by=given.extensions.declared_by,
             completions=given.extensions.completions,
+            relaxed_spread=given.extensions.relaxed_spread,
         )
+    if new.spec.clusters and given.extensions.moving:  # Without it, replicas that a move still needs would end at once.
+        extensions = extensions.replace(moving=given.extensions.moving, arriving=given.extensions.arriving)
     if given.extensions.adopted_generation:
         extensions = extensions.replace(adopted_generation=given.extensions.adopted_generation)
     return status.replace(extensions=extensions) if extensions.model_fields_set else status

@@ -12,6 +12,7 @@ from placement.model.meta import Key
 from placement.model.targets import Target
 from placement.service.admission import admit_cluster, gives_status, lost_to_manifest, same_meaning
 from placement.service.declared_reports import after_report
+from placement.service.ended_targets import has_ended_on
 from placement.service.writing import Writer, Written, reads_the_same
 from placement.settings import Settings
 from placement.store import clusters, targets
@@ -75,7 +76,9 @@ def _end_old_reservations(tx: Transaction, settings: Settings, cluster: str) -> 
 
 
 def _require_empty(tx: Transaction, cluster: Cluster) -> None:
-    held = [str(each.key) for each in targets.on_cluster(tx, cluster.name) if each.target.state != "Nominated"]
+    placed = [each for each in targets.on_cluster(tx, cluster.name) if each.target.state != "Nominated"]
+    has_finished_jobs = any(each.target.finished for each in placed)
+    held = [str(each.key) for each in placed if not (has_finished_jobs and has_ended_on(tx, each.key, cluster.name))]
     if not held:
         return
     named = ", ".join(held[:_NAMED_IN_AN_ERROR])

@@ -4,9 +4,9 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from placement.engine.fleet.snapshot import Fleet
-from placement.model.binding import OVERCOMMITTED, SCHEDULED, Binding
+from placement.model.binding import FINISHED, OVERCOMMITTED, SCHEDULED, Binding
 from placement.model.reports import PRUNED, BindingChange, CapacityChange
-from placement.planning.conditions import EVICTION_BLOCKED, FINISHED, SHORTFALL
+from placement.planning.conditions import EVICTION_BLOCKED, SHORTFALL
 from placement.service.offline import is_placed
 
 

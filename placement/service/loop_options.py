@@ -2,7 +2,7 @@
 
 from placement.engine.decide import Engine
 from placement.planning.situation import PlanningOptions
-from placement.scheduler.loop import LoopOptions
+from placement.scheduler.loop import LoopOptions, RateLimits
 from placement.settings import Settings
 
 
@@ -12,13 +12,14 @@ def build_engine(settings: Settings, profile: str | None = None) -> Engine:
 
 
 def daemon_options(settings: Settings) -> LoopOptions:
-    return LoopOptions(_planning(settings), settings.batch_size, settings.moves_per_minute)
+    limits = RateLimits(settings.moves_per_minute, settings.failovers_per_minute)
+    return LoopOptions(_planning(settings), settings.batch_size, limits)
 
 
 def preview_options(settings: Settings, *, as_karmada_alone: bool = False) -> LoopOptions:
     """A preview shows where things end: it waits neither for the rate limit nor for the members."""
     planning = _planning(settings, waits=False, as_karmada_alone=as_karmada_alone)
-    return LoopOptions(planning, settings.batch_size, moves_per_minute=None)
+    return LoopOptions(planning, settings.batch_size, limits=None)
 
 
 def _planning(settings: Settings, *, waits: bool = True, as_karmada_alone: bool = False) -> PlanningOptions:

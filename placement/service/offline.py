@@ -18,7 +18,7 @@ from placement.planning.explanations import explanation
 from placement.planning.outlook import Outlook
 from placement.planning.planner import plan_binding
 from placement.planning.situation import Situation
-from placement.scheduler.batch import SoFar
+from placement.planning.so_far import SoFar
 from placement.scheduler.loop import Observer, Scheduler
 from placement.service.loop_options import build_engine, preview_options
 from placement.settings import Settings

@@ -14,7 +14,7 @@ from placement.model.objects import Object
 from placement.model.targets import BindingState
 from placement.model.work import HistoryEntry
 from placement.settings import Settings
-from placement.store import bindings, clusters, history, listing, overview
+from placement.store import bindings, clusters, history, listing, moves, overview
 from placement.store.db.database import Store, Transaction
 from placement.store.overview import BindingFilter, BindingRow, ClusterRow, ResourceTotals
 
@@ -43,6 +43,8 @@ class Vitals:
     """By kind, how many of the objects that this process has tried to read are unreadable."""
     unreadable_keys: Mapping[str, Sequence[Key]]
     """Which ones those are."""
+    moves: int
+    stalled_moves: int
 
 
 def vitals(store: Store, settings: Settings) -> Vitals:
@@ -51,6 +53,7 @@ def vitals(store: Store, settings: Settings) -> Vitals:
         stand_ins = {kind: listing.known_unreadable(tx, kind) for kind in kinds.KINDS}
         rows = _marked_clusters(overview.cluster_rows(tx), stand_ins[kinds.CLUSTER.name])
         queued, queued_since = overview.pending_work(tx)
+        under_way, stalled = moves.count(tx)
         return Vitals(
             now=tx.now,
             clusters=rows,
@@ -63,6 +66,8 @@ def vitals(store: Store, settings: Settings) -> Vitals:
             evictions_paused=paused,
             unreadable={kind: len(found) for kind, found in stand_ins.items()},
             unreadable_keys={kind: sorted(found) for kind, found in stand_ins.items()},
+            moves=under_way,
+            stalled_moves=stalled,
         )
 
 

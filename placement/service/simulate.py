@@ -14,6 +14,7 @@ from placement.model.reports import Simulation
 from placement.model.selectors import LabelSelector
 from placement.service.differences import binding_change, capacity_changes, capacity_totals, removal
 from placement.service.loop_options import build_engine, preview_options
+from placement.service.maintenance import triggered
 from placement.service.naming import as_among, as_stored
 from placement.service.rehearsal import Rehearsal
 from placement.service.sets import SetRequest, plan_apply
@@ -109,6 +110,17 @@ def simulate(
         if progress:
             progress(len(results), len(scenarios))
     return results
+
+
+def simulate_reschedule(store: Store, settings: Settings, keys: Collection[Key]) -> Simulation:
+    """What `reschedule` would do to these stored bindings, and to any that would follow."""
+    with store.read() as tx:
+        world, now = _stored_world(tx, settings, None, ()), tx.now
+    world.settle()
+    states = filter(None, map(world.backend.state, dict.fromkeys(keys)))
+    asked = [triggered(state.binding, now) for state in states]
+    title = "reschedule 1 binding" if len(asked) == 1 else f"reschedule {len(asked)} bindings"
+    return _play(world, _Scenario(title, asked, (), set(), set(), ()))
 
 
 def _given_world(objects: Iterable[Object], settings: Settings, profile: str | None) -> Rehearsal:

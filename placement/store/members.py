@@ -6,9 +6,8 @@ from typing import Any, NamedTuple
 
 from sqlalchemy import Select, select
 
-from placement.model.meta import Key
 from placement.store.db.transaction import Transaction
-from placement.store.tables import bindings, members, targets
+from placement.store.tables import members
 
 
 class Member(NamedTuple):
@@ -58,14 +57,6 @@ def set_holder(tx: Transaction, clusters: Collection[str], holder: str | None) -
 def ask_for_listing(tx: Transaction, clusters: Collection[str]) -> None:
     """Whoever holds these lists them at once, as it does a cluster that has just been joined."""
     tx.update_many(members, [{"cluster": name, "listed_at": None} for name in clusters])
-
-
-def draining(tx: Transaction, keys: Collection[Key]) -> set[Key]:
-    """Those of the bindings that have a draining target on any cluster, and so wait for pods on the others."""
-    if not keys:
-        return set()
-    query = select(bindings.c.namespace, bindings.c.name).join_from(bindings, targets)
-    return {Key(*row) for row in tx.execute(query.where(tx.among_keys(bindings, keys), targets.c.state == "Draining"))}
 
 
 def _found(tx: Transaction, query: Select[*tuple[Any, ...]]) -> list[Member]:

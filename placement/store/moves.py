@@ -1,14 +1,15 @@
 """A row for each move that is under way. It repeats the binding's record, for the view `moves` and the metrics."""
 
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 
-from sqlalchemy import func, select
+from sqlalchemy import exists, func, or_, select
 
 from placement.model.binding import Binding
+from placement.model.meta import Key
 from placement.model.moves import MOVE_STALLED, Move
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction
-from placement.store.tables import moves_under_way
+from placement.store.tables import bindings, moves_under_way, targets
 from placement.store.workloads import to_json
 
 
@@ -23,6 +24,16 @@ def put(tx: Transaction, writes: Mapping[int, tuple[Binding | None, Binding]]) -
             ended.append((binding_id,))
     tx.delete_many(moves_under_way, ended)
     tx.upsert_many(moves_under_way, rows)
+
+
+def among(tx: Transaction, keys: Collection[Key]) -> set[Key]:
+    """Those of the bindings that are moving, and so wait for pods. An imported task has no record at first."""
+    if not keys:
+        return set()
+    has_a_record = exists().where(moves_under_way.c.binding_id == bindings.c.id)
+    is_draining = exists().where(targets.c.binding_id == bindings.c.id, targets.c.state == "Draining")
+    query = select(bindings.c.namespace, bindings.c.name).where(tx.among_keys(bindings, keys))
+    return {Key(*row) for row in tx.execute(query.where(or_(has_a_record, is_draining)))}
 
 
 def count(tx: Transaction) -> tuple[int, int]:

@@ -109,6 +109,13 @@ def residents(tx: Transaction, names: Collection[str], below_priority: int, limi
     return [Key(*row) for row in tx.execute(query.order_by(*order).limit(limit))]
 
 
+def unsettled(tx: Transaction, names: Collection[str], limit: int) -> list[Key]:
+    """Bindings with a target on one of these clusters that are queued or wait for room, in order of key."""
+    is_unsettled = or_(bindings.c.waits_for == "capacity", bindings.c.id.in_(select(queue.c.binding_id)))
+    query = select(bindings.c.namespace, bindings.c.name).where(is_unsettled, has_a_target_on(tx, names))
+    return [Key(*row) for row in tx.execute(query.order_by(bindings.c.namespace, bindings.c.name).limit(limit))]
+
+
 def preemptors(tx: Transaction) -> list[Key]:
     """The bindings that await room from their victims. It is found in the text, so a few others may be among them."""
     return _keys(tx, bindings.c.waits_for.in_(("capacity", "eligibility")), bindings.c.document.contains('"awaited":'))

@@ -87,12 +87,17 @@ def matches(affinity, member):
 
 
 @pytest.mark.parametrize("seed", range(10))
-def test_a_result_breaks_no_rule_and_a_failure_changes_no_target(seed):
+def test_a_result_breaks_no_rule_and_a_failure_only_scales_down(seed):
     for rng, clusters, given in worlds(seed):
         outcome, placed = decide(clusters, given, fresh=rng.random() < 0.2)
         spec, before, after = given.spec, given.spec.held, outcome.spec.held
         if not placed:
-            assert after == before
+            assert after.keys() == before.keys()
+            if spec.divided:
+                assert all(after[name] <= before[name] for name in before)
+                assert sum(after.values()) == min(sum(before.values()), spec.replicas)
+            else:
+                assert after == {name: min(count, spec.replicas) for name, count in before.items()}
             continue
         holders = [each for each in clusters if each.name in after]
         assert spread_holds(spec, holders)

@@ -45,7 +45,9 @@ def route():
 
 
 def listing(**replicas):
-    return 200, {"output": {"parameters": [{"cluster": name, "replicas": count} for name, count in replicas.items()]}}
+    about = {"kind": "Deployment", "replicasPath": "/spec/replicas"}
+    entries = [{"cluster": name, "replicas": count, **about} for name, count in replicas.items()]
+    return 200, {"output": {"parameters": entries}}
 
 
 def web(replicas, **pod_spec):

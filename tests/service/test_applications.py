@@ -67,7 +67,7 @@ def test_a_drain_waits_for_the_workload_and_leaves_nothing_behind(live, rendered
     join(live, a=9, b=9)
     live.apply(*rendered(*order))
     drain(live, "a")
-    live.wait(900)
+    live.wait(570)
     left = remaining(live, "a")
     assert left.pop("web-deployment") == (False, "waiting for its replacement to be ready")
     by_the_workload = dict.fromkeys(DEPENDENCIES, (False, "needed by default/web-deployment"))

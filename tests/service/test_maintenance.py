@@ -67,7 +67,6 @@ def test_what_remains_on_a_cluster_says_why(store, settings):
     objects.apply(store, settings, [cluster("a"), binding("web", 3, on={"a": 3})], "ann")
     assert [(each.key.name, each.replicas, each.blocked, each.why) for each in maintenance.remaining(store, "a")] == [
         ("blocked", 2, True, "nowhere to go"),
-        ("done", 1, True, "its Job has finished and is not run again; delete the binding"),
         ("kept", 1, True, "its eviction task has suppressDeletion"),
         ("leaving", 1, False, "waiting for its replacement to be ready"),
         ("paused", 1, True, "its scheduling is suspended"),

@@ -21,7 +21,7 @@ from placement.model.meta import Key, with_condition
 from placement.model.targets import BindingState
 from placement.model.work import SCHEDULER, Cause, Queued, Wake, Wakeups
 from placement.planning.outlook import Outlook, is_mostly_unready
-from placement.planning.situation import MAX_RESIDENTS
+from placement.planning.situation import MAX_RESIDENTS, MAX_UNSETTLED
 from placement.scheduler.backend import ClusterChanges, Planned, Waiter
 from placement.scheduler.waiting import waiter_of
 
@@ -145,9 +145,11 @@ class MemoryBackend:
                 self.enqueue(victim.new.key, Cause.PREEMPTED)
             self._store(plan.new, plan.wakeups)
             self.queue.remove(key)
-            for follower in plan.followers:
-                self._store(follower.new, self._records.by_key[follower.new.key].wakeups)
+            for other in (*plan.companions, *plan.followers):
+                self._store(other.new, self._records.by_key[other.new.key].wakeups)
         for planned in batch:
+            for key in planned.plan.also_queued:
+                self.enqueue(key, Cause.RETRIED)
             for follower in planned.plan.followers:
                 if follower.new.binding.spec.is_ruled_by_parents:
                     self.enqueue(follower.new.key, Cause.RETRIED)
@@ -209,6 +211,18 @@ class MemoryBackend:
         workloads = (state for state in states if state.binding.spec.is_workload)
         lower = [state for state in workloads if state.binding.spec.priority < below_priority]
         return heapq.nsmallest(MAX_RESIDENTS, lower, key=lambda state: (state.binding.spec.priority, state.key))
+
+    def unsettled(self, clusters: Collection[str]) -> Sequence[BindingState]:
+        by_key = self._records.by_key
+        keys = (
+            key
+            for key in self._records.on(clusters)
+            if key in self.queue or by_key[key].wakeups.waits_for == "capacity"
+        )
+        return self.named(heapq.nsmallest(MAX_UNSETTLED, keys))
+
+    def named(self, keys: Sequence[Key]) -> Sequence[BindingState]:
+        return list(filter(None, map(self.state, keys)))
 
     def preemptors(self) -> Sequence[Binding]:
         bindings = (self._records.by_key[key].state.binding for key in self._records.waiting)

@@ -29,6 +29,9 @@ class MemoryQueue:
     def __len__(self) -> int:
         return len(self._entries)
 
+    def __contains__(self, key: Key) -> bool:
+        return key in self._entries
+
     def put(self, queued: Queued, place: Place) -> None:
         before = self._entries.get(queued.key)
         self._entries[queued.key] = queued, place

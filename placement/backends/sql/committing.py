@@ -33,7 +33,9 @@ def commit(tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> lis
     victims = [victim.new.key for planned in standing for victim in planned.plan.victims]
     queue.add(tx, victims, Cause.PREEMPTED, SCHEDULER)
     followers = [follower.new.binding for planned in standing for follower in planned.plan.followers]
-    queue.add(tx, {each.key for each in followers if each.spec.is_ruled_by_parents}, Cause.RETRIED, SCHEDULER)
+    concerned = {key for planned in standing for key in planned.plan.also_queued}
+    concerned.update(each.key for each in followers if each.spec.is_ruled_by_parents)
+    queue.add(tx, concerned, Cause.RETRIED, SCHEDULER)
     return standing
 
 
@@ -79,7 +81,8 @@ class _Meanwhile:
         if not all(self._is_as_it_was(each) for each in plan.parts):
             return True
         queued_again = self.versions[plan.old.key].requests != planned.queued.requests
-        uses_an_edited_cluster = plan.changes_binding and not self._edited_clusters.isdisjoint(plan.new.targets)
+        movers = [each for each in (plan, *plan.companions) if each.changes_binding]
+        uses_an_edited_cluster = any(not self._edited_clusters.isdisjoint(each.new.targets) for each in movers)
         return queued_again or uses_an_edited_cluster
 
     def _is_as_it_was(self, plan: Plan) -> bool:

@@ -126,4 +126,4 @@ class Snapshot:
         for key in set(keys or ()) - members.keys():
             self.fleet.regroup(key, None)
         for key, binding in members.items():
-            self.fleet.regroup(key, binding.spec)
+            self.fleet.regroup(key, binding)

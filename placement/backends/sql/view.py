@@ -11,7 +11,7 @@ from placement.model.cluster import Cluster
 from placement.model.meta import Key
 from placement.model.targets import BindingState
 from placement.model.work import Queued
-from placement.planning.situation import MAX_RESIDENTS
+from placement.planning.situation import MAX_RESIDENTS, MAX_UNSETTLED
 from placement.scheduler.backend import ClusterChanges, Waiter
 from placement.store import bindings, clusters, documents, followed, queue, scheduling, wakeups
 from placement.store.db.database import Transaction
@@ -94,6 +94,12 @@ class SqlView:
     def residents(self, clusters: Collection[str], below_priority: int) -> Sequence[BindingState]:
         keys = scheduling.residents(self._tx, clusters, below_priority, MAX_RESIDENTS)
         return [state for state in bindings.states(self._tx, keys).values() if not state.binding.unreadable]
+
+    def unsettled(self, clusters: Collection[str]) -> Sequence[BindingState]:
+        return self.named(scheduling.unsettled(self._tx, clusters, MAX_UNSETTLED))
+
+    def named(self, keys: Sequence[Key]) -> Sequence[BindingState]:
+        return list(bindings.states(self._tx, keys).values())
 
     def parents(self, binding: Binding) -> Sequence[Binding]:
         return self._relatives_of(binding).parents

@@ -1,10 +1,9 @@
 """Where the members of each workload affinity and anti-affinity group run."""
 
 from collections import Counter
-from collections.abc import Set
 from typing import NamedTuple
 
-from placement.model.binding import BindingSpec
+from placement.model.binding import FINISHED, Binding, BindingSpec
 from placement.model.meta import Key
 from placement.model.work import Group
 
@@ -30,12 +29,12 @@ def groups_of(key: Key, spec: BindingSpec) -> tuple[Group, ...]:
     return tuple(group for group in (together, apart) if group.name)
 
 
-def membership(key: Key, spec: BindingSpec | None) -> Membership:
-    """A binding counts in its groups only while it has targets."""
-    groups = groups_of(key, spec) if spec else ()
-    if not (spec and groups and spec.clusters):
+def membership(key: Key, binding: Binding | None) -> Membership:
+    """A binding counts in its groups only while it has targets. A finished Job runs nothing, and holds nobody back."""
+    groups = groups_of(key, binding.spec) if binding else ()
+    if not (binding and groups and binding.spec.clusters) or binding.condition(FINISHED):
         return _NO_MEMBERSHIP
-    return Membership(groups, tuple(target.name for target in spec.clusters))
+    return Membership(groups, tuple(target.name for target in binding.spec.clusters))
 
 
 class Groups:
@@ -61,14 +60,12 @@ class Groups:
             self._memberships[key] = new
         return old
 
-    def others(self, group: Group, key: Key, deserted: Set[str] = frozenset()) -> tuple[int, Counter[str]]:
-        """How many members other than this binding have targets, and how many of them each cluster has.
+    def members(self, group: Group) -> list[Key]:
+        """Those that have targets, in order of key."""
+        return sorted(self._members.get(group, ()))
 
-        Members that are only on `deserted` clusters do not count.
-        """
+    def others(self, group: Group, key: Key) -> tuple[int, Counter[str]]:
+        """How many members other than this binding have targets, and how many of them each cluster has."""
         members = self._members.get(group, set())
-        ignored = members & {key}
-        if deserted:
-            ignored |= {member for member in members if deserted >= set(self._memberships[member].clusters)}
-        ignored_counts = Counter(name for member in ignored for name in self._memberships[member].clusters)
-        return len(members) - len(ignored), self._counts.get(group, Counter()) - ignored_counts
+        own = Counter(self._memberships[key].clusters if key in members else ())
+        return len(members) - (key in members), self._counts.get(group, Counter()) - own

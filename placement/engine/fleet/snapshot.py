@@ -12,7 +12,7 @@ from placement.engine.capacity.ledger import Capacity
 from placement.engine.fleet.features import Feature, features
 from placement.engine.fleet.groups import Groups, membership
 from placement.engine.fleet.trials import Journal, Openings, Trial
-from placement.model.binding import BindingSpec
+from placement.model.binding import Binding
 from placement.model.cluster import Cluster
 from placement.model.demand import Demand
 from placement.model.inventory import Inventory
@@ -95,7 +95,7 @@ class Fleet:
                 continue
             for slot in alike:
                 self.reserve(slot, key, reservation)
-        self.regroup(key, state.binding.spec)
+        self.regroup(key, state.binding)
 
     def unbook(self, key: Key) -> None:
         """Forget a deleted binding."""
@@ -109,9 +109,9 @@ class Fleet:
         if old is not None and _gives_back_room(old, new):
             self._journal.openings.roomier.add(slot)
 
-    def regroup(self, key: Key, spec: BindingSpec | None) -> None:
+    def regroup(self, key: Key, binding: Binding | None) -> None:
         """Record a binding's affinity groups and where it runs. None is for one that has none, or is gone."""
-        new = membership(key, spec)
+        new = membership(key, binding)
         old = self.groups.put(key, new)
         if old != new:
             self._journal.on_undo(self.groups.put, key, old)

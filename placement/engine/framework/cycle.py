@@ -31,6 +31,16 @@ class Request:
     """Start from the first fallback group."""
     dependency_kinds: frozenset[tuple[str, str]] = frozenset()
     """The apiVersion and kind of each binding that has to go wherever this one does."""
+    stay: Mapping[str, str] = field(default_factory=dict)
+    """Targets that must not lose replicas to a move, each with the reason as a sentence."""
+    redivide: bool = False
+    """Go on from an edit or a reschedule that could not be followed in full."""
+    fewest_groups: Mapping[str, int] = field(default_factory=dict)
+    """By domain, such as `region`, a number that counts in place of a higher `minGroups`."""
+    pods_a_replica: int = 0
+    """For an autoscaled workload: each further replica needs room for this many, beside all its pods that run."""
+    ignores_room: bool = False
+    """Say where it would go if every cluster had room."""
 
 
 @dataclass(slots=True)
@@ -92,7 +102,7 @@ class Cycle:
         self.fresh = request.fresh or binding.fresh
         last_decided = binding.status.extensions.scheduled_placement
         placement_edited = last_decided != "" and last_decided != spec.placement_digest
-        self.steady = not (self.fresh or request.fail_back or placement_edited)
+        self.steady = not (self.fresh or request.fail_back or request.redivide or placement_edited)
         """Nobody asked for a new placement, so what is held should stay."""
 
     @property

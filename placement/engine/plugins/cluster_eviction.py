@@ -51,7 +51,7 @@ class OwnEvictions(Plugin):
         most = by_slot[slots]
 
         def shortages(need: Ints) -> list[Shortage]:
-            return [Shortage(most < need, "cluster(s) had replicas that stayed Pending", resolvable=False)]
+            return [Shortage(most < need, "cluster(s) had replicas that stayed Pending or not Ready", resolvable=False)]
 
         return Limit(most, shortages=shortages)
 

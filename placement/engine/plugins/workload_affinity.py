@@ -1,4 +1,7 @@
-"""A binding goes only where every other placed member of its affinity group is."""
+"""A binding goes only where every other placed member of its affinity group is.
+
+No member could leave by itself, so `planning/moves/together.py` moves a whole group at once.
+"""
 
 from collections.abc import Iterator
 
@@ -17,10 +20,8 @@ class WorkloadAffinity(Plugin):
         groups, key = cycle.spec.workload_affinity_groups, cycle.key
         if not (groups and groups.affinity_group):
             return None
-        # Members that all have to leave a cluster would wait for each other. So the first goes, and the rest follow.
-        deserted = {name for name in cycle.held if name not in cycle.fleet.slots or cycle.request.leave.get(name) == 0}
         group = Group("affinity", key.namespace, groups.affinity_group)
-        members, counts = cycle.fleet.groups.others(group, key, deserted)
+        members, counts = cycle.fleet.groups.others(group, key)
         if not members:
             return None
         return frozenset(name for name, count in counts.items() if count == members)

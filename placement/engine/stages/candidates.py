@@ -68,6 +68,16 @@ class Candidates:
         """How many replicas fit in all, counting those that it holds."""
         return self.vacant if self.listed is None else self.vacant + self.held
 
+    @property
+    def targets_only_break_ties(self) -> bool:
+        """In a fresh decision a present target has no bonus. It wins only where all else is equal."""
+        return self.listed is not None and self.cycle.fresh and self.options.keep_held_replicas
+
+    @property
+    def held_first(self) -> Ints:
+        """A key that sorts the targets first, and of those the ones that hold most."""
+        return -self.held if self.listed is None else -self.held - self.listed
+
     def name(self, position: int) -> str:
         return self.cycle.fleet.names[self.slots.item(position)]
 
@@ -128,6 +138,8 @@ class Candidates:
         for more_is_better in (self.pinned, self.weight, self.score, self.room):
             if more_is_better is not None:
                 keys.append(-more_is_better.astype(np.int64, copy=False))
+        if self.targets_only_break_ties:
+            keys.append(self.held_first)
         return first(count, *keys)
 
     def ties(self) -> Ints:
@@ -187,6 +199,8 @@ def candidates(profile: Profile, cycle: Cycle, eligible: Eligibility, pinned: Ma
         floor = _lowered_to_cap(floor, cap, frozen)
 
     score, preference = scores(profile, cycle, slots)
+    if cycle.fresh and options.keep_held_replicas:
+        score = preference
     return Candidates(
         cycle,
         options,

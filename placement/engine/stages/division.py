@@ -124,6 +124,8 @@ def _packing_order(selected: Candidates, votes: Ints, headroom: Ints, amount: in
     keys.append(-votes)
     if selected.listed is not None:  # As in Karmada, equal votes go by rank.
         keys += [-column for column in (selected.score, selected.room) if column is not None]
+    if selected.targets_only_break_ties:
+        keys.append(selected.held_first)
     if selected.options.ties == "Hash":
         keys.append(selected.ties())
     keys[0] = np.where(headroom > 0, keys[0], _LAST)
@@ -185,9 +187,10 @@ def _keeping_order(selected: Candidates, start: Ints) -> Ints:
 
 def _ties(selected: Candidates) -> list[Ints]:
     """What decides between equal claims to a replica: the preference, then the profile's own order."""
-    if selected.preference is None:
-        return [selected.ties()]
-    return [-selected.preference, selected.ties()]
+    ties = [] if selected.preference is None else [-selected.preference]
+    if selected.targets_only_break_ties:
+        ties.append(selected.held_first)
+    return [*ties, selected.ties()]
 
 
 def _larger(one: Ints | None, other: Ints | None) -> Ints | None:

@@ -7,6 +7,7 @@ import numpy as np
 from placement.engine.arrays import UNLIMITED, Ints, Mask, filled
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import PLUGIN_FAULTS, Limit, PluginError, Shortage
+from placement.engine.framework.reads import OfCluster
 from placement.engine.plugins.profiles import Profile
 from placement.engine.stages.filtering import FLEET
 
@@ -32,6 +33,8 @@ def limiter_bounds(profile: Profile, cycle: Cycle, slots: Ints, held: Ints) -> B
     minimum = doubted = None
     limits = []
     for name, plugin in profile.limiters:
+        if cycle.request.ignores_room and OfCluster.ROOM in profile.reads[name].cluster:
+            continue
         try:  # An array of the wrong shape is the plugin's fault too.
             limit = plugin.limit(cycle, slots, held)
             if limit is None:
@@ -49,6 +52,9 @@ def limiter_bounds(profile: Profile, cycle: Cycle, slots: Ints, held: Ints) -> B
                 doubted = frozen if doubted is None else doubted | frozen
         except PLUGIN_FAULTS as error:
             raise PluginError(name, error) from error
+    if cycle.request.pods_a_replica > 1:
+        vacant = np.where(vacant < UNLIMITED, vacant // cycle.request.pods_a_replica, vacant)
+        cap = np.minimum(cap, held + vacant)
     return Bounds(cap, vacant, minimum, doubted, limits)
 
 

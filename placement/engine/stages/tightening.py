@@ -1,5 +1,7 @@
 """Narrows the caps and floors of a Divided workload by what its strategy and its present targets allow."""
 
+from collections.abc import Iterator
+
 import numpy as np
 
 from placement.engine.arrays import Ints, zeros
@@ -36,21 +38,31 @@ def _allowed_without_weight(passed: Candidates) -> Ints:
 
 
 def _protecting_floor(passed: Candidates, cap: Ints) -> Ints:
-    """Floors that keep replicas on frozen targets and with the workload's data. A scale-down may take them."""
+    """Floors that keep replicas where they should stay. Each wish is granted whole, or not if replicas run out."""
     cycle = passed.cycle
     floor = zeros(len(passed)) if passed.floor is None else passed.floor
     scaling_down = sum(cycle.held.values()) > cycle.replicas
-    if scaling_down:
-        return floor
-
-    wishes = []  # The most important comes first. Each is granted whole, or not at all if replicas run out.
-    if passed.frozen is not None:
-        wishes.append(np.where(passed.frozen, passed.held, 0))
-    if passed.pinned is not None:
-        wishes.append(np.where(passed.pinned, passed.held, 0))
-        wishes.append(np.where(passed.pinned, 1, 0))  # Data on a cluster that is not a target yet draws a replica.
-    for wish in wishes:
+    for wish in _wishes_in_a_scale_down(passed) if scaling_down else _wishes(passed):
         raised = np.maximum(floor, np.minimum(wish, cap))
         if raised.sum() <= cycle.replicas:
             floor = raised
     return floor
+
+
+def _wishes(passed: Candidates) -> Iterator[Ints]:
+    """Frozen and pinned targets keep what they hold. The most important wish comes first."""
+    if passed.frozen is not None:
+        yield np.where(passed.frozen, passed.held, 0)
+    if passed.pinned is not None:
+        yield np.where(passed.pinned, passed.held, 0)
+        yield np.where(passed.pinned, 1, 0)  # Data on a cluster that is not a target yet draws a replica.
+
+
+def _wishes_in_a_scale_down(passed: Candidates) -> Iterator[Ints]:
+    """A scale-down may take any replica. It takes those of the targets in `request.stay` last."""
+    cycle = passed.cycle
+    held = np.where(cycle.fleet.named(cycle.request.stay)[passed.slots], passed.held, 0)
+    if held.any():
+        yield held
+        yield np.minimum(held, 1)
+        yield np.where(np.arange(len(held)) == held.argmax(), 1, 0)

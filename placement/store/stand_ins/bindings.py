@@ -23,9 +23,10 @@ from placement.model.binding import (
     TargetCluster,
     WorkloadAffinityGroups,
 )
-from placement.model.extensions import BindingExtensions
+from placement.model.extensions import BindingExtensions, BindingStatusExtensions
 from placement.model.inventory import Workload
 from placement.model.meta import Condition, Key
+from placement.model.moves import Move, MovingTarget
 from placement.model.quantity import PODS, quantities
 from placement.store import documents, tables, unreadable, workloads
 from placement.store.db.transaction import Transaction
@@ -66,7 +67,7 @@ def binding_stand_in(tx: Transaction, key: Key) -> Binding:
         "metadata": rebuilt_metadata(metadata_model, key, row, _labels(tx, row.id)),
         # Suspended, so that even code which knows nothing of stand-ins leaves its targets alone.
         "spec": spec.replace(suspension=Suspension(scheduling=True)),
-        "status": _status(row, unreadable.report(tx, kind.name, key, row.revision, cause)),
+        "status": _status(tx, row, unreadable.report(tx, kind.name, key, row.revision, cause)),
     }
     stand_in = kind.model.model_validate(parts)
     assert isinstance(stand_in, Binding)
@@ -85,16 +86,30 @@ def _binding_row(tx: Transaction, key: Key) -> Row[Any]:
     return tx.execute(select(*_COLUMNS, *texts).where(of.namespace == key.namespace, of.name == key.name)).one()
 
 
-def _status(row: Row[Any], condition: Condition) -> BindingStatus:
+def _status(tx: Transaction, row: Row[Any], condition: Condition) -> BindingStatus:
     """What the scheduler had noted, for the replacement to carry on from. No earlier condition can be vouched for."""
     status = valid_part(BindingStatus, part_at(row.document, "status")) or BindingStatus()
+    if status.extensions.moving is None:
+        status = status.updated(extensions=_with_move_from_rows(tx, row, status.extensions))
     return status.replace(conditions=(condition.replace(type=SCHEDULED, status="False"), condition))
+
+
+def _with_move_from_rows(tx: Transaction, row: Row[Any], noted: BindingStatusExtensions) -> BindingStatusExtensions:
+    """Where a target runs other than its share, a move was under way. Any of the targets may be taking over."""
+    of = tables.targets.c
+    query = select(of.cluster, of.replicas, of.desired).where(of.binding_id == row.id, of.state == "Active")
+    active = tx.execute(query.order_by(of.cluster)).all()
+    differing = tuple(MovingTarget(cluster=name, replicas=now) for name, now, share in active if share is not None)
+    if not differing:
+        return noted
+    move = Move(since=tx.now, progressed_at=tx.now, targets=differing)
+    return noted.replace(moving=move, arriving=tuple(target.cluster for target in active))
 
 
 def _spec_from_rows(tx: Transaction, row: Row[Any]) -> BindingSpec:
     of = tables.targets.c
     amounts = (documents.raw(of.reserved).label("reserved"), documents.raw(of.assumed).label("assumed"))
-    query = select(of.cluster, of.replicas, of.state, of.nominated, *amounts).where(of.binding_id == row.id)
+    query = select(of.cluster, of.replicas, of.state, of.nominated, of.desired, *amounts).where(of.binding_id == row.id)
     targets = tx.execute(query.order_by(of.cluster)).all()
 
     resource = ObjectReference.model_construct(
@@ -128,7 +143,8 @@ def _spec_from_rows(tx: Transaction, row: Row[Any]) -> BindingSpec:
 
 def _target_cluster(row: Row[Any], target: Row[Any]) -> TargetCluster:
     listed = TargetCluster.model_construct(name=target.cluster)
-    return listed if row.replicas is None else listed.replace(replicas=target.replicas)
+    share = target.replicas if target.desired is None else target.desired
+    return listed if row.replicas is None else listed.replace(replicas=share)
 
 
 def _eviction_tasks(row: Row[Any], draining: Sequence[Row[Any]]) -> tuple[GracefulEvictionTask, ...]:

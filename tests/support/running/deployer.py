@@ -28,8 +28,6 @@ def with_replicas(manifest: Document, target: Document) -> Document:
 
     The examples name what they patch. Here its kind tells, so deploy one workload of a kind from each binding.
     """
-    if "kind" not in target:  # A reply that a test has scripted may give only the count.
-        target = target | {"kind": "Deployment", "replicasPath": "/spec/replicas"}
     has_a_count = "replicas" in target and "replicasPath" in target
     if has_a_count and manifest["kind"] == target["kind"]:
         counted = _with_added(manifest, target["replicasPath"], target["replicas"])

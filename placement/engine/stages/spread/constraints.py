@@ -68,7 +68,7 @@ class Spread:
         self.widest = 1
         """The largest minGroups."""
         for constraint in found.cycle.placement.spread_constraints:
-            least = constraint.min_groups or 1
+            least = found.cycle.request.fewest_groups.get(constraint.domain) or constraint.min_groups or 1
             most = constraint.max_groups or UNLIMITED
             if most < UNLIMITED:
                 self.bounded = True

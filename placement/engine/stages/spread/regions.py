@@ -79,7 +79,11 @@ def _weight(spread: Spread, members: Ints, room: Ints) -> int:
     mean_score = 0
     if found.score is not None and len(counted):
         mean_score = int(found.score[counted].sum()) // len(counted)
-    return _POINTS_OVER_SCORE * points + mean_score
+    weight = _POINTS_OVER_SCORE * points + mean_score
+    if found.listed is None or not found.targets_only_break_ties:
+        return weight
+    # Scaled up so far that one more for each region with a target decides only between sets of equal weight.
+    return weight * (spread.domains[0].size + 1) + int(found.listed[members].any())
 
 
 def _heaviest_set(regions: list[_Region], fewest: int, most: int, fewest_clusters: int) -> list[_Region] | None:

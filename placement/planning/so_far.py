@@ -26,6 +26,12 @@ class SoFar:
     def residents(self, clusters: Collection[str], below_priority: int) -> Sequence[BindingState]:
         return [self.latest(state) for state in self._stored.residents(clusters, below_priority)]
 
+    def unsettled(self, clusters: Collection[str]) -> Sequence[BindingState]:
+        return [self.latest(state) for state in self._stored.unsettled(clusters)]
+
+    def named(self, keys: Sequence[Key]) -> Sequence[BindingState]:
+        return [self.latest(state) for state in self._stored.named(keys)]
+
     def preemptors(self) -> Sequence[Binding]:
         return self._as_now(self._stored.preemptors())
 

@@ -1,0 +1,135 @@
+"""Moves an autoscaled workload at the size that it really has.
+
+Its shares add up to the autoscaler's minimum, and far more pods may run. So for as long as a move lasts, the targets
+that take over are listed with more than their share, which consumers make the autoscaler's minimum there.
+"""
+
+import dataclasses
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from placement.engine.framework.cycle import Decision, Request
+from placement.engine.reach import open_names
+from placement.model.targets import BindingState
+from placement.planning.moves.readiness import is_traced, is_up
+from placement.planning.moves.room import vacancy_beside_its_pods
+from placement.planning.scale_downs import shrunk
+from placement.planning.shares import shared_by_weight
+from placement.planning.situation import Situation
+
+
+class LiveSize(NamedTuple):
+    """How the pods that a decision displaces are taken over."""
+
+    raised: Mapping[str, int] = {}
+    """The targets that are to run more than their share, and how many."""
+    replicas: int | None = None
+    """The pods that ran when the move began."""
+    homeless: int = 0
+    """How many of those no target has room for."""
+
+
+_UNRAISED = LiveSize()
+
+
+def at_live_size(situation: Situation, request: Request, decision: Decision) -> tuple[Decision, LiveSize | None]:
+    """The decision with its raises, if its targets have room for the pods, or else another that has.
+
+    Where none has, the decision keeps the present targets, and comes with None.
+    """
+    state = request.state
+    first = taking_over(situation, state, decision)
+    if not first.homeless or not _may_be_refused(situation, request, decision):
+        return decision, first
+
+    roomier = situation.engine.decide(situation.fleet, _for_roomier_clusters(situation, request, decision))
+    if roomier.placed and roomier.blocked.keys() <= decision.blocked.keys():
+        second = taking_over(situation, state, roomier)
+        if not second.homeless:
+            return roomier, second
+    return _refusal(situation, request, decision), None
+
+
+def as_recorded(state: BindingState, shares: Mapping[str, int]) -> LiveSize:
+    """For a decision that moves nothing more: the raises of the move that is under way, if one is."""
+    noted = state.binding.status.extensions
+    if noted.moving is None or noted.moving.live_replicas is None:
+        return _UNRAISED
+    listed = state.binding.listed
+    raised = {name: listed[name] for name in noted.arriving if name in shares and listed[name] > shares[name]}
+    return LiveSize(raised, noted.moving.live_replicas)
+
+
+def taking_over(situation: Situation, state: BindingState, decision: Decision) -> LiveSize:
+    """Share the pods that the decision displaces among the targets that grow, and then among the other open ones."""
+    binding, targets, noted = state.binding, decision.targets, state.binding.status.extensions
+    live = {name: _live(situation, state, name) for name in {*binding.listed, *targets}}
+    total = (noted.moving and noted.moving.live_replicas) or sum(live[name] for name in binding.listed)
+    growth = _growth(state, targets)
+    given_up = sum(max(0, count - targets[name]) for name, count in binding.spec.held.items() if name in targets)
+    displaced = total - sum(live[name] for name in targets) + min(given_up, sum(growth.values()))
+    is_a_move = given_up or not binding.listed.keys() <= targets.keys()
+    if displaced <= 0 or not is_a_move:
+        return LiveSize(replicas=total)
+
+    room = vacancy_beside_its_pods(situation, state)
+    growing = {name: 1 for name in noted.arriving if name in targets} | growth
+    is_open = open_names(situation.engine, situation.fleet, binding)
+    others = {name: 1 for name in targets if name in is_open and name not in growing}
+    taken = shared_by_weight(displaced, growing, room)
+    taken |= shared_by_weight(displaced - sum(taken.values()), others, room)
+
+    wanted = {name: live[name] + more for name, more in taken.items() if more or name in growing}
+    raised = {name: count for name, count in wanted.items() if count > targets[name]}
+    return LiveSize(raised, total, homeless=displaced - sum(taken.values()))
+
+
+def _live(situation: Situation, state: BindingState, name: str) -> int:
+    """Where its pods cannot be seen, it is taken to run at its minimum."""
+    if not is_traced(situation, state, name):
+        return state.binding.listed.get(name, 0)
+    return state.usage[name].running if name in state.usage else 0
+
+
+def _growth(state: BindingState, targets: Mapping[str, int]) -> dict[str, int]:
+    held = state.binding.spec.held
+    return {name: count - held.get(name, 0) for name, count in targets.items() if count > held.get(name, 0)}
+
+
+def _dropped(state: BindingState, decision: Decision) -> list[str]:
+    return sorted(state.binding.spec.held.keys() - decision.targets.keys())
+
+
+def _may_be_refused(situation: Situation, request: Request, decision: Decision) -> bool:
+    """Leaving a cluster that is down gains capacity however little of it fits, and a scale-down always applies."""
+    dropped = _dropped(request.state, decision)
+    is_a_move = bool(_growth(request.state, decision.targets)) or not request.leave.keys().isdisjoint(dropped)
+    return bool(dropped) and is_a_move and all(is_up(situation, name) for name in dropped)
+
+
+def _for_roomier_clusters(situation: Situation, request: Request, decision: Decision) -> Request:
+    """Each replica that moves then needs room for all the pods that it stands for."""
+    state, spec = request.state, request.state.binding.spec
+    shares = shrunk(situation, request)  # An adopted binding holds its live counts, and not shares yet.
+    dropped = _dropped(state, decision)
+    pods = sum(_live(situation, state, name) for name in dropped)
+    replicas = max(1, sum(shares.get(name, 0) for name in dropped))
+    with_shares = state.binding.replace(spec=spec.with_targets(shares, spec.graceful_eviction_tasks))
+    return dataclasses.replace(
+        request, state=BindingState(with_shares, state.targets, state.usage), pods_a_replica=-(-pods // replicas) or 1
+    )
+
+
+def _refusal(situation: Situation, request: Request, decision: Decision) -> Decision:
+    state = request.state
+    dropped = _dropped(state, decision)
+    pods = sum(_live(situation, state, name) for name in dropped)
+    why = f"no clusters have room for the {pods} pods that its autoscaler runs on {', '.join(dropped)}."
+    blocked = dict.fromkeys(request.leave, why)
+    if blocked:
+        staying = situation.engine.decide(situation.fleet, dataclasses.replace(request, leave={}))
+        if not _dropped(state, staying):
+            return dataclasses.replace(staying, blocked=blocked)
+    group = state.binding.status.scheduler_observing_affinity_name
+    message = f"{why} The present targets stay."
+    return Decision("Unschedulable", message, state.binding.spec.held, group, (), "capacity", blocked=blocked)

@@ -1,0 +1,48 @@
+"""The targets that a move must not take replicas from. Data is not among the reasons: a plugin pins that."""
+
+import dataclasses
+from collections.abc import Container
+
+from placement.engine.framework.cycle import Decision
+from placement.model.jobs import is_seen_to_finish
+from placement.model.targets import BindingState
+from placement.planning.situation import Situation
+
+_TO_ALLOW = "set spec.extensions.move to Allowed to start it again elsewhere."
+
+
+def staying(situation: Situation, state: BindingState, forced: Container[str]) -> dict[str, str]:
+    """Each with the reason. `forced` has the targets that a failure evicts, which is no voluntary move."""
+    reasons = {}
+    for name in state.binding.spec.held:
+        if name not in situation.fleet.slots:
+            continue
+        if _is_suspended(situation, state, name):
+            reasons[name] = f"dispatching to {name} is suspended."
+        elif name not in forced and (reason := _reason_not_to_volunteer(state, name)):
+            reasons[name] = reason
+    return reasons
+
+
+def keeping_suspended(situation: Situation, state: BindingState, decision: Decision) -> Decision:
+    """Even a scale-down leaves a cluster listed while dispatching to it is suspended."""
+    dropped = (state.binding.spec.held.keys() - decision.targets.keys()) & situation.fleet.slots.keys()
+    kept = {name: 0 for name in sorted(dropped) if _is_suspended(situation, state, name)}
+    return dataclasses.replace(decision, targets=decision.targets | kept) if kept else decision
+
+
+def _is_suspended(situation: Situation, state: BindingState, name: str) -> bool:
+    return state.binding.spec.is_dispatching_suspended(name) and situation.has_timers_for(state.binding)
+
+
+def _reason_not_to_volunteer(state: BindingState, name: str) -> str | None:
+    move = state.binding.spec.extensions.move
+    if move == "Allowed" or state.targets[name].finished:
+        return None
+    if state.job_is_running(name):
+        return f"its Job is running on {name} and finishes there; {_TO_ALLOW}"
+    if move == "Never":
+        return f"spec.extensions.move is Never, so it stays on {name}."
+    if state.job_has_begun(name) and not is_seen_to_finish(state.binding.workload):
+        return f"it has run on {name}, and may have finished; {_TO_ALLOW}"
+    return None

@@ -1,0 +1,34 @@
+"""What a binding is planned with, beside its own state."""
+
+from collections.abc import Mapping
+from typing import NamedTuple
+
+from placement.engine.framework.cycle import Decision
+from placement.model.moves import Partner
+from placement.model.work import Cause
+
+
+class Occasion(NamedTuple):
+    """Why it was queued, and by whom."""
+
+    cause: Cause
+    actor: str
+    fresh: bool = False
+    """It is to be divided anew, as `schedule --fresh` asks."""
+
+
+class Orders(NamedTuple):
+    """What a move of several bindings asks of one of them."""
+
+    leave: Mapping[str, Cause | None] = {}
+    """Targets to leave, each with the cause for history if that is not the occasion's."""
+    stay: Mapping[str, str] = {}
+    """Targets to keep, each with the reason."""
+    avoid: frozenset[str] = frozenset()
+    may_preempt: bool = True
+    decision: Decision | None = None
+    """One that was made together with those of the `partners`, and stands in for the engine's."""
+    partners: tuple[Partner, ...] = ()
+
+
+NO_ORDERS = Orders()
