@@ -152,6 +152,7 @@ def _application_timers(situation: Situation, state: BindingState, cluster: Clus
     failover = state.binding.spec.failover
     if failover is None or failover.application is None or not cluster.figures_current:
         return
-    for keeps, since in failing_replicas(situation, state, cluster.name):
+    for keeps, since, is_everywhere in failing_replicas(situation, state, cluster.name):
         due = situation.outlook.due(since, failover.application.decision_conditions.toleration_seconds)
-        yield _Timer(Cause.APPLICATION_FAILURE, due, keeps)
+        if due > situation.now or not is_everywhere:  # By then, another target may have come up.
+            yield _Timer(Cause.APPLICATION_FAILURE, due, keeps)

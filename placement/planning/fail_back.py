@@ -5,6 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision, Request
+from placement.planning.moves.group_waits import fellow_members
 from placement.planning.situation import Situation
 
 
@@ -29,7 +30,11 @@ def fail_back(situation: Situation, request: Request, decision: Decision) -> Fai
         return FailBackStep(decision)
 
     from_the_top = dataclasses.replace(request, fresh=False, fail_back=True)
-    back = situation.engine.decide(situation.fleet, from_the_top)
+    others = fellow_members(situation, request.state)
+    with situation.fleet.trial():  # The time counts for a member of an affinity group too, though it cannot go alone.
+        for each in others:
+            situation.fleet.regroup(each.key, None)
+        back = situation.engine.decide(situation.fleet, from_the_top)
     earlier_groups = groups[: groups.index(decision.affinity_name)]
     if back.affinity_name not in earlier_groups or not _is_safe(situation, back):
         return FailBackStep(decision, still_away=True)
@@ -38,6 +43,10 @@ def fail_back(situation: Situation, request: Request, decision: Decision) -> Fai
     due = situation.outlook.due(since, rule.after_seconds)
     if due > situation.now:
         return FailBackStep(decision, still_away=True, preferred_since=since, timers=(due,))
+    if others:
+        back = situation.engine.decide(situation.fleet, from_the_top)
+        if back.affinity_name not in earlier_groups or not _is_safe(situation, back):
+            return FailBackStep(decision, still_away=True, preferred_since=since)
     return FailBackStep(back, returned=True, still_away=back.affinity_name != groups[0])
 
 

@@ -18,6 +18,8 @@ class Failing(NamedTuple):
     keeps: int
     """How many others it has, which may stay."""
     since: datetime | None
+    is_everywhere: bool = False
+    """They fail on every target. The fault is then the workload's own, and would only move along with it."""
 
 
 def failing_replicas(situation: Situation, state: BindingState, name: str) -> Iterator[Failing]:
@@ -48,14 +50,12 @@ def _pending(state: BindingState, name: str) -> Failing | None:
 
 
 def _not_ready(situation: Situation, state: BindingState, name: str) -> Failing | None:
-    """None if they fail on every target. The fault is then the workload's own, and would only move along with it."""
     since = state.targets[name].unready_since
     if since is None or not _is_short(situation, state, name):
         return None
     others = [other for other, target in state.targets.items() if other != name and target.replicas]
-    if not any(_works(situation, state, other) for other in others):
-        return None
-    return Failing(ready_replicas(state, name), since)
+    works_elsewhere = any(_works(situation, state, other) for other in others)
+    return Failing(ready_replicas(state, name), since, is_everywhere=not works_elsewhere)
 
 
 def _is_short(situation: Situation, state: BindingState, name: str) -> bool:

@@ -21,6 +21,8 @@ class Live:
     def __init__(self, store, clock):
         self.store, self.clock, self.scheduler, self.restarts = store, clock, None, 0
         self.sizes = {}
+        self.kinds = {}
+        """The group and the kind of each workload that is no Deployment."""
         self.restart()
 
     def restart(self, downtime=0, **settings):
@@ -72,20 +74,23 @@ class Live:
             self.settle()
 
     def listing(self, name, *pods, finished=(), settle=True):
-        """Each pod is a workload's name, a node's index or None, its CPUs, and whether it is ready."""
+        """Each pod is a workload's name, a node's index or None, its CPUs, and whether it is ready.
+
+        One that is not ready is Pending, unless that is given as None: it then runs.
+        """
         used, usage = [Counter() for _ in self.sizes[name]], {}
         for workload in {pod[0] for pod in pods} | set(finished):
             own = [pod for pod in pods if pod[0] == workload]
             bound = [pod for pod in own if pod[1] is not None]
             for _, index, cpu, _ in bound:
                 used[index].update(cpu=cpu * 1000, pods=1)
-            group, kind = ("batch", "Job") if workload in finished else ("apps", "Deployment")
+            group, kind = ("batch", "Job") if workload in finished else self.kinds.get(workload, ("apps", "Deployment"))
             usage[Workload("default", workload, group, kind)] = Usage(
                 requested={"cpu": sum(pod[2] for pod in bound) * 1000, "pods": len(bound)} if bound else {},
                 nodes=Counter(f"n{pod[1]}" for pod in bound),
                 replicas=len(own),
-                ready=sum(pod[3] for pod in own),
-                pending=sum(not pod[3] for pod in own),
+                ready=sum(pod[3] is True for pod in own),
+                pending=sum(pod[3] is False for pod in own),
                 unbound=len(own) - len(bound),
                 finished=workload in finished,
             )

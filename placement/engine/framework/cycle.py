@@ -4,6 +4,7 @@ import copy
 import dataclasses
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from fractions import Fraction
 from typing import Any, Literal, Self
 
 from placement.engine.fleet.snapshot import Fleet
@@ -37,7 +38,7 @@ class Request:
     """Go on from an edit or a reschedule that could not be followed in full."""
     fewest_groups: Mapping[str, int] = field(default_factory=dict)
     """By domain, such as `region`, a number that counts in place of a higher `minGroups`."""
-    pods_a_replica: int = 0
+    pods_a_replica: Fraction | None = None
     """For an autoscaled workload: each further replica needs room for this many, beside all its pods that run."""
     ignores_room: bool = False
     """Say where it would go if every cluster had room."""

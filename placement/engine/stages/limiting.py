@@ -52,8 +52,9 @@ def limiter_bounds(profile: Profile, cycle: Cycle, slots: Ints, held: Ints) -> B
                 doubted = frozen if doubted is None else doubted | frozen
         except PLUGIN_FAULTS as error:
             raise PluginError(name, error) from error
-    if cycle.request.pods_a_replica > 1:
-        vacant = np.where(vacant < UNLIMITED, vacant // cycle.request.pods_a_replica, vacant)
+    each = cycle.request.pods_a_replica
+    if each:
+        vacant = np.where(vacant < UNLIMITED, vacant * each.denominator // each.numerator, vacant)
         cap = np.minimum(cap, held + vacant)
     return Bounds(cap, vacant, minimum, doubted, limits)
 

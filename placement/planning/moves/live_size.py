@@ -6,6 +6,7 @@ that take over are listed with more than their share, which consumers make the a
 
 import dataclasses
 from collections.abc import Mapping
+from fractions import Fraction
 from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision, Request
@@ -67,7 +68,10 @@ def taking_over(situation: Situation, state: BindingState, decision: Decision) -
     total = (noted.moving and noted.moving.live_replicas) or sum(live[name] for name in binding.listed)
     growth = _growth(state, targets)
     given_up = sum(max(0, count - targets[name]) for name, count in binding.spec.held.items() if name in targets)
-    displaced = total - sum(live[name] for name in targets) + min(given_up, sum(growth.values()))
+    dropped = sum(count for name, count in binding.spec.held.items() if name not in targets)
+    # A target that only shrinks keeps its pods, but its autoscaler may then end as many as others take of its share.
+    handed_on = min(given_up, max(0, sum(growth.values()) - dropped))
+    displaced = total - sum(live[name] for name in targets) + handed_on
     is_a_move = given_up or not binding.listed.keys() <= targets.keys()
     if displaced <= 0 or not is_a_move:
         return LiveSize(replicas=total)
@@ -115,8 +119,9 @@ def _for_roomier_clusters(situation: Situation, request: Request, decision: Deci
     pods = sum(_live(situation, state, name) for name in dropped)
     replicas = max(1, sum(shares.get(name, 0) for name in dropped))
     with_shares = state.binding.replace(spec=spec.with_targets(shares, spec.graceful_eviction_tasks))
+    each = Fraction(max(pods, replicas), replicas)
     return dataclasses.replace(
-        request, state=BindingState(with_shares, state.targets, state.usage), pods_a_replica=-(-pods // replicas) or 1
+        request, state=BindingState(with_shares, state.targets, state.usage), pods_a_replica=each
     )
 
 

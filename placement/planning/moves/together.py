@@ -30,7 +30,7 @@ def plan_in_group(
     """The member's plan, with those of the others that move along as its companions."""
     with situation.fleet.trial() as trial:
         by_itself = _by_itself(situation, state, occasion, others)
-        is_content = _is_whole(by_itself) and not _might_prefer_elsewhere(state, occasion)
+        is_content = _is_whole(by_itself) and not _might_prefer_elsewhere(by_itself, occasion)
         if is_content and not _splits(by_itself, others):
             trial.keep()
             return by_itself
@@ -59,8 +59,9 @@ def _by_itself(situation: Situation, state: BindingState, occasion: Occasion, ot
     return plan_alone(situation, state, occasion, Orders(stay={name: f"its group is on {name}." for name in common}))
 
 
-def _might_prefer_elsewhere(state: BindingState, occasion: Occasion) -> bool:
-    return occasion.fresh or state.binding.fresh or state.binding.spec.extensions.fail_back is not None
+def _might_prefer_elsewhere(plan: Plan, occasion: Occasion) -> bool:
+    could_fail_back = plan.new.binding.status.extensions.preferred_since is not None
+    return occasion.fresh or plan.old.binding.fresh or could_fail_back
 
 
 def _is_whole(plan: Plan) -> bool:
