@@ -1,4 +1,4 @@
-"""The commands about one binding's decision: `explain`, `history`, `reschedule` and `adopt`."""
+"""The commands about one binding's decision: `explain`, `history` and `reschedule`."""
 
 from contextlib import suppress
 from typing import TYPE_CHECKING, Annotated, Any
@@ -11,7 +11,6 @@ from placement.cli.naming import as_resource, meanings, not_found
 from placement.cli.options import (
     AllNamespaces,
     BindingName,
-    DryRun,
     Files,
     Format,
     MoreFiles,
@@ -22,9 +21,8 @@ from placement.cli.options import (
     Selector,
     WarningsAsErrors,
 )
-from placement.cli.output import note, progress_bar, show_data, show_list, show_objects, show_outcomes, timestamp
+from placement.cli.output import note, show_data, show_list, show_outcomes, timestamp
 from placement.cli.session import (
-    NO_BINDINGS,
     actor,
     bindings_among,
     checked_namespace,
@@ -34,7 +32,7 @@ from placement.cli.session import (
     report_warnings,
     start,
 )
-from placement.model.errors import InputError, NotFoundError, Problem
+from placement.model.errors import InputError, NotFoundError
 from placement.model.kinds import label
 
 if TYPE_CHECKING:
@@ -234,41 +232,3 @@ def reschedule(
     show_outcomes(((each.object, f"{label(each.object)} will be decided afresh") for each in written), output)
     if not written:
         note("No bindings found.")
-
-
-def adopt(
-    context: typer.Context,
-    files: Files = None,
-    more: MoreFiles = None,
-    namespace: Namespace = None,
-    dry_run: DryRun = False,
-    warnings_as_errors: WarningsAsErrors = False,
-    output: Output = Format.TABLE,
-) -> None:
-    """Take over workloads that already run, moving nothing.
-
-    Targets and replicas come from the pods that were last collected, so run `placement sync` first.
-    """
-    from placement.cli import reports
-    from placement.service import adopt as adoption
-    from placement.service.foresight import warnings_on_files
-    from placement.service.naming import as_in_store
-
-    settings = start(context)
-    objects = read_files(settings, namespace, files, more, warnings_as_errors=warnings_as_errors).objects
-    bindings = bindings_among(objects)
-    if not bindings:
-        raise InputError(f"nothing to adopt: {NO_BINDINGS}")
-    warnings = warnings_on_files(bindings)
-    if has_clusters(objects):
-        warnings.append(Problem("adopt skips the clusters in the files; `placement apply` stores them"))
-    report_warnings(warnings, warnings_as_errors)
-    with open_store(settings, dry_run=dry_run) as store, progress_bar("Adopting"):
-        bindings = bindings_among(as_in_store(store, bindings))
-        results = adoption.adopt(
-            store, settings, bindings, actor(), dry_run=dry_run, warnings_as_errors=warnings_as_errors
-        )
-    if output is Format.TABLE:
-        reports.show_adoptions(results, dry_run=dry_run)
-    else:
-        show_objects(results, output)

@@ -9,6 +9,7 @@ from typing import Annotated, Any
 import typer
 
 from placement.cli import (
+    adopting,
     applying,
     database,
     decisions,
@@ -41,7 +42,7 @@ _COMMANDS = (
     decisions.history,
     decisions.reschedule,
     simulation.simulate,
-    decisions.adopt,
+    adopting.adopt,
     maintenance.cordon,
     maintenance.uncordon,
     maintenance.drain,
