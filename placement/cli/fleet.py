@@ -97,7 +97,13 @@ def _labels(pairs: list[str] | None) -> dict[str, str]:
     return labels
 
 
-def sync(context: typer.Context, output: Output = Format.TABLE) -> None:
+def sync(
+    context: typer.Context,
+    collect_only: Annotated[
+        bool, typer.Option("--collect-only", help="Decide nothing, as is needed after a restore.")
+    ] = False,
+    output: Output = Format.TABLE,
+) -> None:
     """Collect every joined cluster once, and settle pending work."""
     from placement.model.cluster import Cluster
     from placement.service import sync as syncing
@@ -105,7 +111,8 @@ def sync(context: typer.Context, output: Output = Format.TABLE) -> None:
     settings = start(context)
     with open_store(settings) as store:
         with staged_progress(_STAGES) as progress, collection_rare():
-            syncing.sync(store, settings, progress)
+            one_pass = syncing.collect if collect_only else syncing.sync
+            one_pass(store, settings, progress)
         clusters = [each for each in lookup.select(store, lookup.CLUSTERS) if isinstance(each, Cluster)]
         warn(filter(None, map(_trouble_with, clusters)))
         warn_if_evictions_paused(store)

@@ -19,12 +19,16 @@ Progress = Callable[[str, int, int], None]
 
 def sync(store: Store, settings: Settings, progress: Progress | None = None) -> None:
     """Collect every joined cluster once, settle all pending work, and prune. It is safe beside running daemons."""
-    holder = holder_name()
-    with closing(Collector(store, settings, holder)) as collector:
-        collector.collect_all(partial(progress, "collect") if progress else None)
-    with closing(StoredScheduler(store, settings, holder)) as scheduler:
+    collect(store, settings, progress)
+    with closing(StoredScheduler(store, settings, holder_name())) as scheduler:
         scheduler.settle(partial(progress, "schedule") if progress else None)
     retention.prune(store, settings)
+
+
+def collect(store: Store, settings: Settings, progress: Progress | None = None) -> None:
+    """Collect every joined cluster once and decide nothing, as is needed while the record may be out of date."""
+    with closing(Collector(store, settings, holder_name())) as collector:
+        collector.collect_all(partial(progress, "collect") if progress else None)
 
 
 def holder_name() -> str:
