@@ -1,16 +1,10 @@
 """Takes over workloads that already run: their targets come from the collected pods, and nothing moves."""
 
 from collections import defaultdict
-from collections.abc import Container, Iterator, Mapping, Sequence
+from collections.abc import Container, Mapping, Sequence
 from datetime import datetime
 
-from placement.engine.arrays import where
-from placement.engine.decide import Engine
 from placement.engine.fleet.snapshot import Fleet
-from placement.engine.framework.cycle import Cycle, Request
-from placement.engine.stages.candidates import candidates
-from placement.engine.stages.filtering import eligibility
-from placement.engine.stages.spread.constraints import Spread
 from placement.model.binding import Binding
 from placement.model.dependencies import declared_resources, listed_parents, needs
 from placement.model.errors import ConflictError, Problem, WarningsError
@@ -22,8 +16,10 @@ from placement.model.targets import BindingState
 from placement.planning.dependencies import Parents, following, own_part
 from placement.service.admission import admit_binding
 from placement.service.binding_writer import write_bindings
+from placement.service.breaches import in_best_group
 from placement.service.loop_options import build_engine
 from placement.service.scheduling import load_fleet
+from placement.service.sight import Sight
 from placement.settings import Settings
 from placement.store import bindings as stored_bindings
 from placement.store import scheduling, workloads
@@ -45,10 +41,10 @@ def adopt(
     """
     engine = build_engine(settings)
     with store.read() as tx:
+        Sight.read(tx, settings).require_every_listing()
         fleet, now = load_fleet(tx, settings), tx.now
         usage = workloads.usage(tx, {binding.workload for binding in bindings})
         bound = stored_bindings.by_key(tx, [binding.key for binding in bindings])
-    _require_current_listings(fleet)
 
     results = []
     for binding in bindings:
@@ -58,7 +54,7 @@ def adopt(
         elif not running:
             results.append(Adoption(binding=binding, adopted=False, warnings=("no pod of it was found; use apply",)))
         else:
-            adoption = _in_best_group(engine, fleet, _as_running(binding, running, now))
+            adoption = in_best_group(engine, fleet, _as_running(binding, running, now))
             # Later bindings are judged with this one in place, as their workload affinity needs.
             fleet.book(BindingState.as_given(adoption.binding))
             results.append(adoption)
@@ -100,20 +96,6 @@ def _following(dependency: Binding, parents: Sequence[Binding], fleet: Fleet, no
     return Adoption(binding=binding, adopted=True, warnings=warnings)
 
 
-def _require_current_listings(fleet: Fleet) -> None:
-    """A workload may run in a cluster whose pods are not known, and a binding that left it out would remove it."""
-    unseen = sorted(
-        cluster.name
-        for slot, cluster in fleet.clusters.items()
-        if cluster.joined and (cluster.unreadable or fleet.capacity.unknown[slot] or not cluster.figures_current)
-    )
-    if unseen:
-        raise ConflictError(
-            f"cannot tell what runs on {', '.join(unseen)}: there is no current listing of pods; "
-            "run `placement sync`, or see `placement get clusters` for the cause"
-        )
-
-
 def _store(store: Store, settings: Settings, adopted: Sequence[Binding], actor: str) -> None:
     with store.write() as tx:
         bound_meanwhile = scheduling.versions(tx, [binding.key for binding in adopted])
@@ -124,54 +106,7 @@ def _store(store: Store, settings: Settings, adopted: Sequence[Binding], actor: 
 
 def _as_running(binding: Binding, running: Mapping[str, int], now: datetime) -> Binding:
     """The binding as it will be stored: with these targets, and marked so that the scheduler leaves them."""
+    if binding.spec.is_indivisible:
+        running = dict.fromkeys(running, 1)  # All the pods of a set are one replica.
     marked = binding.status.replace(extensions=binding.status.extensions.replace(adopted_generation=1))
     return admit_binding(None, binding.replace(spec=binding.spec.with_targets(running), status=marked), now).binding
-
-
-def _in_best_group(engine: Engine, fleet: Fleet, binding: Binding) -> Adoption:
-    """Record the first of the fallback groups whose rules the targets break least."""
-    group_names = [term.affinity_name for term in binding.spec.rules.cluster_affinities] or [""]
-    options = []
-    for name in group_names:
-        in_group = binding.replace(status=binding.status.replace(scheduler_observing_affinity_name=name))
-        options.append(Adoption(binding=in_group, adopted=True, warnings=tuple(_breaches(engine, fleet, in_group))))
-    return min(options, key=lambda option: len(option.warnings))
-
-
-def _breaches(engine: Engine, fleet: Fleet, binding: Binding) -> Iterator[str]:
-    """Each way in which the targets break the policy, within the fallback group that the status names."""
-    spec = binding.spec
-    profile = engine.profile(spec.scheduler_name)
-    if profile is None:
-        yield f"schedulerName {spec.scheduler_name!r} is not a profile"
-        return
-    cycle = Cycle(fleet, Request(BindingState.as_given(binding)))
-    for term in spec.rules.cluster_affinities:
-        if term.affinity_name == binding.status.scheduler_observing_affinity_name:
-            cycle.affinity = term
-
-    eligible = eligibility(profile, cycle)
-    for name in sorted(cycle.held):
-        for plugin, refusal in eligible.refusals:
-            if refusal.clusters[fleet.slots[name]]:
-                fault = refusal.reason.replace("cluster(s) were", "it was").replace("cluster(s)", "it")
-                yield f"{name} breaks {plugin}: {fault}"
-
-    passed = candidates(profile, cycle, eligible, None)
-    if spec.rules.spread_constraints and passed.listed is not None:
-        spread, targets = Spread(passed), where(passed.listed)
-        needed = cycle.replicas if cycle.divided else spread.widest
-        if not (spread.within(targets) and spread.enough(targets, needed)):
-            yield f"its targets do not meet spread by {spread.describe()}"
-
-    if not spec.extensions.autoscaled:
-        yield from _wrong_count(cycle)
-
-
-def _wrong_count(cycle: Cycle) -> Iterator[str]:
-    if cycle.divided:
-        counts, scope = {sum(cycle.held.values())}, "in all"
-    else:
-        counts, scope = set(cycle.held.values()), "on each"
-    if counts != {cycle.replicas}:
-        yield f"the manifest asks for {cycle.replicas} replicas {scope}, and {', '.join(map(str, sorted(counts)))} run"
