@@ -86,3 +86,10 @@ class Adoption(Model):
     binding: SerializeAsAny[Binding]
     adopted: bool
     warnings: tuple[str, ...]
+
+
+class Overwrite(Adoption):
+    """What `adopt --overwrite` made of one binding. `before` is what had to run by its old record."""
+
+    result: Literal["adopted", "unchanged", "skipped"]
+    before: dict[str, int]

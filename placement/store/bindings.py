@@ -42,6 +42,11 @@ def by_key(tx: Transaction, keys: Iterable[Key]) -> dict[Key, Binding]:
     return {key: binding for chunk in chunks(list(keys), BINDINGS_A_STEP) for _, key, binding in _load(tx, chunk)}
 
 
+def all_keys(tx: Transaction) -> list[Key]:
+    """In order."""
+    return [Key(*row) for row in tx.execute(select(_of.namespace, _of.name).order_by(_of.namespace, _of.name))]
+
+
 def states(tx: Transaction, keys: Iterable[Key]) -> dict[Key, BindingState]:
     """In the order asked, less those that do not exist. `usage` covers every cluster, target or not."""
     found = {}
