@@ -14,6 +14,7 @@ from placement.cli import (
     database,
     decisions,
     deleting,
+    drift,
     exit_status,
     files,
     fleet,
@@ -42,6 +43,7 @@ _COMMANDS = (
     decisions.history,
     decisions.reschedule,
     simulation.simulate,
+    drift.drift,
     adopting.adopt,
     maintenance.cordon,
     maintenance.uncordon,
@@ -86,7 +88,7 @@ def _root(
 ) -> None:
     """Decide on which Kubernetes clusters each workload runs, and with how many replicas.
 
-    Exit status: 0 done, 1 a binding was left unplaced, 2 bad input or usage, 3 any other failure.
+    Exit status: 0 done, 1 a binding was left unplaced or has drifted, 2 bad input or usage, 3 any other failure.
     """
 
 

@@ -58,6 +58,16 @@ Namespace = Annotated[
         "--namespace", "-n", metavar="NAME", callback=_own_or_earlier_namespace, help="The namespace, if not `default`."
     ),
 ]
+OnlyNamespace = Annotated[
+    str | None,
+    typer.Option(
+        "--namespace",
+        "-n",
+        metavar="NAME",
+        callback=_own_or_earlier_namespace,
+        help="Only this namespace, not all of them. For a name or a manifest that gives none, it replaces `default`.",
+    ),
+]
 AllNamespaces = Annotated[bool, typer.Option("--all-namespaces", "-A", help="Bindings of every namespace.")]
 Selector = Annotated[
     str | None, typer.Option("--selector", "-l", metavar="LABELS", help="Select by label, as in env=prod,!legacy.")
