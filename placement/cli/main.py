@@ -9,10 +9,12 @@ from typing import Annotated, Any
 import typer
 
 from placement.cli import (
+    adopting,
     applying,
     database,
     decisions,
     deleting,
+    drift,
     exit_status,
     files,
     fleet,
@@ -41,7 +43,8 @@ _COMMANDS = (
     decisions.history,
     decisions.reschedule,
     simulation.simulate,
-    decisions.adopt,
+    drift.drift,
+    adopting.adopt,
     maintenance.cordon,
     maintenance.uncordon,
     maintenance.drain,
@@ -85,7 +88,7 @@ def _root(
 ) -> None:
     """Decide on which Kubernetes clusters each workload runs, and with how many replicas.
 
-    Exit status: 0 done, 1 a binding was left unplaced, 2 bad input or usage, 3 any other failure.
+    Exit status: 0 done, 1 a binding was left unplaced or has drifted, 2 bad input or usage, 3 any other failure.
     """
 
 
