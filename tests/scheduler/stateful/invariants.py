@@ -79,6 +79,59 @@ def _replicas(held, spec):
     return sum(held.values()) if spec.divided else max(held.values(), default=0)
 
 
+def no_move_costs_capacity(twins, before, preempted):
+    """Ready replicas are taken off the list only beyond the workload's size, less what it allows to be unavailable."""
+    for key, state in twins.stored_states().items():
+        spec, old = state.binding.spec, before[key]
+        is_scaled_down = _replicas(old.binding.spec.held, spec) > spec.replica_count
+        if key.name in preempted or is_scaled_down or not spec.is_workload:
+            continue
+        allowed = spec.extensions.disruption.allowance(spec.replica_count) if spec.extensions.disruption else 0
+        needed = min(_serving(twins, old), spec.replica_count - allowed)
+        assert _serving(twins, state) >= needed, f"{key} has given up replicas that were needed"
+
+
+def _serving(twins, state):
+    """Its listed replicas that are Ready. A declared cluster shows no pods, so there all count."""
+    serving = 0
+    for name, target in state.targets.items():
+        cluster, usage = twins.memory.fleet.get(name), state.usage.get(name)
+        if cluster and cluster.ready:
+            serving += min(target.replicas, usage.ready if usage else 0) if cluster.joined else target.replicas
+    return serving
+
+
+def every_move_ends_or_is_reported(twins):
+    timers = twins.stored_wakeups()
+    in_the_view = {name for (name,) in twins.live.sql("SELECT binding FROM moves")}
+    for key, state in twins.stored_states().items():
+        binding = state.binding
+        rows = {name: row.replicas for name, row in state.targets.items() if row.state != "Nominated"}
+        assert rows == binding.listed, f"the rows and the document of {key} differ"
+        is_moving = binding.listed != binding.spec.held
+        assert is_moving == (key.name in in_the_view), f"the view of moves is wrong about {key}"
+        if is_moving:
+            assert binding.condition("MoveStalled") or timers[key].review_at, f"{key} could wait for ever, unreported"
+
+
+def no_group_is_split(twins, before, preempted):
+    """Members that shared a cluster still share one, unless that cluster was lost."""
+    after = twins.stored_states()
+    members = [key for key, state in before.items() if _is_in_the_group(state) and key.name not in preempted]
+    if len(members) > 1:
+        had, have = ({*states[members[0]].binding.spec.held} for states in (before, after))
+        for key in members:
+            had &= before[key].binding.spec.held.keys()
+            have &= after[key].binding.spec.held.keys()
+        clusters = map(twins.memory.fleet.get, had)
+        assert have or not any(cluster and cluster.ready for cluster in clusters), "the affinity group was split"
+
+
+def _is_in_the_group(state):
+    groups = state.binding.spec.workload_affinity_groups
+    return bool(groups and groups.affinity_group and state.binding.spec.clusters)
+
+
 def dependencies_are_where_their_parents_are(twins):
     states = {key.name: state for key, state in twins.stored_states().items()}
     wanted = {name: set() for name, state in states.items() if not state.binding.spec.is_workload}
@@ -108,7 +161,8 @@ def nothing_waits_in_vain(twins):
         with backend.fleet.trial():
             plan = plan_binding(situation, state, Cause.RETRIED, "test")
         waits_its_turn = is_paced(plan) and timers[key].review_at is not None
-        if not (waits_its_turn or _revives_a_toleration(twins, state, plan)):
+        looks_for_partners_soon = plan.companions and timers[key].review_at is not None
+        if not (waits_its_turn or looks_for_partners_soon or _revives_a_toleration(twins, state, plan)):
             assert _outcome(plan.new) == _outcome(state), f"{key} should have been decided again"
             assert not plan.victims, f"{key} could preempt"
 
@@ -126,8 +180,7 @@ def _revives_a_toleration(twins, state, plan):
 
 def _outcome(state):
     spec = state.binding.spec
-    draining = [task.from_cluster for task in spec.graceful_eviction_tasks]
-    return spec.held, draining, is_placed(state.binding)
+    return spec.held, state.binding.listed, is_placed(state.binding)
 
 
 def nothing_flaps_or_stays_queued(twins):

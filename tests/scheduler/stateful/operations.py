@@ -51,6 +51,8 @@ class Operations:
             self.taint: 4,
             self.outage: 4,
             self.maintain: 3,
+            self.abort: 2,
+            self.swap: 2,
             self.add_or_delete_cluster: 1,
             self.report: 14,
             self.wait: 10,
@@ -107,6 +109,22 @@ class Operations:
 
     def maintain(self):
         self.twins.maintain(self._a_cluster(), self.rng.choice(["None", "None", "None", "Cordoned", "Draining"]))
+
+    def abort(self):
+        leaving = self.twins.live.sql("SELECT DISTINCT cluster FROM placements WHERE state = 'Draining' ORDER BY 1")
+        existing = [name for (name,) in leaving if name in self.pods]
+        self.twins.abort(self.rng.choice(existing) if existing else self._a_cluster())
+
+    def swap(self):
+        """Each of two workloads is sent to where the other is. On full clusters that takes an exchange of room."""
+        held = {key.name: state.binding.spec.held for key, state in self.twins.stored_states().items()}
+        placed = sorted(name for name in self.specs if held[name])
+        if len(placed) >= 2:
+            pair = self.rng.sample(placed, 2)
+            for name, other in (pair, reversed(pair)):
+                disruption = {"maxUnavailable": self.rng.choice([1, 2, "50%"])}
+                rules = {"strategy": EQUAL, "placement": on_only(*held[other]), "extensions": {"disruption": disruption}}
+                self._apply(name, {"replicas": self.specs[name]["replicas"], "cpu": self.specs[name]["cpu"], **rules})
 
     def add_or_delete_cluster(self):
         name = self.rng.choice(sorted(DECLARED))
@@ -169,7 +187,7 @@ class Operations:
         return sum(cpu for _, node, cpu, _ in self.pods[name] if node is not None)
 
     def _deploy(self, name, nodes, laggard=False):
-        """Make the cluster's pods what its placements say. A laggard leaves some of the new ones Pending."""
+        """Make the cluster's pods what its placements say. A laggard leaves some new ones Pending or not Ready."""
         query = "SELECT binding, replicas FROM placements WHERE cluster = :cluster AND replicas > 0 ORDER BY binding"
         wanted = dict(self.twins.live.sql(query, cluster=name))
         pods, count = [], Counter()
@@ -182,7 +200,8 @@ class Operations:
             for _ in range(replicas - count[workload]):
                 free = [size - sum(pod[2] for pod in pods if pod[1] == node) for node, size in enumerate(nodes)]
                 starts = max(free) >= cpu and not (laggard and self.rng.random() < 0.5)
-                pods.append((workload, free.index(max(free)) if starts else None, cpu, starts))
+                only_runs = starts and laggard and self.rng.random() < 0.5
+                pods.append((workload, free.index(max(free)) if starts else None, cpu, None if only_runs else starts))
         self.pods[name] = pods
 
     def _a_cluster(self):
@@ -222,8 +241,16 @@ class Operations:
             extensions["replicaLimits"] = [
                 {"targetCluster": {"labelSelector": {"matchLabels": {"env": "dev"}}}, **limit}
             ]
-        if rng.random() < 0.15:
-            rules["workloadAffinityGroups"] = {rng.choice(["affinityGroup", "antiAffinityGroup"]): "g"}
+        if rng.random() < 0.2:
+            extensions["disruption"] = {"maxUnavailable": rng.choice([1, "50%"])}
+        if rng.random() < 0.07:
+            extensions["move"] = "Never"
+        if "spreadConstraints" in placement and rng.random() < 0.5:
+            extensions["relaxSpreadOnFailure"] = True
+        if rng.random() < 0.05:
+            rules["suspension"] = {"dispatchingOnClusters": {"clusterNames": [rng.choice("abd")]}}
+        if rng.random() < 0.25:
+            rules["workloadAffinityGroups"] = {rng.choice(["affinityGroup", "affinityGroup", "antiAffinityGroup"]): "g"}
         pending = {"application": {"decisionConditions": {"tolerationSeconds": 20}}}
         rules["failover"] = rng.choice([None, {"cluster": {}}, pending, {"cluster": {}, **pending}])
         if rng.random() < 0.4:

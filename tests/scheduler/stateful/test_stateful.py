@@ -48,6 +48,10 @@ def settle_and_check(twins, operations):
     invariants.both_backends_agree(twins)
     invariants.dependencies_are_where_their_parents_are(twins)
     invariants.nothing_is_overbooked(twins, operations, loads)
-    invariants.nothing_is_lost(twins, states, preempted={name for (name,) in victims})
+    preempted = {name for (name,) in victims}
+    invariants.nothing_is_lost(twins, states, preempted)
+    invariants.no_move_costs_capacity(twins, states, preempted)
+    invariants.no_group_is_split(twins, states, preempted)
+    invariants.every_move_ends_or_is_reported(twins)
     invariants.nothing_waits_in_vain(twins)
     invariants.nothing_flaps_or_stays_queued(twins)

@@ -1,11 +1,13 @@
 """One world kept twice, in the SQL store and in memory, each with a scheduling loop of its own."""
 
 from placement.backends.sql import health
+from placement.model.cluster import ClusterStatus
 from placement.model.inventory import Workload
 from placement.model.meta import Key
 from placement.model.objects import parse_object
 from placement.model.targets import BindingState
-from placement.service import maintenance
+from placement.model.work import Cause
+from placement.service import aborting, maintenance
 from placement.service.loop_options import build_engine, daemon_options
 from placement.service.rehearsal import Rehearsal
 from placement.store import bindings, clusters, inventory, queue, wakeups, workloads
@@ -34,6 +36,17 @@ class Twins:
 
     def maintain(self, name, state):
         self.edit_cluster(name, extensions={"maintenance": state})
+
+    def abort(self, name):
+        ((written, unfinished),) = aborting.abort_drains(self.live.store, self.live.settings, [name], "tester")
+        if written.outcome != "unchanged":
+            self.memory.apply([written.object.replace(status=ClusterStatus())])
+        stored, backend = self.stored_states(), self.memory.backend
+        for key in unfinished:
+            state = backend.state(key)
+            marked = state.binding.replace(status=stored[key].binding.status)
+            backend.put_binding(BindingState(marked, state.targets, state.usage))
+            backend.enqueue(key, Cause.DRAIN_ABORTED)
 
     def reschedule(self, name):
         (written,) = maintenance.reschedule(self.live.store, self.live.settings, [Key("default", name)], "tester")
