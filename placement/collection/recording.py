@@ -8,6 +8,7 @@ from collections.abc import Callable
 from datetime import datetime
 
 from placement.collection import conditions
+from placement.collection.claim_memory import wake_those_freed, with_remembered_claims
 from placement.collection.reservations import Span, observe_pods, placed_on
 from placement.collector.listing import Listing
 from placement.collector.probe import Probe
@@ -70,7 +71,9 @@ def record_listing(
     if scope is None or scope.rules_or_storage:
         parts = {name: getattr(listing, name) for name in ("quotas", "storage", "limit_ranges", "runtime_classes")}
         changed |= inventory.put_parts(tx, cluster.name, parts)
-    before = workloads.put(tx, cluster.name, listing.usage, scope.workloads if scope else None)
+    to_store = with_remembered_claims(tx, cluster.name, listing)
+    before = workloads.put(tx, cluster.name, to_store.usage, to_store.scope)
+    wake_those_freed(tx, cluster.name, before, to_store)
 
     # Time counts against every reservation. While it stands still, only those whose pods changed need a look.
     only_changes = scope is not None and span.until == member.measured_at

@@ -17,6 +17,7 @@ from placement.collector.kinds import (
     spoils_storage,
 )
 from placement.collector.listing import Listing, Scope
+from placement.collector.mounts import Mounts
 from placement.collector.node_sums import NodeSums
 from placement.collector.nodes import NODE_KIND, BareNode
 from placement.collector.owners import OWNER_KINDS, GroupKind, Owner
@@ -43,7 +44,8 @@ class Fold:
         self._objects: dict[AnyKind, dict[str, Any]] = {kind: {} for kind in ALL_KINDS}
         self._faults: dict[AnyKind, ReadError] = {}
         self._nodes = NodeSums()
-        self._workloads = WorkloadSums({name: self._objects[kind] for name, kind in OWNER_KINDS.items()})
+        self._mounts = Mounts(self._objects[CLAIM_KIND])
+        self._workloads = WorkloadSums({name: self._objects[kind] for name, kind in OWNER_KINDS.items()}, self._mounts)
         self._rules: dict[AnyKind, tuple[Any, ...]] = {}
         self._storage: Storage | None = None
         """This and `_rules` are put together when they are asked for, and kept until their objects change."""
@@ -187,6 +189,7 @@ class Fold:
             self._storage = None
         if kind is CLAIM_KIND:
             self._new_claims.add(key)
+            self._mounts.claim_changed(key)
 
     def _settle(self) -> None:
         self._new_nodes |= self._nodes.settle()

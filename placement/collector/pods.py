@@ -1,8 +1,11 @@
-"""Reads of each pod the little that the sums need. Pods that are alike share all of it but their node."""
+"""Reads of each pod the little that the sums need. Pods that are alike share all of it but their node and claims."""
 
+import re
 import sys
 from functools import lru_cache
 from typing import NamedTuple
+
+import msgspec
 
 from placement.collector.nodes import CONDITIONS, holds
 from placement.collector.operators import OPERATOR_LABELS, distant_owners
@@ -17,6 +20,8 @@ from placement.model.quantity import PODS
 
 Request = tuple[tuple[str, int], ...]
 """Resources with their amounts, and 1 under `pods`."""
+
+_CLAIM_NAME = re.compile(r"[a-z0-9.-]{1,253}")
 
 
 class Traits(NamedTuple):
@@ -35,11 +40,14 @@ class Traits(NamedTuple):
     """Those that its operator's labels and names point to."""
 
 
-class Pod(NamedTuple):
-    """An unfinished pod. `node` is the one that it is bound or nominated to, or empty."""
+class Pod(msgspec.Struct, frozen=True, gc=False):
+    """An unfinished pod. One is kept for each, and a Struct takes 48 bytes where a NamedTuple would take 80."""
 
     node: str
+    """The one that it is bound or nominated to, or empty."""
     traits: Traits
+    claims: tuple[str, ...] = ()
+    """The PersistentVolumeClaims that it mounts. That of an ephemeral volume goes with the pod, and is not one."""
 
 
 def read_pod(document: Document) -> Pod | None:
@@ -61,10 +69,21 @@ def read_pod(document: Document) -> Pod | None:
         owner.name.rpartition("-")[2] == labels.get("pod-template-hash"),
         distant_owners(owner, labels),
     )
-    return Pod(sys.intern(spec.get("nodeName") or status.get("nominatedNodeName") or ""), traits)
+    node = sys.intern(spec.get("nodeName") or status.get("nominatedNodeName") or "")
+    return Pod(node, traits, _claims(spec))
 
 
 _shared_traits = lru_cache(maxsize=4096)(Traits)
+
+
+def _claims(spec: Document) -> tuple[str, ...]:
+    names: tuple[str, ...] = ()
+    for volume in spec.get("volumes") or ():
+        source = volume.get("persistentVolumeClaim")
+        # An API server takes any text here, though no claim can have such a name.
+        if source and _CLAIM_NAME.fullmatch(source.get("claimName") or ""):
+            names += (source["claimName"],)
+    return names
 
 
 def _request(spec: Document, status: Document) -> Request:
@@ -79,6 +98,7 @@ def _request(spec: Document, status: Document) -> Request:
 _LABELS = only("pod-template-hash", *OPERATOR_LABELS)
 _PORTS = each("containerPort", "hostPort", "hostIP", "protocol")
 _CONTAINERS = each("name", "resources", "restartPolicy", ports=_PORTS)
+_VOLUMES = each(persistentVolumeClaim=only("claimName"))
 _CONTAINER_STATUSES = each("name", "resources", "allocatedResources")
 
 POD_KIND = Kind(
@@ -87,7 +107,13 @@ POD_KIND = Kind(
     shape(
         metadata=metadata("deletionTimestamp", labels=_LABELS, ownerReferences=OWNER_REFERENCES),
         spec=only(
-            "nodeName", "hostNetwork", "resources", "overhead", containers=_CONTAINERS, initContainers=_CONTAINERS
+            "nodeName",
+            "hostNetwork",
+            "resources",
+            "overhead",
+            containers=_CONTAINERS,
+            initContainers=_CONTAINERS,
+            volumes=_VOLUMES,
         ),
         status=only(
             "phase",

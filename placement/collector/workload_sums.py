@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from placement.collector.mounts import Mounts
 from placement.collector.nodes import add_amounts, capped
 from placement.collector.owners import JOB, OWNER_KINDS, REPLICA_SET, GroupKind, Owner
 from placement.collector.pods import Pod
@@ -61,12 +62,13 @@ class _Tally:
 class WorkloadSums:
     """`owners` holds the objects of each owning kind by `namespace/name`. Its keeper reports each change to it."""
 
-    def __init__(self, owners: Mapping[GroupKind, Mapping[str, Owner]]) -> None:
+    def __init__(self, owners: Mapping[GroupKind, Mapping[str, Owner]], mounts: Mounts) -> None:
         self.unbound: dict[str, int] = {}
         """What the pods with no node and no nomination request."""
         self.kinds_met: set[GroupKind] = {JOB}
         """The owning kinds that are worth reading. Jobs always are, since one that has ended has no pods."""
         self._owners = owners
+        self._mounts = mounts
         self._tallies: dict[Workload, _Tally] = {}
         """By the pods' own controller."""
         self._below: dict[Workload, list[Workload]] = {}
@@ -80,6 +82,8 @@ class WorkloadSums:
         if tally is None:
             tally = self._tallies[owner] = _Tally()
         tally.count(pod, sign)
+        if pod.claims:
+            self._mounts.count_pod(pod, sign)
         self._untraced.add(owner)
         if not (pod.node or pod.traits.terminating):
             add_amounts(self.unbound, pod.traits.request, sign)
@@ -93,6 +97,7 @@ class WorkloadSums:
     def settle(self) -> set[Workload]:
         """Trace what has changed. Returns the workloads whose usage may differ from before."""
         changed, self._changed = self._changed, set()
+        self._untraced.update(self._mounts.settle())
         for owner in self._untraced:
             tally = self._tallies[owner]
             old_chain, tally.chain = tally.chain, self._trace(owner, tally)
@@ -122,7 +127,7 @@ class WorkloadSums:
         for owner in below:
             total.include(self._tallies[owner])
         counts = total.replicas, total.ready, total.pending, total.unbound
-        return Usage(capped(total.requested), total.nodes, *counts, finished)
+        return Usage(capped(total.requested), total.nodes, *counts, finished, claims=self._mounts.bound_claims(below))
 
     def _trace(self, owner: Workload, tally: _Tally) -> tuple[Workload, ...]:
         """A chain ends at a kind that we do not read, or where references loop. An owner with no pods has none.

@@ -202,6 +202,8 @@ class Usage:
     """It is a Job that has completed or failed."""
     pending_since: datetime | None = None
     """Kept by the store: since when every listing has had a pending pod."""
+    claims: tuple[str, ...] = ()
+    """The bound claims that its pods mount, in order of name. The store keeps those that outlast their pods."""
 
     @property
     def running(self) -> int:

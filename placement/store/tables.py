@@ -194,6 +194,7 @@ workloads = Table(
     Column("pending_since", UtcTime),
     Column("requested", Text, nullable=False),
     Column("nodes", Text, nullable=False),
+    Column("claims", Text),  # Names with a space between them, or NULL for none.
     Index(None, "name", "namespace"),
 )
 

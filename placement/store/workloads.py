@@ -6,14 +6,15 @@ from typing import Any
 
 import msgspec
 import orjson
-from sqlalchemy import select
+from sqlalchemy import ColumnElement, select
 
 from placement.model.inventory import Usage, Workload
 from placement.store.db.transaction import Transaction
 from placement.store.tables import workloads
 
 _WORKLOAD = ("namespace", "name", "api_group", "kind")
-_USAGE = ("requested", "nodes", "replicas", "ready", "pending", "unbound", "finished", "pending_since")
+_USAGE = ("requested", "nodes", "replicas", "ready", "pending", "unbound", "finished", "pending_since", "claims")
+_PENDING_SINCE = _USAGE.index("pending_since")
 _ROWS = select(*workloads.c[_WORKLOAD], *workloads.c[_USAGE])
 _NO_USAGE = Usage()
 _AMOUNTS = msgspec.json.Decoder(dict[str, int])
@@ -38,6 +39,15 @@ def on_cluster(tx: Transaction, cluster: str, wanted: Collection[Workload]) -> d
     return {workload: _usage(row) for workload, row in _rows(tx, cluster, wanted).items()}
 
 
+def claims_on_cluster(tx: Transaction, cluster: str, scope: Collection[Workload] | None) -> dict[Workload, set[str]]:
+    """The names of the claims of each workload that has any: of all, or of those in `scope`."""
+    if scope is not None and not scope:
+        return {}
+    query = select(*workloads.c[_WORKLOAD], workloads.c.claims).where(workloads.c.claims.is_not(None))
+    rows = tx.execute(query.where(_in_scope(tx, cluster, scope))).all()
+    return {Workload(*row[:4]): set(row[4].split()) for row in rows}
+
+
 def put(
     tx: Transaction, cluster: str, found: Mapping[Workload, Usage], scope: Collection[Workload] | None = None
 ) -> dict[Workload, Usage]:
@@ -47,7 +57,7 @@ def put(
     changed = {}
     for workload, pods in found.items():
         old = stored.get(workload)
-        row = _row(pods, pending_since=(old and old[-1]) or tx.now)
+        row = _row(pods, pending_since=(old and old[_PENDING_SINCE]) or tx.now)
         if row != old:
             changed[workload] = dict(zip(_WORKLOAD + _USAGE, workload + row, strict=True), cluster=cluster)
     tx.delete_many(workloads, [(cluster, *workload) for workload in gone])
@@ -66,23 +76,26 @@ def amounts_from(text: str) -> dict[str, int]:
 
 
 def _rows(tx: Transaction, cluster: str, scope: Collection[Workload] | None) -> dict[Workload, _Row]:
-    if scope is None:
-        query = _ROWS.where(workloads.c.cluster == cluster)
-    elif scope:
-        query = _ROWS.where(tx.among_rows(list(workloads.primary_key), [(cluster, *each) for each in scope]))
-    else:
+    if scope is not None and not scope:
         return {}
-    return {Workload(*row[:4]): row[4:] for row in tx.execute(query).all()}
+    return {Workload(*row[:4]): row[4:] for row in tx.execute(_ROWS.where(_in_scope(tx, cluster, scope))).all()}
+
+
+def _in_scope(tx: Transaction, cluster: str, scope: Collection[Workload] | None) -> ColumnElement[bool]:
+    if scope is None:
+        return workloads.c.cluster == cluster
+    return tx.among_rows(list(workloads.primary_key), [(cluster, *each) for each in scope])
 
 
 def _row(pods: Usage, pending_since: datetime) -> tuple[Any, ...]:
     counts = (pods.replicas, pods.ready, pods.pending, pods.unbound)
     since = pending_since if pods.pending else None
-    return (to_json(pods.requested), to_json(pods.nodes), *counts, pods.finished, since)
+    return (to_json(pods.requested), to_json(pods.nodes), *counts, pods.finished, since, " ".join(pods.claims) or None)
 
 
 def _usage(row: _Row) -> Usage:
-    requested, nodes, *rest = row
+    requested, nodes, *rest, claim_names = row
+    rest.append(tuple(claim_names.split()) if claim_names else ())
     try:
         return Usage(amounts_from(requested), amounts_from(nodes), *rest)
     except ValueError:

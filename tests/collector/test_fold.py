@@ -31,6 +31,7 @@ def random_pod(rng):
     on, owner = rng.choice([None, *NODES]), rng.choice(OWNERS)
     made = kube.pod(f"p{rng.randrange(12)}", on=on, owner=owner, labels=labels, requests=requests, status=status)
     made["spec"]["containers"][0]["ports"] = [{"containerPort": 80, "hostPort": rng.choice([0, 0, 80, 443])}]
+    made["spec"]["volumes"] = rng.choice([None, kube.mounts("data"), kube.mounts("data", "logs")])
     if rng.random() < 0.2:
         made["metadata"]["deletionTimestamp"] = "2030-01-01T00:00:00Z"
     return made

@@ -4,6 +4,7 @@ from placement.model.inventory import Workload
 from tests.support import objects
 
 RAY, SPARK, LWS = "ray.io/v1", "sparkoperator.k8s.io/v1beta2", "leaderworkerset.x-k8s.io/v1"
+STRIMZI = "core.strimzi.io/v1beta2"
 
 
 def owned(document, api_version, kind, name):
@@ -18,6 +19,8 @@ def pod(name, *owner, labels=None):
 
 def test_each_operators_pods_count_for_its_workload(member, reader):
     of_lws, of_spark = {"leaderworkerset.sigs.k8s.io/name": "llm"}, {"sparkoperator.k8s.io/app-name": "etl"}
+    of_kafka = {"strimzi.io/cluster": "events", "strimzi.io/kind": "Kafka"}
+    of_connect = {"strimzi.io/cluster": "sink", "strimzi.io/kind": "KafkaConnect"}
     member.create_all(
         objects.node("a", 64),
         pod("plain-head", RAY, "RayCluster", "plain-train"),
@@ -42,6 +45,21 @@ def test_each_operators_pods_count_for_its_workload(member, reader):
         pod("torch-worker-0", "kubeflow.org/v1", "PyTorchJob", "torch"),
         pod("batch-task-0", "batch.volcano.sh/v1alpha1", "Job", "batch"),
         pod("kruise-0", "apps.kruise.io/v1beta1", "StatefulSet", "kruise"),
+        pod(
+            "events-pool-0", STRIMZI, "StrimziPodSet", "events-pool", labels=of_kafka | {"strimzi.io/pool-name": "pool"}
+        ),
+        pod("events-zookeeper-0", STRIMZI, "StrimziPodSet", "events-zookeeper", labels=of_kafka),
+        pod("sink-0", STRIMZI, "StrimziPodSet", "sink-connect", labels=of_connect),
+        pod("unlabelled-0", STRIMZI, "StrimziPodSet", "unlabelled"),
+        pod(
+            "my-sql-0",
+            "workloads.kubeblocks.io/v1",
+            "InstanceSet",
+            "my-sql",
+            labels={"app.kubernetes.io/instance": "my"},
+        ),
+        pod("virt-launcher-vm", "kubevirt.io/v1", "VirtualMachineInstance", "vm"),
+        pod("acid-0", "apps/v1", "StatefulSet", "acid", labels={"application": "spilo", "cluster-name": "acid"}),
     )
     usage = reader(*member.context).list("", 30, 30).fold.listing().usage
     expected = {
@@ -57,6 +75,12 @@ def test_each_operators_pods_count_for_its_workload(member, reader):
         ("torch", "kubeflow.org", "PyTorchJob"): 1,
         ("batch", "batch.volcano.sh", "Job"): 1,
         ("kruise", "apps.kruise.io", "StatefulSet"): 1,
+        ("events", "kafka.strimzi.io", "Kafka"): 2,
+        ("pool", "kafka.strimzi.io", "KafkaNodePool"): 1,
+        ("sink", "kafka.strimzi.io", "KafkaConnect"): 1,
+        ("my", "apps.kubeblocks.io", "Cluster"): 1,
+        ("vm", "kubevirt.io", "VirtualMachine"): 1,
+        ("acid", "acid.zalan.do", "postgresql"): 1,
     }
     assert {name: usage[Workload("default", *name)].ready for name in expected} == expected
     assert not {("plain", "RayJob"), ("serve", "RayJob")} & {(each.name, each.kind) for each in usage}

@@ -145,3 +145,8 @@ def claim(name, bound_to=None):
     spec = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": "1Gi"}}, "volumeName": bound_to}
     status = {"phase": "Bound" if bound_to else "Pending"}
     return _object("v1", "PersistentVolumeClaim", name, "default", spec=spec, status=status)
+
+
+def mounts(*claims):
+    """A pod's `volumes`, for the claims of these names."""
+    return [{"name": f"v{index}", "persistentVolumeClaim": {"claimName": name}} for index, name in enumerate(claims)]
