@@ -101,6 +101,8 @@ class BindingExtensions(Value):
     cluster_preferences: tuple[ClusterPreference, ...] = ()
     volume_claims: Annotated[tuple[VolumeClaim, ...], Field(max_length=64)] = ()
     allow_leaving_data: Flag = False
+    holds_data: Flag = False
+    """It has data on each of its targets, in volumes whose claims need not be known by name."""
     preemption_policy: Literal["Never", "PreemptLowerPriority"] = "Never"
     fail_back: FailBack | None = None
     autoscaled: Flag = False

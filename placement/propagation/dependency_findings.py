@@ -10,6 +10,7 @@ from placement.propagation.overlap import covers, is_in_one_cluster, share_one_c
 from placement.propagation.policies import Policy
 from placement.propagation.references import CLAIM
 from placement.propagation.resources import Resource
+from placement.propagation.storage_requests import holds_data
 
 
 def dependency_warnings(
@@ -34,7 +35,7 @@ def dependency_notes(needs: Needs, policy_of: Mapping[Resource, Policy], unbound
     absent = [_in_full(parent, need) for parent, need in all_needs if need.follows and need.resource is None]
     claims = [(policy_of[parent], parent, need) for parent, its in needs.items() for need in _following_claims(its)]
     copied = [_in_full(parent, need) for policy, parent, need in claims if _is_duplicated(policy)]
-    left = [_in_full(parent, need) for policy, parent, need in claims if policy.spec.extensions.allow_leaving_data]
+    left = [_in_full(parent, need) for policy, parent, need in claims if policy.spec.extensions.may_leave_data]
     lines = {
         "no policy selects these dependencies, so they have no binding and must ship with their workloads": unselected,
         "these dependencies are not in the files, and follow their workloads only if they have a binding": absent,
@@ -79,10 +80,11 @@ def _risks_to_data(parent: Resource, policy: Policy, claims: Sequence[Need]) -> 
     """A claim follows its parent as an empty one, and is pruned behind it. A counted workload stays with its data."""
     named, placement = some_of(need.reference for need in claims), policy.spec.placement
     if not parent.is_workload:
-        if not policy.spec.extensions.allow_leaving_data:
+        if not (policy.spec.extensions.may_leave_data or holds_data(parent, policy)):
             message = (
-                f"the pods of {parent} are not counted, so nothing keeps it with the data in {named}, which is "
-                "pruned from a cluster that it leaves; to accept that, set extensions.allowLeavingData"
+                f"the pods of {parent} are not counted, so until they are seen in a joined cluster nothing keeps it "
+                f"with the data in {named}, which is pruned from a cluster that it leaves; "
+                "set extensions.holdsData to keep it there, or extensions.allowLeavingData to accept that"
             )
             yield Finding(parent, message)
         return

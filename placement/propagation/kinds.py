@@ -58,6 +58,12 @@ def group_kind(api_version: str, kind: str) -> str:
     return f"{kind}.{group}" if group else kind
 
 
+def is_custom(api_version: str) -> bool:
+    """Whether its group is not one of Kubernetes' own. The ending does not tell: `sparkoperator.k8s.io` is custom."""
+    group = api_version.rpartition("/")[0]
+    return "." in group and group not in _CLUSTER_SCOPED
+
+
 def nearest_kind(kind: str, known: Iterable[str]) -> str | None:
     """The known kind that this one nearly spells, in any case."""
     names = {name.lower(): name for name in known}

@@ -17,6 +17,7 @@ from placement.propagation.names import binding_name
 from placement.propagation.policies import Policy
 from placement.propagation.requirements import component_fields, pod_annotations, pod_fields, without_empty
 from placement.propagation.resources import Resource
+from placement.propagation.storage_requests import holds_data
 from placement.propagation.volume_claims import volume_claims
 from placement.propagation.workloads.pods import ComponentSet, Pods
 
@@ -103,6 +104,8 @@ class Renderer:
             claims = volume_claims(resource, self._claims)
             claims |= {claim["name"]: claim for claim in extensions.get("volumeClaims", ())}
             extensions |= without_empty({"volumeClaims": list(claims.values())})
+        if holds_data(resource, policy):
+            extensions |= {"holdsData": True}
         priority = self._priority(resource, policy)
         if priority is not None:
             spec["schedulePriority"] = {"priority": priority}

@@ -184,6 +184,7 @@ def _next_status(old: Binding, spec: BindingSpec, generation: int) -> BindingSta
         dependencies=described.dependencies,
         pods=described.pods,
         volume_claims=described.volume_claims,
+        holds_data=described.holds_data,
         completions=described.completions,
     )
     if not same_meaning(old.spec, spec.replace(propagate_deps=old.spec.propagate_deps, extensions=extensions)):

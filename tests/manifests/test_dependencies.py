@@ -250,6 +250,8 @@ def test_a_dependency_that_follows_only_another_workload_could_be_apart(load):
         (mounting(), {}, "no data is copied"),
         (mounting(), {"placement": ONE, "extensions": {"allowLeavingData": True}}, "pruning one deletes its data"),
         (mounting("DaemonSet"), {"placement": ONE}, "nothing keeps it with the data"),
+        (mounting("DaemonSet"), {"placement": ONE, "extensions": {"holdsData": True}}, None),
+        (mounting("DaemonSet"), {"placement": ONE, "extensions": {"move": "Allowed"}}, "pruning one deletes its data"),
     ],
 )
 def test_a_claim_is_never_copied_or_left_without_a_word(load, workload, spec, told):

@@ -68,7 +68,10 @@ APPLIED_BY: dict[str, tuple[BindingField, ...]] = {
     ),
     "WorkloadAffinity": (BindingField("affinityGroup", lambda spec: _groups(spec).affinity_group),),
     "WorkloadAntiAffinity": (BindingField("antiAffinityGroup", lambda spec: _groups(spec).anti_affinity_group),),
-    "VolumeBinding": (BindingField("volumeClaims", lambda spec: spec.extensions.volume_claims),),
+    "VolumeBinding": (
+        BindingField("volumeClaims", lambda spec: spec.extensions.volume_claims),
+        BindingField("holdsData", lambda spec: spec.extensions.holds_data),
+    ),
     "ReplicaLimits": (BindingField("replicaLimits", lambda spec: spec.extensions.replica_limits),),
     "ClusterPreferences": (BindingField("clusterPreferences", lambda spec: spec.extensions.cluster_preferences),),
 }

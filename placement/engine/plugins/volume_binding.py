@@ -1,6 +1,6 @@
-"""A cluster must admit and satisfy `spec.extensions.volumeClaims`, and a workload stays with its data."""
+"""A cluster must admit and satisfy `spec.extensions.volumeClaims`, and a resource stays with its data."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
@@ -47,11 +47,28 @@ class VolumeBinding(Plugin):
         return Limit(most, frozen=capacity.volumes.doubtful[slots], shortages=shortages)
 
     def pin(self, cycle: Cycle) -> Mask | None:
-        if not cycle.demand.claims or cycle.spec.extensions.allow_leaving_data:
+        if cycle.spec.extensions.may_leave_data:
             return None
-        pinned = cycle.fleet.nobody()
-        pinned[list(cycle.fleet.capacity.claims.holding(cycle.demand))] = True
+        fleet = cycle.fleet
+        slots = [fleet.slots[name] for name in _known_to_hold_data(cycle) if name in fleet.slots]
+        if cycle.demand.claims:
+            slots += fleet.capacity.claims.holding(cycle.demand)
+        if not slots:
+            return None
+        pinned = fleet.nobody()
+        pinned[slots] = True
         return pinned
+
+
+def _known_to_hold_data(cycle: Cycle) -> Iterable[str]:
+    """The clusters with data by the binding's own word, or by what its pods mount, whatever claims it lists."""
+    if cycle.held and cycle.spec.extensions.holds_data:
+        return cycle.held
+    mounting = [name for name, pods in cycle.request.state.usage.items() if pods.claims]
+    if not cycle.held:
+        return mounting  # It ran before it had a binding, and is placed where its data is.
+    # Pods that linger on a cluster which it has left must not draw it back.
+    return [name for name in mounting if name in cycle.held]
 
 
 def _running(state: BindingState, cluster: str) -> int:
