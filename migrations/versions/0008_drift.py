@@ -3,7 +3,7 @@
 from alembic import op
 
 revision = "0008"
-down_revision = "0006"
+down_revision = "0007"
 
 # Each replica is exactly one pod, which keeps running.
 ONE_POD_A_REPLICA = """

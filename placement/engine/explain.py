@@ -122,7 +122,9 @@ def _note(outcome: Attempt, position: int, sticky: bool) -> str:
     passed, decision = outcome.passed, outcome.decision
     name = passed.name(position)
     if name in decision.blocked:
-        return "kept for lack of a destination"
+        return f"cannot be left: {decision.blocked[name]}"
+    if name in passed.cycle.request.stay:
+        return passed.cycle.request.stay[name]
     if name not in decision.targets:
         return _why_not_chosen(outcome, position)
     if name in decision.shortfall:

@@ -14,7 +14,8 @@ def try_groups(profile: Profile, cycle: Cycle) -> Attempt:
     """The first attempt that succeeds, or else the failure to report. A binding with no groups has one attempt."""
     pinned = _pinned(profile, cycle)
     sticky_targets: set[str] = set()  # It grows, since a later group must not be a way off an earlier one's target.
-    failures = []
+    failures: list[Attempt] = []
+    objected = None
     for group in _groups_in_order(profile, cycle):
         outcome = attempt(profile, cycle if group is None else cycle.in_group(group), pinned)
         passed = outcome.passed
@@ -24,13 +25,15 @@ def try_groups(profile: Profile, cycle: Cycle) -> Attempt:
             refusal = objection(outcome, sticky_targets, pinned)
             if refusal:
                 outcome.decision = Decision("Unschedulable", refusal, {}, waits_for="capacity")
+                objected = objected or outcome
         if outcome.decision.placed:
             outcome.decision.affinity_name = group.affinity_name if group else ""
             return outcome
         if outcome.decision.reason == "SchedulerError":  # This group may not be hopeless, so no later one is tried.
             return _reported(profile, cycle, [outcome])
         failures.append(outcome)
-    return _reported(profile, cycle, failures)
+    # That a later group would have taken it, but for an objection, says more than why the first one failed.
+    return _reported(profile, cycle, [objected, *failures] if objected else failures)
 
 
 def _groups_in_order(profile: Profile, cycle: Cycle) -> tuple[AffinityTerm | None, ...]:

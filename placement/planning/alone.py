@@ -45,10 +45,11 @@ def _plan_by_its_own_rules(situation: Situation, old: BindingState, occasion: Oc
     timers = due.timers + ruling.timers + step.timers + _timers_on_new_targets(situation, state, new)
     if request.avoid and not still_failing(situation, state) <= new.targets.keys():
         timers += (situation.now,)  # A cluster was avoided for a drain that this very plan has ended.
-    wakeups = _wakeups(situation, new, ruling, overcommitted or step.awaits_others, timers)
+    wakeups = _wakeups(situation, new, ruling, overcommitted, timers)
     victims = ruling.preemption.victims if ruling.preemption else ()
     note = f"Preempted {', '.join(str(victim.new.key) for victim in victims)}." if victims else ""
-    return Plan(old, new, cause, actor, wakeups, ruling.decision, note, victims, also_queued=step.releases)
+    plan = Plan(old, new, cause, actor, wakeups, ruling.decision, note, victims, also_queued=step.releases)
+    return plan.retried_soon(situation.now) if step.awaits_others else plan
 
 
 def _plan_dependency(
@@ -130,12 +131,12 @@ def _timers_on_new_targets(situation: Situation, old: BindingState, new: Binding
 
 
 def _wakeups(
-    situation: Situation, new: BindingState, ruling: Ruling, any_room_helps: bool, timers: tuple[datetime, ...]
+    situation: Situation, new: BindingState, ruling: Ruling, overcommitted: bool, timers: tuple[datetime, ...]
 ) -> Wakeups:
     """What should bring the binding back into the queue."""
     extends = ruling.decision is not None and ruling.decision.extends
     review_at = min(timers) if timers else None
-    if any_room_helps or ruling.awaits_figures:
+    if overcommitted or ruling.awaits_figures:
         return Wakeups("capacity", extends, review_at)
     if ruling.waits_for != "capacity":
         return Wakeups(ruling.waits_for, extends, review_at)

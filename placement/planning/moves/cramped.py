@@ -8,7 +8,7 @@ import dataclasses
 
 from placement.engine.framework.cycle import Decision, Request
 from placement.model.placement import Strategy
-from placement.planning.moves.handover import allowance
+from placement.planning.moves.disruption import allowance
 from placement.planning.moves.room import vacancy
 from placement.planning.situation import Situation
 

@@ -17,7 +17,7 @@ from placement.model.moves import Partner
 from placement.model.targets import BindingState
 from placement.model.work import Cause
 from placement.planning.alone import plan_alone
-from placement.planning.moves.handover import allowance
+from placement.planning.moves.disruption import allowance, allowance_left
 from placement.planning.moves.room import suppose_running, vacancy
 from placement.planning.orders import Occasion, Orders
 from placement.planning.plans import Plan, joined
@@ -186,7 +186,9 @@ def _after_a_step(
             after[name] = min(share, after.get(name, 0) + room[name])
 
     missing = sum(max(0, share - after.get(name, 0)) for name, share in targets.items())
-    still_needed = max(0, missing - allowance(state))
+    held = state.binding.spec.held
+    growing = [name for name, share in targets.items() if share > held.get(name, 0)]
+    still_needed = max(0, missing - allowance_left(situation, state, targets, growing))
     for name in sorted(running, key=lambda name: (name not in targets, name)):
         share = targets.get(name, 0)
         kept = min(max(0, after[name] - share), still_needed)

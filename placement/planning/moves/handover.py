@@ -13,7 +13,7 @@ from placement.model.targets import BindingState
 from placement.model.work import Cause
 from placement.planning.moves.arrivals import Arrivals, arrivals
 from placement.planning.moves.departures import Departure, departures
-from placement.planning.moves.readiness import is_in_sight, ready_replicas
+from placement.planning.moves.disruption import allowance_left
 from placement.planning.situation import Situation
 
 
@@ -62,7 +62,8 @@ def handover(situation: Situation, state: BindingState, targets: Mapping[str, in
     coming = arrivals(situation, state, targets, terms.run_now)
     going = departures(situation, state, targets, terms.causes, is_replaced=bool(coming.by_cluster))
     going = [_with_grace_for_each_step(situation, state, each) for each in going if each.cluster not in terms.run_now]
-    kept = _kept(situation, state, going, coming, terms)
+    may_be_missing = allowance_left(situation, state, targets, coming.by_cluster, terms.live_replicas)
+    kept = _kept(situation, state, going, coming, terms, may_be_missing)
     staying = [each for each in going if kept[each.cluster]]
     is_held_back = any(count < targets[name] for name, count in terms.run_now.items())
     if not (staying or is_held_back):
@@ -76,13 +77,6 @@ def handover(situation: Situation, state: BindingState, targets: Mapping[str, in
     return _with_what_it_awaits(situation, state, step, to_end, coming, terms) if to_end or is_held_back else step
 
 
-def allowance(state: BindingState, live_replicas: int | None = None) -> int:
-    """How many replicas its moves may leave unavailable."""
-    spec = state.binding.spec
-    disruption = spec.extensions.disruption
-    return disruption.allowance(max(spec.replica_count, live_replicas or 0)) if disruption else 0
-
-
 def _with_grace_for_each_step(situation: Situation, state: BindingState, departure: Departure) -> Departure:
     """In an exchange of room the replacements start a few at a time, and each few get the whole grace period."""
     move = state.binding.status.extensions.moving
@@ -93,11 +87,15 @@ def _with_grace_for_each_step(situation: Situation, state: BindingState, departu
 
 
 def _kept(
-    situation: Situation, state: BindingState, going: Sequence[Departure], coming: Arrivals, terms: Terms
+    situation: Situation,
+    state: BindingState,
+    going: Sequence[Departure],
+    coming: Arrivals,
+    terms: Terms,
+    may_be_missing: int,
 ) -> dict[str, int]:
     """How many of each departure's replicas are still needed."""
     spec = state.binding.spec
-    may_be_missing = max(0, allowance(state, terms.live_replicas) - _unready_elsewhere(situation, state, coming))
 
     def missing(departure: Departure) -> int:
         unproven = coming.unproven if departure.grace_ends > situation.now else 0
@@ -144,17 +142,6 @@ def _stays_whole(situation: Situation, state: BindingState, departure: Departure
 
 def _is_kept_for_ever(departure: Departure) -> bool:
     return bool(departure.task and departure.task.suppress_deletion)
-
-
-def _unready_elsewhere(situation: Situation, state: BindingState, coming: Arrivals) -> int:
-    """Replicas that are down on the targets which take nothing over. They use up `maxUnavailable` too."""
-    if state.binding.spec.extensions.disruption is None:
-        return 0
-    return sum(
-        max(0, share - ready_replicas(state, name))
-        for name, share in state.binding.spec.held.items()
-        if name not in coming.by_cluster and is_in_sight(situation, state, name)
-    )
 
 
 def _task(

@@ -87,17 +87,22 @@ def no_move_costs_capacity(twins, before, preempted):
         if key.name in preempted or is_scaled_down or not spec.is_workload:
             continue
         allowed = spec.extensions.disruption.allowance(spec.replica_count) if spec.extensions.disruption else 0
-        needed = min(_serving(twins, old), spec.replica_count - allowed)
-        assert _serving(twins, state) >= needed, f"{key} has given up replicas that were needed"
+        # Replicas that are down where nothing is taken over are not the move's doing, and do not hold it up.
+        earlier, serving = old.binding.spec.held, _serving(twins, state)
+        steady = {name for name, share in spec.held.items() if share <= earlier.get(name, 0)}
+        steady -= set(old.binding.status.extensions.arriving)
+        down = sum(max(0, spec.held[name] - serving.get(name, 0)) for name in steady)
+        needed = min(sum(_serving(twins, old).values()), spec.replica_count - max(allowed, down))
+        assert sum(serving.values()) >= needed, f"{key} has given up replicas that were needed"
 
 
 def _serving(twins, state):
     """Its listed replicas that are Ready. A declared cluster shows no pods, so there all count."""
-    serving = 0
+    serving = {}
     for name, target in state.targets.items():
         cluster, usage = twins.memory.fleet.get(name), state.usage.get(name)
         if cluster and cluster.ready:
-            serving += min(target.replicas, usage.ready if usage else 0) if cluster.joined else target.replicas
+            serving[name] = min(target.replicas, usage.ready if usage else 0) if cluster.joined else target.replicas
     return serving
 
 
@@ -161,7 +166,9 @@ def nothing_waits_in_vain(twins):
         with backend.fleet.trial():
             plan = plan_binding(situation, state, Cause.RETRIED, "test")
         waits_its_turn = is_paced(plan) and timers[key].review_at is not None
-        looks_for_partners_soon = plan.companions and timers[key].review_at is not None
+        move = state.binding.status.extensions.moving
+        lacks_room_where_it_may_not_be = move and move.partners and not is_placed(state.binding)
+        looks_for_partners_soon = (plan.companions or lacks_room_where_it_may_not_be) and timers[key].review_at
         if not (waits_its_turn or looks_for_partners_soon or _revives_a_toleration(twins, state, plan)):
             assert _outcome(plan.new) == _outcome(state), f"{key} should have been decided again"
             assert not plan.victims, f"{key} could preempt"

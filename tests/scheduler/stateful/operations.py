@@ -123,7 +123,11 @@ class Operations:
             pair = self.rng.sample(placed, 2)
             for name, other in (pair, reversed(pair)):
                 disruption = {"maxUnavailable": self.rng.choice([1, 2, "50%"])}
-                rules = {"strategy": EQUAL, "placement": on_only(*held[other]), "extensions": {"disruption": disruption}}
+                rules = {
+                    "strategy": EQUAL,
+                    "placement": on_only(*held[other]),
+                    "extensions": {"disruption": disruption},
+                }
                 self._apply(name, {"replicas": self.specs[name]["replicas"], "cpu": self.specs[name]["cpu"], **rules})
 
     def add_or_delete_cluster(self):
