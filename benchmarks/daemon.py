@@ -25,7 +25,7 @@ _ACTIVE_THERE = "SELECT binding FROM placements WHERE cluster = ? AND state = 'A
 def daemon(harness: Harness) -> list[Figure]:
     require_proc()
     workload = harness.workload(bindings=100_000)
-    database = _full_store(harness, workload)
+    database = full_store(harness, workload)
     clusters = list(workload.cluster_documents())
     bindings = list(replace(workload, bindings=workload.bindings + 1).binding_documents())
     environment = {"PLACEMENT_DATABASE_URL": f"sqlite:///{database}"}
@@ -57,7 +57,7 @@ def daemon(harness: Harness) -> list[Figure]:
     ]
 
 
-def _full_store(harness: Harness, workload: Workload) -> Path:
+def full_store(harness: Harness, workload: Workload) -> Path:
     placed, working = harness.path(workload, "placed.db"), harness.path(workload, "working.db")
     if not placed.exists():
         stored.timed_sync(harness, workload)

@@ -11,6 +11,7 @@ from benchmarks.daemon import daemon
 from benchmarks.growth import growth
 from benchmarks.harness import Harness
 from benchmarks.karmada import karmada
+from benchmarks.lost_region import lost_region
 from benchmarks.report import Figure
 
 
@@ -56,6 +57,7 @@ MEASURES = {
     "sync-postgresql": Measure("the same on PostgreSQL, which must be on PATH", stored.postgresql),
     "growth": Measure("schedule and sync, with 10,000 bindings and with 100,000", growth),
     "daemon": Measure("start-up, idling, a label change and memory, with 100,000 placed bindings", daemon),
+    "lost-region": Measure("a region goes down under 50,000 bindings that fail over", lost_region),
     "replicas": Measure("one decision on 2,000,000,000 replicas", extremes.many_replicas),
     "spread": Measure("one decision to spread over 20 of 50 regions", extremes.wide_spread),
     "collect": Measure("collecting a cluster of 5,000 nodes and 150,000 pods", _collect),

@@ -55,7 +55,7 @@ def check_store(connection: Connection, clusters: Iterable[Document], bindings: 
     if left := count_pending(connection):
         raise FailedError(f"{left:,} bindings are still pending")
     results: Results = defaultdict(dict)
-    query = "SELECT binding, cluster, replicas FROM placements WHERE state = 'Active' AND scheduled"
+    query = "SELECT binding, cluster, desired_replicas FROM placements WHERE state = 'Active' AND scheduled"
     for binding, cluster, replicas in connection.execute(query):
         results[binding][cluster] = replicas
     check(clusters, bindings, results)

@@ -70,6 +70,8 @@ class Workload:
     nodes: int = 0
     seed: int = 1
     mix: Mix = Mix()  # noqa: RUF009  A named tuple is immutable.
+    fails_over: bool = False
+    """Every binding has `failover.cluster`."""
 
     def __post_init__(self) -> None:
         if self.clusters < FEWEST_CLUSTERS:
@@ -80,7 +82,8 @@ class Workload:
     @property
     def name(self) -> str:
         mix = ".".join(map(str, self.mix))
-        return f"{self.clusters}-clusters-{self.nodes}-nodes-{self.bindings}-bindings-mix-{mix}-seed-{self.seed}"
+        name = f"{self.clusters}-clusters-{self.nodes}-nodes-{self.bindings}-bindings-mix-{mix}-seed-{self.seed}"
+        return f"{name}-failover" if self.fails_over else name
 
     @property
     def size(self) -> str:
@@ -108,6 +111,7 @@ class Workload:
                     "replicas": chance.randint(_FEWEST_REPLICAS, _MOST_REPLICAS),
                     "replicaRequirements": {"resourceRequest": {"cpu": f"{cpu}m", "memory": f"{memory}Mi"}},
                     "placement": self.policies[policy],
+                    **({"failover": {"cluster": {}}} if self.fails_over else {}),
                 },
             }
 

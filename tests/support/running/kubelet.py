@@ -28,11 +28,17 @@ class Kubelet:
         self.start_seconds = START_SECONDS
         self.kept_waiting: dict[tuple[str, Dependency], float] = {}  # When a workload last could not start for this.
         self._ready_after: dict[str, float] = {}
+        self._spared: set[str] = set()  # The workloads whose Ready pods stay Ready.
         self._endings: dict[str, str] = {}
 
     def slow(self, workload: str, seconds: float) -> None:
         """Its pods run as usual, but are Ready only this long after they were bound."""
         self._ready_after[qualified(workload)] = seconds
+
+    def slow_from_now(self, workload: str, seconds: float) -> None:
+        """As `slow`, but a pod that is Ready stays so."""
+        self._spared.add(qualified(workload))
+        self.slow(workload, seconds)
 
     def never_ready(self, workload: str) -> None:
         """Its pods run but are not Ready, including those that are Ready now."""
@@ -58,7 +64,8 @@ class Kubelet:
             self._remove(pod)
             return
         age = time.monotonic() - self._bound_at.setdefault(pod.uid, time.monotonic())
-        should_be_ready = age >= self._ready_after.get(pod.workload, 0)
+        is_spared = pod.has_ready_condition and pod.workload in self._spared
+        should_be_ready = is_spared or age >= self._ready_after.get(pod.workload, 0)
         if pod.phase == "Pending":
             if age >= self.start_seconds and self._node_is_ready(pod, fetch) and self._has_dependencies(pod, fetch):
                 self._report(pod, "Running", ready=should_be_ready)
