@@ -23,12 +23,12 @@ GRACE_SECONDS = 6
 def start(running_fleet, operator):
     """`start("ab")` gives members of these names, joined and with a daemon and a deployer."""
 
-    def start_them(names, offers=None):
+    def start_them(names, offers=None, grace_seconds=GRACE_SECONDS):
         members = dict(zip(names, running_fleet.take(len(names)), strict=True))
         for member in members.values():
             member.create(objects.node("n1", 32, offers=offers))
         operator.join(**members)
-        daemon = operator.serve(grace_period_seconds=GRACE_SECONDS)
+        daemon = operator.serve(grace_period_seconds=grace_seconds)
         eventually(lambda: operator.reasons("CapacityCurrent").keys() == set(names))
         return SimpleNamespace(**members, url=daemon.url, deployer=running_fleet.deployer(daemon.url, **members))
 
@@ -88,7 +88,7 @@ def scaled_up_to(fleet, operator, pods, **deploying):
 
 
 def test_a_drain_replaces_all_the_pods_of_an_autoscaled_app(start, running_fleet, operator):
-    fleet = start("abc")
+    fleet = start("abc", grace_seconds=120)  # The autoscalers act only every 15 seconds.
     scaled_up_to(fleet, operator, {"a": 10, "b": 10, "c": 4})
     recording = running_fleet.record()
     operator.run("drain", "a", "--timeout", 90)

@@ -5,7 +5,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from placement.model.dependencies import some_of
-from placement.model.moves import Move, MovingTarget, Partner
+from placement.model.moves import MOVE_STALLED, Move, MovingTarget, Partner
 from placement.model.targets import BindingState
 from placement.model.work import Cause
 from placement.planning.moves.arrivals import in_replicas
@@ -38,7 +38,8 @@ def progress(
     move = binding.status.extensions.moving or _begun(situation, state, targets, cause)
     if _takes_more_away(binding.spec.held, targets):
         move = move.updated(cause=cause.value)
-    if listed_after(targets, step) != binding.listed:
+    is_a_step = listed_after(targets, step) != binding.listed
+    if is_a_step:
         move = move.updated(progressed_at=situation.now)
     move = move.updated(
         waiting_for=some_of(step.awaited),
@@ -51,7 +52,8 @@ def progress(
     if step.is_hopeless or step.only_awaits_time:
         return Progress(move, is_stalled=step.is_hopeless)
     stalls_at = situation.outlook.due(move.progressed_at, situation.options.grace_period_seconds)
-    if stalls_at <= situation.now:
+    was_stalled = binding.condition(MOVE_STALLED) is not None
+    if stalls_at <= situation.now or (was_stalled and not is_a_step):
         return Progress(move, is_stalled=True)
     return Progress(move, timers=(stalls_at,))
 
