@@ -12,7 +12,8 @@ from placement.model.placement import AffinityTerm
 
 def try_groups(profile: Profile, cycle: Cycle) -> Attempt:
     """The first attempt that succeeds, or else the failure to report. A binding with no groups has one attempt."""
-    pinned = _pinned(profile, cycle)
+    with_data = _pinned(profile, cycle)
+    pinned = _and_where_it_stays(cycle, with_data)
     sticky_targets: set[str] = set()  # It grows, since a later group must not be a way off an earlier one's target.
     failures: list[Attempt] = []
     objected = None
@@ -22,7 +23,7 @@ def try_groups(profile: Profile, cycle: Cycle) -> Attempt:
         if cycle.steady and passed.frozen is not None:
             sticky_targets.update(passed.name(position) for position in where(passed.frozen).tolist())
         if outcome.decision.placed and cycle.held:
-            refusal = objection(outcome, sticky_targets, pinned)
+            refusal = objection(outcome, sticky_targets, with_data)
             if refusal:
                 outcome.decision = Decision("Unschedulable", refusal, {}, waits_for="capacity")
                 objected = objected or outcome
@@ -52,8 +53,8 @@ def _groups_in_order(profile: Profile, cycle: Cycle) -> tuple[AffinityTerm | Non
 
 
 def _pinned(profile: Profile, cycle: Cycle) -> Mask | None:
-    """The clusters that hold the workload's data or where it is to stay, or None if there are none."""
-    pinned = cycle.fleet.named(cycle.request.stay) if cycle.request.stay else None
+    """The clusters that hold the workload's data, or None if there is none."""
+    pinned = None
     for name, plugin in profile.pinners:
         try:
             clusters = plugin.pin(cycle)
@@ -62,6 +63,13 @@ def _pinned(profile: Profile, cycle: Cycle) -> Mask | None:
         except PLUGIN_FAULTS as error:
             raise PluginError(name, error) from error
     return pinned
+
+
+def _and_where_it_stays(cycle: Cycle, with_data: Mask | None) -> Mask | None:
+    if not cycle.request.stay:
+        return with_data
+    staying = cycle.fleet.named(cycle.request.stay)
+    return staying if with_data is None else staying | with_data
 
 
 def _reported(profile: Profile, cycle: Cycle, failures: list[Attempt]) -> Attempt:

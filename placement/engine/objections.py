@@ -8,7 +8,7 @@ from placement.engine.framework.cycle import Cycle
 from placement.engine.stages.spread.constraints import Spread
 
 
-def objection(outcome: Attempt, sticky_targets: Set[str], pinned: Mask | None) -> str | None:
+def objection(outcome: Attempt, sticky_targets: Set[str], with_data: Mask | None) -> str | None:
     """The reason to refuse a placement that takes replicas off a present target, if there is one."""
     cycle, targets = outcome.passed.cycle, outcome.decision.targets
     losers = _losers(cycle, targets)
@@ -20,11 +20,13 @@ def objection(outcome: Attempt, sticky_targets: Set[str], pinned: Mask | None) -
 
     fleet, leave = cycle.fleet, cycle.request.leave
     for name in losers:
-        if name in cycle.request.stay and is_a_move:
+        is_left = is_a_move or _is_dropped_by_the_rules(outcome, name)
+        loses_only_what_failed = targets.get(name, 0) == leave.get(name, 0) > 0
+        if name in cycle.request.stay and is_left and not loses_only_what_failed:
             return cycle.request.stay[name]
         slot = fleet.slots.get(name)
-        holds_data = slot is not None and pinned is not None and pinned[slot]
-        if holds_data and is_a_move:
+        holds_data = slot is not None and with_data is not None and with_data[slot]
+        if holds_data and is_left:
             return f"the workload's data is on {name}; set spec.extensions.allowLeavingData to move it."
         unreadable = slot is not None and fleet.clusters[slot].unreadable
         if unreadable and is_a_move and name not in leave:
@@ -43,6 +45,15 @@ def objection(outcome: Attempt, sticky_targets: Set[str], pinned: Mask | None) -
     if outcome.decision.shortfall and max(targets.values()) < _largest_copy(cycle):
         return f"only {', '.join(sorted(targets))} would be left, with no room for as many replicas as it has now."
     return None
+
+
+def _is_dropped_by_the_rules(outcome: Attempt, name: str) -> bool:
+    """An edit, a lost label or an eviction may come together with a scale-down, and must not pass for one."""
+    passed, cycle = outcome.passed, outcome.passed.cycle
+    if name in outcome.decision.targets or not cycle.held[name]:
+        return False
+    is_a_candidate = name in cycle.fleet.slots and cycle.fleet.slots[name] in passed.slots
+    return not (cycle.steady and is_a_candidate)
 
 
 def _largest_copy(cycle: Cycle) -> int:

@@ -114,6 +114,8 @@ class Streams:
             watches = asyncio.all_tasks() - {asyncio.current_task()}
             for watch in watches:
                 watch.cancel()
+            # Before the watches run again: each would begin a TLS shutdown, and the loop would end in the middle of it.
+            await self._session.close()
             await asyncio.gather(*watches, return_exceptions=True)
 
 

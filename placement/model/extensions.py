@@ -7,7 +7,7 @@ from pydantic import Field, model_validator
 from placement.model.base import Count, Flag, LabelKey, Model, Name, RequiredWord, Time, Value, Word
 from placement.model.inventory import AccessMode, VolumeMode
 from placement.model.meta import require_unique
-from placement.model.moves import Disruption, GivenUp, Move
+from placement.model.moves import Disruption, GivenUp, GroupObstacle, Move
 from placement.model.placement import ClusterAffinity
 from placement.model.pod_details import PodDetails
 from placement.model.preemption import Preemption
@@ -170,6 +170,7 @@ class BindingStatusExtensions(Model):
     completions: tuple[CompletionShare, ...] = ()
     moving: Move | None = None
     given_up: tuple[GivenUp, ...] = ()
+    group_obstacle: GroupObstacle | None = None
     cramped: Flag | None = None
     """For lack of room, its replicas do not follow its static weights yet. It is divided anew when it is retried."""
     relaxed_spread: dict[Word, Count] | None = None

@@ -48,7 +48,7 @@ class MovingTarget(Model):
     replicas: Count | None = None
     """What must run there now, for a cluster in `spec.clusters` where that is not its share."""
     since: Time | None = None
-    """When its share last changed."""
+    """When its share last changed, or it was last given more to run."""
 
 
 class Partner(Model):
@@ -71,6 +71,8 @@ class Move(Model):
     """The fallback group that it began in."""
     live_replicas: Count | None = None
     """For an autoscaled workload, the pods that ran when it began."""
+    taken_over: Count | None = None
+    """How many of its pods on dropped targets the raised minimums stand in for."""
     partners: tuple[Partner, ...] = ()
     take_back_to: tuple[Word, ...] = ()
     """The clusters whose drain was aborted, until the scheduler has acted on that."""
@@ -78,6 +80,13 @@ class Move(Model):
     @property
     def by_cluster(self) -> dict[str, MovingTarget]:
         return {target.cluster: target for target in self.targets}
+
+
+class GroupObstacle(Model):
+    """Why an affinity group cannot leave some clusters. One member records it, and spares the others the search."""
+
+    clusters: tuple[Word, ...]
+    reason: Text
 
 
 class GivenUp(Model):

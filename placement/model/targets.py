@@ -64,7 +64,7 @@ class Target(NamedTuple):
     finished: bool = False
     """Its Job has ended."""
     nominated: int = 0
-    """Replicas beyond `replicas` that are to start in room which other bindings are giving up."""
+    """Replicas beyond `replicas` that are to start in room which its victims or its partners give up."""
     desired: int | None = None
     """The share that was decided for an active target, while a move makes that differ from `replicas`."""
     started: bool = False

@@ -39,7 +39,7 @@ def _plan_by_its_own_rules(situation: Situation, old: BindingState, occasion: Oc
     request = request_for(situation, state, due, needed, occasion.fresh, orders)
     ruling = rulings.rule(situation, request, due, orders)
     cause, actor = _credit(ruling, occasion)
-    step = next_step(situation, state, ruling, due, cause, orders.partners)
+    step = next_step(situation, state, ruling, due, cause, orders)
     new, overcommitted = _book(situation, state, _outcome(request, ruling, step))
 
     timers = due.timers + ruling.timers + step.timers + _timers_on_new_targets(situation, state, new)

@@ -4,6 +4,7 @@ import dataclasses
 from collections.abc import Mapping
 
 from placement.engine.framework.cycle import Decision, Request
+from placement.engine.reach import open_names
 from placement.model.jobs import runs_once
 from placement.model.targets import BindingState, Target
 from placement.planning.first_listings import choice_is_final
@@ -25,13 +26,21 @@ def runs_again(request: Request) -> bool:
 def where_it_has_begun(situation: Situation, state: BindingState) -> dict[str, int]:
     """The targets for a new binding whose Job is on some clusters already, as after its binding was deleted."""
     binding, spec = state.binding, state.binding.spec
-    if not runs_once(binding.workload) or spec.extensions.move == "Allowed" or not choice_is_final(binding):
+    if not runs_once(binding.workload) or spec.extensions.move == "Allowed":
         return {}
-    begun = {name: pods for name, pods in state.usage.items() if pods.finished or pods.running}
-    pods_there = {name: max(1, begun[name].replicas) for name in sorted(begun.keys() & situation.fleet.slots.keys())}
-    if spec.divided:
-        return shared_by_weight(spec.replica_count, pods_there)
-    return dict.fromkeys(pods_there, spec.replica_count)
+    seen = {name: state.usage[name] for name in sorted(state.usage.keys() & situation.fleet.slots.keys())}
+    finished = [name for name, pods in seen.items() if pods.finished]
+    running = {name: pods.replicas for name, pods in seen.items() if pods.running and not pods.finished}
+    takes_every_cluster = not (finished or choice_is_final(binding))
+    if takes_every_cluster and running.keys() <= open_names(situation.engine, situation.fleet, binding):
+        return {}  # It goes to every cluster that qualifies, and these are among them.
+    if not spec.divided:
+        return dict.fromkeys([*finished, *running], spec.replica_count)
+    if not finished:
+        return shared_by_weight(spec.replica_count, running)
+    # A part that runs shows its size. The rest was that of the parts that have finished.
+    shown = shared_by_weight(max(0, spec.replica_count - len(finished)), running, caps=running)
+    return shown | shared_by_weight(spec.replica_count - sum(shown.values()), dict.fromkeys(finished, 1))
 
 
 def keeping_finished_parts(situation: Situation, request: Request, decision: Decision) -> Decision:

@@ -4,7 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision
-from placement.model.moves import Partner
+from placement.model.moves import GroupObstacle, Partner
 from placement.model.work import Cause
 
 
@@ -26,6 +26,10 @@ class Orders(NamedTuple):
     """Targets to keep, each with the reason."""
     avoid: frozenset[str] = frozenset()
     may_preempt: bool = True
+    with_its_group: bool = False
+    """The other members of its affinity group leave in the same plan."""
+    group_obstacle: GroupObstacle | None = None
+    """To be recorded, where its group cannot leave."""
     decision: Decision | None = None
     """One that was made together with those of the `partners`, and stands in for the engine's."""
     partners: tuple[Partner, ...] = ()

@@ -50,8 +50,13 @@ def request_for(
     if may_outstay(binding) and situation.has_timers_for(binding):
         request.avoid |= outstayed(situation, binding) | still_failing(situation, state)
     if state.targets:
-        request.stay = {**orders.stay, **staying(situation, state, due.forced)}
-        request.leave = {name: keeps for name, keeps in due.leave.items() if name not in request.stay}
+        failed = {name for name in due.forced if not due.leave[name]}
+        request.stay = {**orders.stay, **staying(situation, state, failed)}
+        # Where only some replicas have failed, those go and the others stay.
+        in_part = {name for name in due.forced - failed if not binding.spec.is_dispatching_suspended(name)}
+        request.leave = {
+            name: keeps for name, keeps in due.leave.items() if name in in_part or name not in request.stay
+        }
         request.redivide = bool(binding.status.extensions.cramped)
     if needed:
         resources = (each.binding.spec.resource for each in needed if needs(binding, each.binding))

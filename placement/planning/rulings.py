@@ -50,6 +50,8 @@ class Ruling(NamedTuple):
     """It is to be looked at again after any report of more room, however little."""
     live_size: LiveSize | None = None
     """For an autoscaled workload whose targets change."""
+    is_a_move: bool = False
+    """It follows an eviction, an edit of the placement or a reschedule, and so is more than a change of size."""
 
 
 def rule(situation: Situation, request: Request, due: Evictions, orders: Orders) -> Ruling:
@@ -61,12 +63,15 @@ def rule(situation: Situation, request: Request, due: Evictions, orders: Orders)
     if not decision.placed:
         decision = scaled_down(situation, request, decision)
         if ruling.decision and decision.targets != ruling.decision.targets:
-            ruling = ruling._replace(timers=(situation.now,))  # From its new size, a placement may be within reach.
+            ruling = ruling._replace(timers=(*ruling.timers, situation.now))  # From its new size it may be placed.
     if request.stay:
-        refused = {name: request.stay[name] for name in due.leave if name in request.stay}
+        refused = {name: request.stay[name] for name in due.leave if name not in request.leave}
+        awaits_a_listing = any(situation.fleet.capacity.unknown[situation.fleet.slots[name]] for name in refused)
+        ruling = ruling._replace(awaits_figures=ruling.awaits_figures or awaits_a_listing)
         decision = dataclasses.replace(decision, blocked={**decision.blocked, **refused})
         decision = keeping_suspended(situation, state, decision)
-    return ruling._replace(decision=decision)
+    obstacle = orders.group_obstacle if decision.blocked or not decision.placed else None
+    return ruling._replace(decision=decision, extensions=ruling.extensions.updated(group_obstacle=obstacle))
 
 
 def _leave_alone(situation: Situation, request: Request) -> Ruling | None:
@@ -75,7 +80,8 @@ def _leave_alone(situation: Situation, request: Request) -> Ruling | None:
     status, fleet = binding.status, situation.fleet
     if binding.spec.suspended:
         record = record_while_idle(situation, binding)
-        return Ruling(None, status.extensions.updated(nomination=None, preemption=record), awaits_figures=bool(record))
+        noted = status.extensions.updated(nomination=None, preemption=record, group_obstacle=None)
+        return Ruling(None, noted, awaits_figures=bool(record))
     if not state.targets:
         begun = where_it_has_begun(situation, state) if state.usage else None
         if begun:
@@ -121,10 +127,11 @@ def _decide(situation: Situation, request: Request, due: Evictions, orders: Orde
     taken_back = _taken_back(situation, request)
     decision = orders.decision or taken_back or situation.engine.decide(situation.fleet, request)
     cramped = False
+    is_anew = bool(request.state.targets) and _is_divided_anew(situation, request)
     if request.state.targets and not orders.decision:
         if binding.spec.extensions.relax_spread_on_failure:
             request, decision = relaxing_spread(situation, request, decision, due.forced)
-        if decision.placed and _is_divided_anew(situation, request):
+        if decision.placed and is_anew:
             cramped = is_cramped(situation, request, decision)
             decision = with_pending_moved(situation, request, decision)
         decision = _with_jobs_kept(situation, request, decision)
@@ -151,9 +158,17 @@ def _decide(situation: Situation, request: Request, due: Evictions, orders: Orde
     )
     waits_for = "capacity" if returning.still_away else decision.waits_for
     is_owed_room = preempting.record is not None and not binding.spec.replica_count
-    moved_by = Cause.DRAIN_ABORTED if taken_back else _moved_by(evicted, returning)
-    awaits_figures = is_owed_room or lacks_live_room or cramped
-    return Ruling(decision, extensions, waits_for, timers, moved_by, preempting, False, awaits_figures, live_size)
+    return Ruling(
+        decision,
+        extensions,
+        waits_for,
+        timers,
+        moved_by=Cause.DRAIN_ABORTED if taken_back else _moved_by(evicted, returning),
+        preemption=preempting,
+        awaits_figures=is_owed_room or lacks_live_room or cramped,
+        live_size=live_size,
+        is_a_move=decision.placed and (bool(evicted) or is_anew),
+    )
 
 
 def _taken_back(situation: Situation, request: Request) -> Decision | None:

@@ -113,6 +113,12 @@ def _why_empty_stays(state: BindingState, name: str, *, may_run_unseen: bool, wa
     workload = state.binding.workload
     if _ending(state.usage.get(name, _NO_PODS)):
         return "its pods there are ending, and may be about to be replaced"
+    extensions = state.binding.spec.extensions
+    still_has_claims = bool(state.usage.get(name, _NO_PODS).claims)
+    if (still_has_claims or extensions.holds_data or extensions.volume_claims) and not extensions.may_leave_data:
+        return "its data may be there; if it had moved away, it will run there again"
+    if state.binding.spec.is_dispatching_suspended(name):
+        return "dispatching to it is suspended"
     if runs_on_a_schedule(workload):
         return "it may be between two runs there; if it had moved away, each run will now start there as well"
     if runs_once(workload) and not is_seen_to_finish(workload):

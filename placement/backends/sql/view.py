@@ -28,6 +28,8 @@ class SqlView:
         self.fleet = snapshot.fleet
         self.outlook = snapshot.outlook
         self._relatives: dict[Key, Relatives] = {}
+        self._named: dict[Key, BindingState] = {}
+        """Each member of a group asks for all the others."""
 
     def cluster_changes(self) -> ClusterChanges:
         touched = self._snapshot.touched_clusters
@@ -99,7 +101,8 @@ class SqlView:
         return self.named(scheduling.unsettled(self._tx, clusters, MAX_UNSETTLED))
 
     def named(self, keys: Sequence[Key]) -> Sequence[BindingState]:
-        return list(bindings.states(self._tx, keys).values())
+        self._named.update(bindings.states(self._tx, [key for key in keys if key not in self._named]))
+        return [self._named[key] for key in keys if key in self._named]
 
     def parents(self, binding: Binding) -> Sequence[Binding]:
         return self._relatives_of(binding).parents

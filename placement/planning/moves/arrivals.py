@@ -1,6 +1,6 @@
 """The targets that take over in a move, and how far they are from running all that they should."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -29,6 +29,8 @@ class Arrival(NamedTuple):
     """Those that cannot be seen, and are taken to run once the grace period has passed."""
     awaited: str = ""
     """What it still has to do, in words."""
+    risen_at: datetime | None = None
+    """When it was last given more to run. The grace period of its unproven replicas counts from then."""
 
 
 class Arrivals(NamedTuple):
@@ -54,27 +56,35 @@ def in_replicas(spec: BindingSpec, counts: Mapping[str, int]) -> Mapping[str, in
 
 
 def arrivals(
-    situation: Situation, state: BindingState, targets: Mapping[str, int], run_now: Mapping[str, int]
+    situation: Situation, state: BindingState, targets: Mapping[str, int], listed_as: Mapping[str, int], is_a_move: bool
 ) -> Arrivals:
-    """`run_now` has the targets that are to run more or fewer replicas than their share."""
+    """`listed_as` has the targets that are to run more or fewer replicas than their share.
+
+    `is_a_move` says that the decision is more than a change of size, even if no target grows.
+    """
     spec = state.binding.spec
     shares = in_replicas(spec, targets)
-    by_cluster = {
-        name: _arrival(situation, state, name, established, shares[name], run_now.get(name, shares[name]))
-        for name, established in sorted(_arriving(situation, state, targets, run_now).items())
-    }
+    by_cluster = {}
+    for name, established in sorted(_arriving(situation, state, targets, listed_as, is_a_move).items()):
+        now = listed_as.get(name, shares[name])
+        arrival = _arrival(situation, state, name, established, shares[name], now)
+        by_cluster[name] = arrival._replace(risen_at=_risen_at(situation, state, name, now))
     doubted = [entry for entry in still_going(situation, state) if entry.cluster in by_cluster]
-    return Arrivals(by_cluster, _unplaced(spec, shares), tuple(settled_at(situation, entry) for entry in doubted))
+    return Arrivals(
+        by_cluster, _unplaced(spec, shares, by_cluster), tuple(settled_at(situation, entry) for entry in doubted)
+    )
 
 
 def _arriving(
-    situation: Situation, state: BindingState, targets: Mapping[str, int], run_now: Mapping[str, int]
+    situation: Situation, state: BindingState, targets: Mapping[str, int], listed_as: Mapping[str, int], is_a_move: bool
 ) -> dict[str, int]:
     """The targets that grow now or grew earlier in this move, each with its established replicas."""
     binding, noted = state.binding, state.binding.status.extensions
     held, listed = binding.spec.held, in_replicas(binding.spec, binding.listed)
     growing = {name for name, count in targets.items() if name not in held or count > held[name]}
-    names = growing | run_now.keys() | (targets.keys() & set(noted.arriving))
+    names = growing | listed_as.keys() | (targets.keys() & set(noted.arriving))
+    if is_a_move and binding.spec.divided and sum(held.values()) > sum(targets.values()):
+        names |= targets.keys()  # It held more than it wants, so any target may be what stands in for the others.
     if not names:
         # Nothing replaces a dropped target, yet it may be the only one that serves, as while the others are starting.
         dropped = [name for name in held if name not in targets and listed[name]]
@@ -88,6 +98,14 @@ def _arriving(
     returning = names - held.keys() - set(noted.moving.take_back_to if noted.moving else ())
     on_record |= dict.fromkeys(returning, 0)
     return {name: min(listed.get(name, 0), on_record.get(name, listed.get(name, 0))) for name in names}
+
+
+def _risen_at(situation: Situation, state: BindingState, name: str, now: int) -> datetime | None:
+    binding, move = state.binding, state.binding.status.extensions.moving
+    if name not in binding.spec.held or now > in_replicas(binding.spec, binding.listed)[name]:
+        return situation.now
+    noted = move.by_cluster.get(name) if move else None
+    return noted.since if noted else None
 
 
 def _arrival(situation: Situation, state: BindingState, name: str, established: int, share: int, now: int) -> Arrival:
@@ -124,8 +142,12 @@ def _pods_awaited(state: BindingState, name: str, ready: int, wanted: int) -> st
     return f"replicas on {name} to be Ready ({ready} of {wanted}{remark})"
 
 
-def _unplaced(spec: BindingSpec, shares: Mapping[str, int]) -> int:
-    placed = sum(shares.values()) if spec.divided else max(shares.values(), default=0)
+def _unplaced(spec: BindingSpec, shares: Mapping[str, int], arriving: Iterable[str]) -> int:
+    """Of a Duplicated binding, each copy that takes over has to be whole, and one copy in any case."""
+    if spec.divided:
+        placed = sum(shares.values())
+    else:
+        placed = min([max(shares.values(), default=0), *(shares[name] for name in arriving)])
     return max(0, max(1, spec.replica_count) - placed)
 
 

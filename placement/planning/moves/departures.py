@@ -20,7 +20,9 @@ class Departure(NamedTuple):
     replicas: int
     serving: int
     """Those of them that are Ready, or may be."""
+    grace_seconds: int
     grace_ends: datetime
+    """A grace period after it began, or after the latest replacement that cannot be seen did."""
     task: GracefulEvictionTask | None
     """None for a target that only shrinks."""
     in_steps: bool
@@ -78,10 +80,13 @@ def _shrinking(situation: Situation, state: BindingState, name: str, share: int)
     binding, move = state.binding, state.binding.status.extensions.moving
     noted = move.by_cluster.get(name) if move else None
     since = noted.since if noted and binding.spec.held[name] == share else situation.now
-    grace_ends = situation.outlook.due(since, situation.options.grace_period_seconds)
+    seconds = situation.options.grace_period_seconds
+    grace_ends = situation.outlook.due(since, seconds)
     replicas = binding.listed[name] - share
     serving = _serving(situation, state, name, share, replicas)
-    return Departure(name, replicas, serving, grace_ends, None, in_steps=not binding.spec.extensions.autoscaled)
+    return Departure(
+        name, replicas, serving, seconds, grace_ends, None, in_steps=not binding.spec.extensions.autoscaled
+    )
 
 
 def _dropped(situation: Situation, state: BindingState, task: GracefulEvictionTask) -> Departure:
@@ -90,7 +95,8 @@ def _dropped(situation: Situation, state: BindingState, task: GracefulEvictionTa
     grace_ends = situation.outlook.due(task.creation_timestamp or binding.metadata.creation_timestamp, seconds)
     replicas = task.replicas or 1
     in_steps = bool(task.replicas) and not (binding.spec.extensions.autoscaled or runs_once(binding.workload))
-    return Departure(name, replicas, _serving(situation, state, name, 0, replicas), grace_ends, task, in_steps)
+    serving = _serving(situation, state, name, 0, replicas)
+    return Departure(name, replicas, serving, seconds, grace_ends, task, in_steps)
 
 
 def _serving(situation: Situation, state: BindingState, name: str, share: int, beyond_it: int) -> int:

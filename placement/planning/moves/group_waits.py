@@ -1,16 +1,17 @@
 """Has the members of an affinity group leave their old cluster together, once all of their replacements run."""
 
-from collections.abc import Sequence
+from collections.abc import Sequence, Set
 
 from placement.model.meta import Key
 from placement.model.targets import BindingState
 from placement.model.work import Group
 from placement.planning.moves.handover import Terms, handover
+from placement.planning.moves.live_size import as_recorded
 from placement.planning.situation import Situation
 
 
 def fellow_members(situation: Situation, state: BindingState) -> Sequence[BindingState]:
-    """The other members of its affinity group that have targets. None where its profile heeds no such group."""
+    """The other members of its affinity group that have targets. There are none if its profile heeds no such group."""
     binding, groups = state.binding, state.binding.spec.workload_affinity_groups
     profile = situation.engine.profile(binding.spec.scheduler_name)
     if not (groups and groups.affinity_group and profile and situation.has_timers_for(binding)):
@@ -21,17 +22,16 @@ def fellow_members(situation: Situation, state: BindingState) -> Sequence[Bindin
     return situation.neighbours.named([key for key in members if key != state.key])
 
 
-def awaited_members(situation: Situation, members: Sequence[BindingState]) -> dict[str, str]:
-    """By cluster that a member still needs while its replacement starts, what the others wait for there."""
+def awaited_members(situation: Situation, members: Sequence[BindingState], leaving: Set[str]) -> dict[str, str]:
+    """For each of the clusters `leaving` that a member needs while its replacement starts, what is waited for."""
     awaited: dict[str, str] = {}
     for member in members:
+        if leaving <= awaited.keys():
+            break
         if member.binding.status.extensions.moving is None:
             continue
-        held, listed = member.binding.spec.held, member.binding.listed
-        raised = {
-            name: listed[name] for name in held if listed[name] > held[name] and name not in member.binding.leaving
-        }
-        for task in handover(situation, member, held, Terms(run_now=raised)).tasks:
+        held = member.binding.spec.held
+        for task in handover(situation, member, held, Terms(listed_as=as_recorded(member, held).raised)).tasks:
             if not task.suppress_deletion:
                 awaited.setdefault(task.from_cluster, f"the replacement of {member.key.name}, of its affinity group")
     return awaited

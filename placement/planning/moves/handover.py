@@ -22,12 +22,16 @@ class Terms(NamedTuple):
 
     causes: Mapping[str, Cause] = {}
     """Why each evicted target is left."""
-    run_now: Mapping[str, int] = {}
+    listed_as: Mapping[str, int] = {}
     """The targets that take over with another count than their share: raised for an autoscaler, or waiting for room."""
     live_replicas: int | None = None
     """The size at which an autoscaled workload moves."""
     not_before: Mapping[str, str] = {}
     """Dropped targets that must not go altogether yet, each with what it waits for."""
+    is_a_move: bool = False
+    """The decision is more than a change of size."""
+    homeless: int = 0
+    """The pods that an autoscaler has added on the old targets, and that the new ones have no room for."""
 
 
 class Handover(NamedTuple):
@@ -54,36 +58,47 @@ def handover(situation: Situation, state: BindingState, targets: Mapping[str, in
     """What must go on running beside these targets, given how many of their replicas are Ready."""
     binding, spec = state.binding, state.binding.spec
     if spec.is_workload and not spec.replica_count:
-        return NO_HANDOVER
+        return _while_suspended(state)
     is_moving = bool(spec.graceful_eviction_tasks or binding.status.extensions.moving)
     if not is_moving and targets == spec.held:
         return NO_HANDOVER
 
-    coming = arrivals(situation, state, targets, terms.run_now)
+    coming = arrivals(situation, state, targets, terms.listed_as, terms.is_a_move)
+    coming = coming._replace(unplaced=coming.unplaced + terms.homeless)
     going = departures(situation, state, targets, terms.causes, is_replaced=bool(coming.by_cluster))
-    going = [_with_grace_for_each_step(situation, state, each) for each in going if each.cluster not in terms.run_now]
+    going = [
+        _with_grace_for_the_latest(situation, each, coming) for each in going if each.cluster not in terms.listed_as
+    ]
     may_be_missing = allowance_left(situation, state, targets, coming.by_cluster, terms.live_replicas)
     kept = _kept(situation, state, going, coming, terms, may_be_missing)
     staying = [each for each in going if kept[each.cluster]]
-    is_held_back = any(count < targets[name] for name, count in terms.run_now.items())
+    is_held_back = any(count < targets[name] for name, count in terms.listed_as.items())
     if not (staying or is_held_back):
         return NO_HANDOVER
 
     tasks = tuple(_task(situation, each, each.task, kept[each.cluster], coming) for each in staying if each.task)
     shrinking = {each.cluster: targets[each.cluster] + kept[each.cluster] for each in staying if not each.task}
     arriving = {name: arrival.established for name, arrival in coming.by_cluster.items()}
-    step = Handover(tasks, {**shrinking, **terms.run_now}, arriving, timers=_timers(situation, staying, coming))
+    step = Handover(tasks, {**shrinking, **terms.listed_as}, arriving, timers=_timers(situation, staying, coming))
     to_end = [each for each in staying if not _is_kept_for_ever(each)]
     return _with_what_it_awaits(situation, state, step, to_end, coming, terms) if to_end or is_held_back else step
 
 
-def _with_grace_for_each_step(situation: Situation, state: BindingState, departure: Departure) -> Departure:
-    """In an exchange of room the replacements start a few at a time, and each few get the whole grace period."""
-    move = state.binding.status.extensions.moving
-    if not (move and move.partners):
+def _while_suspended(state: BindingState) -> Handover:
+    """For a workload that is scaled to 0. Nothing has to wait, but a suspended cluster is not dropped."""
+    spec = state.binding.spec
+    kept = [task for task in spec.graceful_eviction_tasks if spec.is_dispatching_suspended(task.from_cluster)]
+    awaited = tuple(f"dispatching to {task.from_cluster} to be resumed" for task in kept)
+    return Handover(tuple(task.updated(replicas=0) for task in kept), awaited=awaited)
+
+
+def _with_grace_for_the_latest(situation: Situation, departure: Departure, coming: Arrivals) -> Departure:
+    """A replacement that comes late in a move gets the whole grace period too."""
+    risen = [each.risen_at for each in coming.by_cluster.values() if each.unproven and each.risen_at]
+    if not risen:
         return departure
-    after_last_step = situation.outlook.due(move.progressed_at, situation.options.grace_period_seconds)
-    return departure._replace(grace_ends=max(departure.grace_ends, after_last_step))
+    ends = situation.outlook.due(max(risen), departure.grace_seconds)
+    return departure._replace(grace_ends=max(departure.grace_ends, ends))
 
 
 def _kept(
@@ -121,7 +136,9 @@ def _kept(
 
 
 def _shared_out(departures_with_missing: Sequence[tuple[Departure, int]]) -> dict[str, int]:
-    """Divided replicas stand in for each other, so together no more are kept than are missing. Ready ones go first."""
+    """Divided replicas stand in for each other, so together no more are kept than are missing. Those kept are the
+    Ready ones, as far as there are any.
+    """
     kept = {each.cluster: 0 for each, _ in departures_with_missing}
     total = 0
     for only_serving in (True, False):

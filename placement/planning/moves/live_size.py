@@ -13,7 +13,7 @@ from placement.engine.framework.cycle import Decision, Request
 from placement.engine.reach import open_names
 from placement.model.targets import BindingState
 from placement.planning.moves.readiness import is_traced, is_up
-from placement.planning.moves.room import vacancy_beside_its_pods
+from placement.planning.moves.room import vacancy, vacancy_beside_its_pods
 from placement.planning.scale_downs import shrunk
 from placement.planning.shares import shared_by_weight
 from placement.planning.situation import Situation
@@ -26,8 +26,10 @@ class LiveSize(NamedTuple):
     """The targets that are to run more than their share, and how many."""
     replicas: int | None = None
     """The pods that ran when the move began."""
+    taken_over: int | None = None
+    """The pods on dropped targets that have been provided for."""
     homeless: int = 0
-    """How many of those no target has room for."""
+    """The displaced pods that no target has room for."""
 
 
 _UNRAISED = LiveSize()
@@ -58,7 +60,31 @@ def as_recorded(state: BindingState, shares: Mapping[str, int]) -> LiveSize:
         return _UNRAISED
     listed = state.binding.listed
     raised = {name: listed[name] for name in noted.arriving if name in shares and listed[name] > shares[name]}
-    return LiveSize(raised, noted.moving.live_replicas)
+    return LiveSize(raised, noted.moving.live_replicas, noted.moving.taken_over)
+
+
+def keeping_up(situation: Situation, state: BindingState, shares: Mapping[str, int]) -> LiveSize:
+    """As `as_recorded`, raised further by the pods that the autoscaler has since added on the dropped targets."""
+    live = as_recorded(state, shares)
+    if live.replicas is None or live.taken_over is None:
+        return live
+    added = _on_dropped_targets(situation, state, shares) - live.taken_over
+    if added <= 0:
+        return live
+    arriving = {name: 1 for name in state.binding.status.extensions.arriving if name in shares}
+    more = {
+        name: count for name, count in shared_by_weight(added, arriving, vacancy(situation, state)).items() if count
+    }
+    further = {
+        name: live.raised.get(name, max(shares[name], _live(situation, state, name))) + count
+        for name, count in more.items()
+    }
+    placed = sum(more.values())
+    return LiveSize({**live.raised, **further}, live.replicas + placed, live.taken_over + placed, added - placed)
+
+
+def _on_dropped_targets(situation: Situation, state: BindingState, targets: Mapping[str, int]) -> int:
+    return sum(_live(situation, state, name) for name in state.binding.listed if name not in targets)
 
 
 def taking_over(situation: Situation, state: BindingState, decision: Decision) -> LiveSize:
@@ -72,9 +98,10 @@ def taking_over(situation: Situation, state: BindingState, decision: Decision) -
     # A target that only shrinks keeps its pods, but its autoscaler may then end as many as others take of its share.
     handed_on = min(given_up, max(0, sum(growth.values()) - dropped))
     displaced = total - sum(live[name] for name in targets) + handed_on
-    is_a_move = given_up or not binding.listed.keys() <= targets.keys()
-    if displaced <= 0 or not is_a_move:
-        return LiveSize(replicas=total)
+    takes_any_away = given_up or not binding.listed.keys() <= targets.keys()
+    on_dropped = _on_dropped_targets(situation, state, targets)
+    if displaced <= 0 or not takes_any_away:
+        return LiveSize(replicas=total, taken_over=on_dropped)
 
     room = vacancy_beside_its_pods(situation, state)
     growing = {name: 1 for name in noted.arriving if name in targets} | growth
@@ -85,7 +112,7 @@ def taking_over(situation: Situation, state: BindingState, decision: Decision) -
 
     wanted = {name: live[name] + more for name, more in taken.items() if more or name in growing}
     raised = {name: count for name, count in wanted.items() if count > targets[name]}
-    return LiveSize(raised, total, homeless=displaced - sum(taken.values()))
+    return LiveSize(raised, total, on_dropped, homeless=displaced - sum(taken.values()))
 
 
 def _live(situation: Situation, state: BindingState, name: str) -> int:
@@ -105,10 +132,9 @@ def _dropped(state: BindingState, decision: Decision) -> list[str]:
 
 
 def _may_be_refused(situation: Situation, request: Request, decision: Decision) -> bool:
-    """Leaving a cluster that is down gains capacity however little of it fits, and a scale-down always applies."""
+    """Leaving a cluster that is down gains capacity however little of it fits."""
     dropped = _dropped(request.state, decision)
-    is_a_move = bool(_growth(request.state, decision.targets)) or not request.leave.keys().isdisjoint(dropped)
-    return bool(dropped) and is_a_move and all(is_up(situation, name) for name in dropped)
+    return bool(dropped) and all(is_up(situation, name) for name in dropped)
 
 
 def _for_roomier_clusters(situation: Situation, request: Request, decision: Decision) -> Request:

@@ -10,6 +10,7 @@ from placement.model.targets import BindingState
 from placement.model.work import Cause
 from placement.planning.moves.arrivals import in_replicas
 from placement.planning.moves.handover import Handover
+from placement.planning.moves.live_size import LiveSize
 from placement.planning.situation import Situation
 
 
@@ -28,7 +29,7 @@ def progress(
     targets: Mapping[str, int],
     step: Handover,
     cause: Cause,
-    live_replicas: int | None,
+    live: LiveSize,
     partners: tuple[Partner, ...],
 ) -> Progress:
     """A move has stalled once it has made no step for a grace period, unless that period is all it waits for."""
@@ -43,10 +44,10 @@ def progress(
         move = move.updated(progressed_at=situation.now)
     move = move.updated(
         waiting_for=some_of(step.awaited),
-        targets=_moving_targets(situation, state, targets, step),
-        live_replicas=live_replicas,
+        targets=_moving_targets(situation, state, targets, step, cause),
+        live_replicas=live.replicas,
+        taken_over=live.taken_over,
         partners=partners,
-        take_back_to=(),
     )
 
     if step.is_hopeless or step.only_awaits_time:
@@ -78,7 +79,7 @@ def _takes_more_away(held: Mapping[str, int], targets: Mapping[str, int]) -> boo
 
 
 def _moving_targets(
-    situation: Situation, state: BindingState, targets: Mapping[str, int], step: Handover
+    situation: Situation, state: BindingState, targets: Mapping[str, int], step: Handover, cause: Cause
 ) -> tuple[MovingTarget, ...]:
     spec, move = state.binding.spec, state.binding.status.extensions.moving
     earlier = move.by_cluster if move else {}
@@ -89,16 +90,19 @@ def _moving_targets(
     found = []
     for name in sorted(names | (earlier.keys() & listed.keys())):
         old_share, share = held.get(name, 0), shares.get(name, 0)
-        entry = earlier.get(name) or _first_entry(situation, state, name, was_listed.get(name, 0))
-        if share != old_share:
-            turns_round = (share - old_share) * (old_share - entry.before) <= 0
-            entry = entry.updated(before=old_share if turns_round else entry.before, since=situation.now)
+        entry = earlier.get(name) or _first_entry(state, name, was_listed.get(name, 0))
+        # Taking back one drain is no new start: a second abort still has to know what each had at first.
+        turns_round = share != old_share and (share - old_share) * (old_share - entry.before) <= 0
+        if turns_round and cause is not Cause.DRAIN_ABORTED:
+            entry = entry.updated(before=old_share)
+        if share != old_share or listed[name] > was_listed.get(name, 0):
+            entry = entry.updated(since=situation.now)
         established = min(step.arriving.get(name, entry.established), listed[name])
         found.append(entry.updated(established=established, replicas=step.run_now.get(name)))
     return tuple(found)
 
 
-def _first_entry(situation: Situation, state: BindingState, name: str, listed: int) -> MovingTarget:
+def _first_entry(state: BindingState, name: str, listed: int) -> MovingTarget:
     """Of a target that was arriving before there was a record, it is not known what it had."""
     had = 0 if name in state.binding.status.extensions.arriving else listed
-    return MovingTarget(cluster=name, since=situation.now).updated(before=had, established=had)
+    return MovingTarget(cluster=name).updated(before=had, established=had)

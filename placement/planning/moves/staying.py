@@ -4,22 +4,23 @@ import dataclasses
 from collections.abc import Container
 
 from placement.engine.framework.cycle import Decision
-from placement.model.jobs import is_seen_to_finish
+from placement.model.jobs import is_seen_to_finish, runs_once
 from placement.model.targets import BindingState
+from placement.planning.moves.readiness import has_no_unseen_pods, is_traced
 from placement.planning.situation import Situation
 
 _TO_ALLOW = "set spec.extensions.move to Allowed to start it again elsewhere."
 
 
 def staying(situation: Situation, state: BindingState, forced: Container[str]) -> dict[str, str]:
-    """Each with the reason. `forced` has the targets that a failure evicts, which is no voluntary move."""
+    """Each with the reason. `forced` has the targets that a failure evicts altogether, which is no voluntary move."""
     reasons = {}
     for name in state.binding.spec.held:
         if name not in situation.fleet.slots:
             continue
         if _is_suspended(situation, state, name):
             reasons[name] = f"dispatching to {name} is suspended."
-        elif name not in forced and (reason := _reason_not_to_volunteer(state, name)):
+        elif name not in forced and (reason := _reason_not_to_volunteer(situation, state, name)):
             reasons[name] = reason
     return reasons
 
@@ -35,7 +36,7 @@ def _is_suspended(situation: Situation, state: BindingState, name: str) -> bool:
     return state.binding.spec.is_dispatching_suspended(name) and situation.has_timers_for(state.binding)
 
 
-def _reason_not_to_volunteer(state: BindingState, name: str) -> str | None:
+def _reason_not_to_volunteer(situation: Situation, state: BindingState, name: str) -> str | None:
     move = state.binding.spec.extensions.move
     if move == "Allowed" or state.targets[name].finished:
         return None
@@ -45,4 +46,7 @@ def _reason_not_to_volunteer(state: BindingState, name: str) -> str | None:
         return f"spec.extensions.move is Never, so it stays on {name}."
     if state.job_has_begun(name) and not is_seen_to_finish(state.binding.workload):
         return f"it has run on {name}, and may have finished; {_TO_ALLOW}"
+    is_a_traced_job = runs_once(state.binding.workload) and is_traced(situation, state, name)
+    if is_a_traced_job and situation.has_timers_for(state.binding) and not has_no_unseen_pods(situation, state, name):
+        return f"it is not known whether its Job has begun on {name}; {_TO_ALLOW}"
     return None

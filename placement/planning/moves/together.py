@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping, Sequence, Set
 from placement.engine.reach import open_names
 from placement.model.binding import SCHEDULED
 from placement.model.demand import Demand
+from placement.model.moves import GroupObstacle
 from placement.model.quantity import times
 from placement.model.targets import BindingState
 from placement.model.work import Cause
@@ -40,13 +41,14 @@ def plan_in_group(
         return _by_itself(situation, state, occasion, others)
 
     movers = [each for each in others if not deserted.isdisjoint(each.binding.spec.held)]
-    obstacle = _obstacle(situation, state, occasion, movers, deserted)
+    obstacle = _known_obstacle(state, movers, deserted) or _obstacle(situation, state, occasion, movers, deserted)
     if deserted and not obstacle:
         has_to_leave = not _is_whole(by_itself) or _splits(by_itself, others)
         plans = _search(situation, state, occasion, movers, others, deserted if has_to_leave else set())
         if plans:
             return joined(plans, leader=state.key)
-    return _staying(situation, state, occasion, others, obstacle or "no clusters can hold all of it.")
+    found = GroupObstacle(clusters=tuple(sorted(deserted)), reason=obstacle or "no clusters can hold all of it.")
+    return _staying(situation, state, occasion, others, found)
 
 
 def _by_itself(situation: Situation, state: BindingState, occasion: Occasion, others: Sequence[BindingState]) -> Plan:
@@ -74,7 +76,8 @@ def _splits(plan: Plan, others: Sequence[BindingState]) -> bool:
     old, new = plan.old.binding.spec, plan.new.binding.spec
     has_grown = any(count > old.held.get(name, -1) for name, count in new.held.items())
     is_a_scale_down = old.divided and sum(old.held.values()) > old.replica_count and not has_grown
-    if is_a_scale_down and plan.cause is not Cause.DRAINED:
+    has_new_rules = plan.old.binding.status.extensions.scheduled_placement != old.placement_digest
+    if is_a_scale_down and not has_new_rules and plan.cause is not Cause.DRAINED:
         return bool(_common([plan.old, *others])) and not _common([plan.new, *others])
     return bool(_deserted(plan, others))
 
@@ -99,11 +102,23 @@ def _with_no_group(
         return plan_alone(situation, state, occasion, orders)
 
 
+def _known_obstacle(state: BindingState, movers: Sequence[BindingState], deserted: Set[str]) -> str | None:
+    """A blocked member is retried, so the first of them searches for all. An edited one may have a new answer."""
+    if state.binding.edited:
+        return None
+    for mover in movers:
+        known = mover.binding.status.extensions.group_obstacle
+        if known and mover.key < state.key and not mover.binding.edited and deserted == set(known.clusters):
+            return known.reason
+    return None
+
+
 def _obstacle(
     situation: Situation, state: BindingState, occasion: Occasion, movers: Sequence[BindingState], deserted: Set[str]
 ) -> str | None:
     """Why one of the others could not leave even by itself. No search is needed then."""
     for mover in movers:
+        situation.heartbeat()
         rest = [each for each in (state, *movers) if each is not mover]
         plan = _with_no_group(situation, mover, _following(occasion), rest, _to_leave(deserted, Cause.WITH_GROUP))
         if not _has_left(plan, deserted):
@@ -123,7 +138,7 @@ def _following(occasion: Occasion) -> Occasion:
 
 
 def _to_leave(clusters: Set[str], cause: Cause | None, avoid: Set[str] = frozenset()) -> Orders:
-    return Orders(leave=dict.fromkeys(clusters, cause), avoid=frozenset(avoid), may_preempt=False)
+    return Orders(leave=dict.fromkeys(clusters, cause), avoid=frozenset(avoid), may_preempt=False, with_its_group=True)
 
 
 def _has_left(plan: Plan, deserted: Set[str]) -> bool:
@@ -226,11 +241,12 @@ def _grown_on(plan: Plan) -> set[str]:
 
 
 def _staying(
-    situation: Situation, state: BindingState, occasion: Occasion, others: Sequence[BindingState], why: str
+    situation: Situation, state: BindingState, occasion: Occasion, others: Sequence[BindingState], why: GroupObstacle
 ) -> Plan:
     """It keeps every cluster that it shares. On one that is lost there is nothing to stay with."""
     shared = [name for name in state.binding.spec.held if any(name in each.binding.spec.held for each in others)]
-    reason = f"its affinity group moves as a unit, and {why}"
+    reason = f"its affinity group moves as a unit, and {why.reason}"
     stay = {name: reason for name in shared if is_up(situation, name)}
-    plan = plan_alone(situation, state, occasion, Orders(stay=stay))
-    return plan if _is_whole(plan) and not state.binding.spec.extensions.fail_back else plan.retried_soon(situation.now)
+    plan = plan_alone(situation, state, occasion, Orders(stay=stay, group_obstacle=why))
+    is_to_try_again = not _is_whole(plan) or state.binding.spec.extensions.fail_back
+    return plan.retried_soon(situation.now) if is_to_try_again else plan

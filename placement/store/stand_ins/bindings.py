@@ -99,7 +99,9 @@ def _with_move_from_rows(tx: Transaction, row: Row[Any], noted: BindingStatusExt
     of = tables.targets.c
     query = select(of.cluster, of.replicas, of.desired).where(of.binding_id == row.id, of.state == "Active")
     active = tx.execute(query.order_by(of.cluster)).all()
-    differing = tuple(MovingTarget(cluster=name, replicas=now) for name, now, share in active if share is not None)
+    differing = tuple(
+        MovingTarget(cluster=name, replicas=now, since=tx.now) for name, now, share in active if share is not None
+    )
     if not differing:
         return noted
     move = Move(since=tx.now, progressed_at=tx.now, targets=differing)

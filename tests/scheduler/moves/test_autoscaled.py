@@ -5,7 +5,7 @@ import pytest
 from placement.model.meta import Key
 from placement.service.adopt import adopt
 from placement.service.consumers import listed_targets
-from tests.builders import AGGREGATED, EQUAL, binding, spread, weights
+from tests.builders import AGGREGATED, EQUAL, binding, on_only, spread, weights
 
 SCALED_UP = {"a": 10, "b": 10, "c": 4}
 
@@ -121,3 +121,27 @@ def test_a_binding_that_holds_its_live_counts_as_an_adopted_one_does_moves_all_o
     world.maintain("a")
     assert minimums(world)["d"] == 10
     assert minimums(world).keys() == set("abcd")
+
+
+def test_pods_that_are_added_on_the_old_target_meanwhile_are_taken_over_too(draining):
+    runs(draining, a=20)
+    assert minimums(draining) == {"a": 2, "b": 20, "c": 14}
+
+
+def test_added_pods_that_fit_nowhere_stall_the_move(world):
+    world.join(a=30, b=8)
+    world.live.apply(web(AGGREGATED, on={"a": 4}))
+    runs(world, a=5)
+    world.maintain("a")
+    runs(world, a=10, b=8)
+    assert minimums(world) == {"a": 4, "b": 8}
+    assert "room for 2 more" in world.condition("MoveStalled")
+
+
+def test_an_edit_drops_no_target_whose_pods_have_nowhere_to_go(world):
+    world.join(a=10, b=10, c=4)
+    runs(world, **SCALED_UP)
+    adopt(world.live.store, world.live.settings, [web()], "tester")
+    world.live.apply(web(placement=on_only("b", "c")))
+    assert minimums(world).keys() == set("abc")
+    assert "room for the 10 pods" in world.condition("Scheduled")

@@ -140,3 +140,29 @@ def test_a_scale_down_keeps_the_cluster_that_they_share(world, shared):
     world.run(member("db", placement=on_only(shared)))
     world.live.apply(member("api", 1, EQUAL))
     assert world.listed("api") == {shared: 1}
+
+
+def test_a_member_that_allows_any_disruption_still_waits_for_the_others(world):
+    start_on_a(world, api={"extensions": {"disruption": {"maxUnavailable": "100%"}}})
+    world.join({"b": PROD}, b=9)
+    world.maintain("a")
+    assert world.listed("api") == {"a": 1, "b": 2}
+
+
+def test_an_edit_with_a_scale_down_takes_the_group_along(world):
+    world.join(a=9, b=9)
+    world.run(member("api", 4, EQUAL))
+    world.run(member("db", on={"a": 2}))
+    world.live.apply(member("api", 2, EQUAL, placement=on_only("b")))
+    assert (world.live.held("api"), world.live.held("db")) == ({"b": 2}, {"b": 2})
+
+
+def test_one_member_searches_for_a_group_that_is_blocked(world, decisions):
+    world.join(a=99)
+    world.run(*(member(f"m{number:02}", 1) for number in range(30)))
+    world.join(b=29)
+    decisions.clear()
+    world.maintain("a")
+    world.live.wait(120)
+    assert len(world.live.sql("SELECT 1 FROM placements WHERE cluster = 'a'")) == 30
+    assert decisions.total() < 30 * 20

@@ -4,6 +4,7 @@ import pytest
 
 from placement.model.meta import Key
 from placement.service import objects
+from placement.service.overwriting import overwrite
 from tests.builders import AGGREGATED, DUPLICATED, EQUAL, attached, binding, needing, on_only, weights
 
 PROD = {"labels": {"env": "prod"}}
@@ -181,3 +182,78 @@ def test_such_a_scale_down_keeps_the_replicas_that_serve(world):
     world.live.delete("Cluster", "b", settle=False)
     world.live.apply(binding("web", 4, 1, EQUAL, placement=on_only("nowhere")))
     assert world.listed() == {"a": 1, "c": 3}
+
+
+def test_it_stays_listed_there_at_a_scale_to_zero_too(world):
+    world.join(a=9)
+    world.run(binding("web", 2, 1, EQUAL))
+    world.join(b=9)
+    world.maintain("a")
+    world.live.apply(binding("web", 0, 1, EQUAL, suspension={"dispatchingOnClusters": {"clusterNames": ["a"]}}))
+    assert world.listed() == {"a": 0, "b": 0}
+
+
+@pytest.mark.parametrize(
+    ("api", "extensions"), [("batch/v1/Job", {}), (None, {"move": "Never"}), (None, {"holdsData": True})], ids=str
+)
+def test_an_edit_does_not_pass_for_the_scale_down_that_comes_with_it(world, api, extensions):
+    world.join(a=9, b=9)
+    world.run(binding("web", 4, 1, EQUAL, api=api, extensions=extensions))
+    world.live.apply(binding("web", 2, 1, EQUAL, api=api, extensions=extensions, placement=on_only("b")))
+    assert world.listed() == {"a": 1, "b": 1}
+
+
+def test_a_finished_duplicated_job_is_found_again_too(world):
+    world.join(a=9)
+    world.run(binding("job", 1, 1, api="batch/v1/Job"))
+    world.finish("a", "job")
+    world.join(b=9)
+    world.live.delete("ResourceBinding", "job")
+    world.live.apply(binding("job", 1, 1, api="batch/v1/Job"))
+    assert world.listed("job") == {"a": 1}
+
+
+def test_a_job_that_has_finished_in_part_is_found_again_with_its_shares(world):
+    halves = binding("job", 4, 1, EQUAL, api="batch/v1/Job", extensions={"completions": 10})
+    world.join(a=9, b=9)
+    world.run(halves)
+    world.finish("a", "job")
+    world.live.delete("ResourceBinding", "job")
+    world.live.apply(halves)
+    assert world.live.sql("SELECT replicas, completions FROM placements") == [(2, 5), (2, 5)]
+
+
+def test_a_job_stays_while_it_is_not_known_whether_it_has_begun(world):
+    world.join(a=9)
+    world.live.apply(job())
+    world.live.wait(330)
+    world.join(b=9)
+    world.maintain("a")
+    assert "it is not known whether its Job has begun on a" in world.condition("EvictionBlocked", "job")
+    world.report("a")
+    assert world.listed("job") == {"b": 2}
+
+
+def test_a_pending_pod_does_not_let_a_drain_restart_the_running_ones(world):
+    failing_over = {"application": {"decisionConditions": {"tolerationSeconds": 60}}}
+    world.join(a=3)
+    world.live.kinds["job"] = ("batch", "Job")
+    world.live.apply(binding("job", 4, 1, AGGREGATED, api="batch/v1/Job", on={"a": 4}, failover=failing_over))
+    world.live.listing("a", *[("job", 0, 1, True)] * 3, ("job", None, 1, False))
+    world.live.wait(120)
+    world.join(b=9)
+    world.reschedule("job")
+    world.maintain("a")
+    assert world.live.held("job") == {"a": 3, "b": 1}
+
+
+@pytest.mark.parametrize(
+    "fields", [{"extensions": {"holdsData": True}}, {"suspension": {"dispatching": True}}], ids=str
+)
+def test_overwriting_keeps_such_a_target_though_it_has_no_pod_just_now(world, fields):
+    world.join(a=9, b=9)
+    world.run(binding("web", 2, 1, EQUAL, **fields))
+    world.ready["a"]["web"] = 0
+    world.report("a")
+    overwrite(world.live.store, world.live.settings, "tester")
+    assert world.listed() == {"a": 1, "b": 1}

@@ -6,7 +6,20 @@ from sqlalchemy import text
 from placement.model.meta import Key
 from placement.model.objects import InvalidObjectError
 from placement.service.consumers import listed_targets
-from tests.builders import DUPLICATED, EQUAL, attached, binding, cluster, groups, needing, on_only, spread, weights
+from placement.service.overwriting import overwrite
+from tests.builders import (
+    AGGREGATED,
+    DUPLICATED,
+    EQUAL,
+    attached,
+    binding,
+    cluster,
+    groups,
+    needing,
+    on_only,
+    spread,
+    weights,
+)
 from tests.support.live import running
 
 
@@ -223,3 +236,65 @@ def test_an_abort_takes_back_only_what_still_has_room(world):
     world.report("a")
     world.abort("a")
     assert world.live.held() == {"a": 3, "b": 1}
+
+
+@pytest.mark.parametrize("replicas", [4, None])
+def test_a_replacement_that_comes_late_gets_the_whole_grace_period(world, replicas):
+    world.join(a=9)
+    world.run(binding("web", replicas, replicas and 1, AGGREGATED, placement={"spreadConstraints": [spread(most=1)]}))
+    world.join(b=9)
+    world.maintain("a")
+    world.live.probe("b", "ClusterNotReachable")
+    world.live.wait(660)
+    world.live.apply(cluster("c", 9))
+    world.maintain("b")
+    world.live.wait(570)
+    assert world.listed()["a"] == (replicas or 0)
+    world.live.wait(30)
+    assert world.listed().keys() == {"c"}
+
+
+def test_an_edit_that_comes_with_a_scale_down_waits_for_the_replicas_that_stay(world):
+    world.join(a=9, b=9)
+    world.broken.add(("b", "web"))
+    world.run(web(weights(a=3, b=2), 10))
+    world.live.apply(web(EQUAL, 6))
+    world.converge()
+    assert (world.live.held(), world.fewest) == ({"a": 3, "b": 3}, {"web": 6})
+
+
+def test_a_move_that_adopt_has_frozen_is_finished_with_no_dip(world):
+    world.join(a=9)
+    world.run(web(EQUAL, 4))
+    world.join(b=9)
+    world.broken.add(("b", "web"))
+    world.maintain("a")
+    world.converge()
+    overwrite(world.live.store, world.live.settings, "tester")
+    world.live.settle()
+    world.converge()
+    assert (world.live.held(), world.fewest) == ({"b": 4}, {"web": 4})
+
+
+def test_a_duplicated_copy_stays_while_its_replacement_is_preempted(world):
+    world.join(a=4, c=4)
+    world.run(binding("web", 4, 1, DUPLICATED, placement={"spreadConstraints": [spread(least=2, most=2)]}))
+    world.join(b=4)
+    world.maintain("a")
+    urgent = {"preemptionPolicy": "PreemptLowerPriority"}
+    world.live.apply(binding("urgent", 4, 1, priority=9, placement=on_only("b"), extensions=urgent))
+    world.converge()
+    assert world.fewest == {"web": 8}
+    assert world.condition("MoveStalled")
+
+
+def test_two_drains_are_aborted_one_after_the_other(world):
+    world.join(a=9, b=9)
+    world.run(web(EQUAL, 4))
+    world.join(c=9)
+    world.maintain("b", "Cordoned")
+    for name in "ab":
+        world.maintain(name)
+    for name in "ab":
+        world.abort(name)
+    assert world.listed() == {"a": 2, "b": 2}
