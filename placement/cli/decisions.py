@@ -22,7 +22,7 @@ from placement.cli.options import (
     Selector,
     WarningsAsErrors,
 )
-from placement.cli.output import note, show_data, show_list, show_outcomes, timestamp
+from placement.cli.output import note, show_data, show_list, show_outcomes, timestamp, warn
 from placement.cli.session import (
     actor,
     bindings_among,
@@ -36,6 +36,7 @@ from placement.cli.session import (
 from placement.cli.simulation import show_reschedule
 from placement.model.errors import InputError, NotFoundError
 from placement.model.kinds import label
+from placement.model.meta import UNREADABLE
 
 if TYPE_CHECKING:
     from placement.model.binding import Binding
@@ -231,7 +232,10 @@ def reschedule(
             selector=selector,
             or_resources=True,
         )
-        keys = [each.key for each in found]
+        # One damaged row must not keep all the others from being rescheduled. One that was named is an error.
+        passed_over = set() if names else {each.key for each in found if each.condition(UNREADABLE)}
+        warn(f"{key} cannot be read, and is passed over" for key in sorted(passed_over))
+        keys = [each.key for each in found if each.key not in passed_over]
         if dry_run:
             show_reschedule(store, settings, keys, output)
             return

@@ -43,7 +43,7 @@ def drift(
     elif keys == []:
         note("No bindings found.")
     elif not comparison.stale:
-        note("No drift found.")
+        note("No drift found. Only joined clusters are compared.")
 
     if comparison.stale:
         warn([cannot_tell(comparison.stale)])

@@ -107,6 +107,7 @@ def sync(
     """Collect every joined cluster once, and settle pending work."""
     from placement.model.cluster import Cluster
     from placement.service import sync as syncing
+    from placement.service.overview import unwatched_grace_periods
 
     settings = start(context)
     with open_store(settings) as store:
@@ -116,6 +117,10 @@ def sync(
         clusters = [each for each in lookup.select(store, lookup.CLUSTERS) if isinstance(each, Cluster)]
         warn(filter(None, map(_trouble_with, clusters)))
         warn_if_evictions_paused(store)
+        if waiting := unwatched_grace_periods(store):
+            warn(
+                [f"the grace period of {counted(waiting, 'move')} passes only while `placement serve` or `drain` runs"]
+            )
     if output is not Format.TABLE:
         show_objects(clusters, output)
         return

@@ -39,7 +39,7 @@ def _facts(explanation: Explanation) -> dict[str, str]:
     }
     move = binding.status.extensions.moving
     if move:
-        facts["Running"] = f"{targets_text(binding.listed)}, while it waits for {move.waiting_for}"
+        facts["Moving"] = f"{targets_text(binding.listed)} must run while it waits for {move.waiting_for}"
     # The result may well be a success, and no cluster's row would tell of these either.
     untold = [each for each in notable_conditions(binding) if each.message not in explanation.message]
     return facts | {condition.type: condition.message for condition in untold}

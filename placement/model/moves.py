@@ -12,6 +12,8 @@ from pydantic import BeforeValidator
 from placement.model.base import MAX_INT32, Count, Model, Text, Time, Value, Word
 
 MOVE_STALLED = "MoveStalled"
+GRACE_PERIOD = "the grace period to pass"
+"""As `waitingFor` says it."""
 
 _PERCENTAGE = re.compile(r"(100|[1-9]?[0-9])%").fullmatch
 

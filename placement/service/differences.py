@@ -5,6 +5,7 @@ from typing import NamedTuple
 
 from placement.engine.fleet.snapshot import Fleet
 from placement.model.binding import FINISHED, OVERCOMMITTED, SCHEDULED, Binding
+from placement.model.meta import UNREADABLE
 from placement.model.reports import PRUNED, BindingChange, CapacityChange
 from placement.planning.conditions import EVICTION_BLOCKED, SHORTFALL
 from placement.service.offline import is_placed
@@ -29,7 +30,9 @@ def binding_change(old: Binding | None, new: Binding, fleet: Fleet) -> BindingCh
     standing = _standing(new)
     stranded = sorted(after.keys() - fleet.slots.keys())
     if stranded and standing.placed and not new.condition(FINISHED):
-        standing = _Standing(False, "Suspended", f"It stays on {', '.join(stranded)}.")
+        standing = _Standing(
+            False, UNREADABLE if new.unreadable else "Suspended", f"It stays on {', '.join(stranded)}."
+        )
 
     if old and before == after:
         was = _standing(old)

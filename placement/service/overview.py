@@ -71,6 +71,12 @@ def vitals(store: Store, settings: Settings) -> Vitals:
         )
 
 
+def unwatched_grace_periods(store: Store) -> int:
+    """The moves that wait for time to pass while no scheduler runs, and so would wait for ever."""
+    with store.read() as tx:
+        return 0 if overview.scheduler_active(tx) else moves.count_in_grace(tx)
+
+
 def _marked(row: AnyRow, stored: Object | None) -> AnyRow:
     """The row, saying so if its object is unreadable. Its columns still show what was last written."""
     condition = stored.condition(UNREADABLE) if stored else None

@@ -6,7 +6,7 @@ from sqlalchemy import exists, func, or_, select
 
 from placement.model.binding import Binding
 from placement.model.meta import Key
-from placement.model.moves import MOVE_STALLED, Move
+from placement.model.moves import GRACE_PERIOD, MOVE_STALLED, Move
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction
 from placement.store.tables import bindings, moves_under_way, targets
@@ -41,6 +41,12 @@ def count(tx: Transaction) -> tuple[int, int]:
     stalled = func.count().filter(moves_under_way.c.stalled)
     under_way, of_those_stalled = tx.execute(select(func.count(), stalled).select_from(moves_under_way)).one()
     return under_way, of_those_stalled
+
+
+def count_in_grace(tx: Transaction) -> int:
+    """How many moves wait for a grace period, among other things or alone."""
+    query = select(func.count()).where(moves_under_way.c.waiting_for.contains(GRACE_PERIOD))
+    return int(tx.execute(query.select_from(moves_under_way)).scalar_one())
 
 
 def _row(binding_id: int, binding: Binding, move: Move) -> Row:

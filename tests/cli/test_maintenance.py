@@ -2,7 +2,7 @@
 
 import pytest
 
-from tests.builders import EQUAL, binding, cluster
+from tests.builders import EQUAL, binding, cluster, on_only
 
 
 @pytest.fixture(autouse=True)
@@ -52,3 +52,31 @@ def test_drain_stops_when_what_is_left_has_nowhere_to_go(cli, file_of, monkeypat
 def test_drain_need_not_wait(cli):
     assert cli("drain", "east", "--no-wait").out == "cluster east draining\n"
     assert cli("get", "bindings", "-o", "json").targets == {"web": {"east": 2, "west": 2}}
+
+
+def test_an_abort_ends_the_drain_and_takes_its_moves_back(cli):
+    cli("drain", "east", "--no-wait")
+    assert "the grace period of 1 move passes only while" in cli("sync").err
+    aborted = cli("drain", "--abort", "east")
+    assert aborted.row("web") == ["default", "web", "taken", "back", "east=2,west=2"]
+    assert (cli("get", "clusters").row("east")[1], cli("sync").err) == ("Ready", "")
+    assert (
+        cli("drain", "--abort", "east").out == "cluster east was not being drained; 0 unfinished moves to take back\n"
+    )
+
+
+def test_an_abort_fails_for_a_move_that_the_rules_no_longer_let_return(cli, file_of):
+    cli("drain", "east", "--timeout", 0, status=3)
+    cli("apply", "-f", file_of(binding("web", 4, None, EQUAL, placement=on_only("west"))))
+    assert "1 move could not be taken back" in cli("drain", "--abort", "east", status=3).err
+
+
+def test_a_dry_run_shows_what_a_reschedule_then_does(cli, file_of):
+    cli("apply", "-f", file_of(cluster("north"), cluster("south")))
+    cli("sync")
+    before = cli("get", "bindings", "-o", "json").json
+    (change,) = cli("reschedule", "web", "--dry-run", "-o", "json").json["changes"]
+    assert cli("get", "bindings", "-o", "json").json == before
+    cli("reschedule", "web")
+    cli("sync")
+    assert cli("get", "bindings", "-o", "json").targets["web"] == change["after"] != change["before"]

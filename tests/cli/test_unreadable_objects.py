@@ -58,3 +58,12 @@ def test_an_exported_stand_in_cannot_be_applied(cli, damaged, tmp_path):
 def test_delete_removes_it(cli, damaged):
     assert cli("delete", *damaged, "--force").out.endswith(" deleted\n")
     cli("get", *damaged, status=2)
+
+
+@pytest.mark.parametrize("damaged", [("binding", "web")], indirect=True)
+def test_rescheduling_all_passes_over_it_and_naming_it_is_an_error(cli, damaged, file_of):
+    cli("apply", "-f", file_of(binding("other", 1, 1, EQUAL)))
+    done = cli("reschedule", "--all")
+    assert "other will be decided afresh" in done.out
+    assert "default/web cannot be read, and is passed over" in done.err
+    cli("reschedule", "web", status=3)

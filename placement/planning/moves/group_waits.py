@@ -33,7 +33,7 @@ def awaited_members(situation: Situation, members: Sequence[BindingState], leavi
         held = member.binding.spec.held
         for task in handover(situation, member, held, Terms(listed_as=as_recorded(member, held).raised)).tasks:
             if not task.suppress_deletion:
-                awaited.setdefault(task.from_cluster, f"the replacement of {member.key.name}, of its affinity group")
+                awaited.setdefault(task.from_cluster, f"the replacement of its group's {member.key.name}")
     return awaited
 
 

@@ -9,6 +9,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from placement.model.binding import PRODUCER, GracefulEvictionTask
+from placement.model.moves import GRACE_PERIOD
 from placement.model.targets import BindingState
 from placement.model.work import Cause
 from placement.planning.moves.arrivals import Arrivals, arrivals
@@ -205,8 +206,10 @@ def _with_what_it_awaits(
     is_in_grace = any(_awaits_its_grace(situation, each, coming) for each in going)
     if awaited and not is_in_grace:
         return step._replace(awaited=tuple(dict.fromkeys(awaited)), is_hopeless=coming.unplaced > 0)
+    is_raised = terms.live_replicas is not None and terms.listed_as
+    grace = f"the autoscaler to make the raised minimum's pods or {GRACE_PERIOD}" if is_raised else GRACE_PERIOD
     return step._replace(
-        awaited=tuple(dict.fromkeys([*awaited, "the grace period to pass"])),
+        awaited=tuple(dict.fromkeys([*awaited, grace])),
         only_awaits_time=not awaited,
         is_hopeless=coming.unplaced > 0,
     )

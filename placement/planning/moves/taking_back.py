@@ -6,7 +6,7 @@ from placement.engine.framework.cycle import Decision, Request
 from placement.model.moves import Move
 from placement.model.targets import BindingState
 from placement.planning.moves.arrivals import in_replicas
-from placement.planning.moves.readiness import is_up, ready_replicas
+from placement.planning.moves.readiness import is_in_sight, is_up, ready_replicas
 from placement.planning.moves.room import vacancy
 from placement.planning.situation import Situation
 
@@ -62,8 +62,13 @@ def _returned(
 
     wanted = min(noted[home].before if home in noted else still_there, fitting)
     returned = shares | {home: 0}
-    for name in gainers:
-        taken = min(gained[name], wanted - returned[home])
+    # A target may have had its share before the drain and never have run it, as after `adopt --overwrite`.
+    unready = [name for name in gained if is_in_sight(situation, state, name)]
+    floors = [(name, noted[name].before) for name in gainers] + [
+        (name, ready_replicas(state, name)) for name in unready
+    ]
+    for name, floor in floors:
+        taken = max(0, min(returned[name] - floor, wanted - returned[home]))
         returned[name] -= taken
         returned[home] += taken
     return {name: count for name, count in returned.items() if count}

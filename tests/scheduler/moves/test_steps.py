@@ -274,6 +274,8 @@ def test_a_move_that_adopt_has_frozen_is_finished_with_no_dip(world):
     world.live.settle()
     world.converge()
     assert (world.live.held(), world.fewest) == ({"b": 4}, {"web": 4})
+    world.abort("a")
+    assert world.listed() == {"a": 4}
 
 
 def test_a_duplicated_copy_stays_while_its_replacement_is_preempted(world):
