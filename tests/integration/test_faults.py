@@ -179,7 +179,8 @@ class Trial:
         with self.store.read() as tx:
             events = log.since(tx, self.first_revision, limit=10**9, kind="ResourceBinding")
             assert [event.revision for event in events] == list(range(self.first_revision + 1, tx.revision + 1))
-            rows = tx.execute(text("SELECT binding, cluster, replicas FROM placements WHERE state = 'Active'")).all()
+            decided = "SELECT binding, cluster, desired_replicas FROM placements WHERE state = 'Active'"
+            rows = tx.execute(text(decided)).all()
             stored = {key.name: json.loads(document) for key, document in listing.page(tx, "ResourceBinding")}
         happened = [(event.event, json.loads(event.document)) for event in events]
 

@@ -6,7 +6,7 @@ from placement.model.demand import Demand
 from placement.model.meta import Key
 from placement.model.moves import Partner
 from placement.model.targets import BindingState
-from placement.planning.moves.room import vacancy
+from placement.planning.moves.room import replicas_on_nodes, vacancy
 from placement.planning.situation import Situation
 
 
@@ -22,7 +22,7 @@ def held_back(
         for each in (state, *situation.neighbours.named([Key(each.namespace, each.name) for each in partners])):
             _lift_promised_room(situation, each)
         room = vacancy(situation, state)
-    startable = {name: listed.get(name, 0) + room.get(name, 0) for name in growing}
+    startable = {name: max(listed.get(name, 0), replicas_on_nodes(state, name)) + room.get(name, 0) for name in growing}
     return {name: count for name, count in startable.items() if count < targets[name]}
 
 

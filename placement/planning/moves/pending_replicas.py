@@ -6,10 +6,8 @@ The engine takes it that whatever a target holds fits there, so that a full clus
 import dataclasses
 
 from placement.engine.framework.cycle import Decision, Request
-from placement.model.demand import Demand
-from placement.model.quantity import PODS
 from placement.planning.moves.readiness import has_no_unseen_pods
-from placement.planning.moves.room import vacancy_beside_its_pods
+from placement.planning.moves.room import replicas_on_nodes, vacancy_beside_its_pods
 from placement.planning.situation import Situation
 
 
@@ -33,11 +31,9 @@ def with_pending_moved(situation: Situation, request: Request, decision: Decisio
 def _fitting_where_short(situation: Situation, request: Request, decision: Decision) -> dict[str, int]:
     """The targets that the decision gives more replicas than they can run, each with the number that they can."""
     state = request.state
-    pods_a_replica = Demand.of(state.binding).request[PODS]
     on_nodes = {}
     for name, held in state.binding.spec.held.items():
-        usage = state.usage.get(name)
-        bound = (usage.requested.get(PODS, 0) if usage else 0) // pods_a_replica
+        bound = replicas_on_nodes(state, name)
         lacks_pods = bound < min(held, decision.targets.get(name, 0)) and not state.targets[name].finished
         if lacks_pods and name not in request.stay and has_no_unseen_pods(situation, state, name):
             on_nodes[name] = bound

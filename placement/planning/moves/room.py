@@ -5,7 +5,7 @@ from collections.abc import Mapping
 from placement.engine.decide import in_the_figures
 from placement.engine.lacks import vacancy_for
 from placement.model.demand import Demand
-from placement.model.quantity import times
+from placement.model.quantity import PODS, times
 from placement.model.targets import BindingState, Reservation
 from placement.planning.situation import Situation
 
@@ -22,6 +22,12 @@ def vacancy_beside_its_pods(situation: Situation, state: BindingState) -> dict[s
         for name in state.targets.keys() & fleet.slots.keys():
             fleet.reserve(fleet.slots[name], state.key, None)
         return vacancy(situation, state)
+
+
+def replicas_on_nodes(state: BindingState, name: str) -> int:
+    """Those whose pods have been given a node there, and so have their room."""
+    usage = state.usage.get(name)
+    return usage.requested.get(PODS, 0) // Demand.of(state.binding).request[PODS] if usage else 0
 
 
 def suppose_running(situation: Situation, state: BindingState, replicas: Mapping[str, int]) -> None:

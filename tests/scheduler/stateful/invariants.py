@@ -92,7 +92,8 @@ def no_move_costs_capacity(twins, before, preempted):
         steady = {name for name, share in spec.held.items() if share <= earlier.get(name, 0)}
         steady -= set(old.binding.status.extensions.arriving)
         down = sum(max(0, spec.held[name] - serving.get(name, 0)) for name in steady)
-        needed = min(sum(_serving(twins, old).values()), spec.replica_count - max(allowed, down))
+        size = spec.replica_count if spec.divided else _replicas(spec.held, spec)  # A copy may go with no replacement.
+        needed = min(sum(_serving(twins, old).values()), size - max(allowed, down))
         assert sum(serving.values()) >= needed, f"{key} has given up replicas that were needed"
 
 

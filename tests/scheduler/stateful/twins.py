@@ -77,6 +77,8 @@ class Twins:
 
     def restart(self, downtime):
         self.live.restart(downtime, **self._settings)
+        # Both load now. Reservations are packed onto nodes in the order in which they are learnt of.
+        self.live.scheduler.step()
         with self.live.store.read() as tx:
             self.memory = Rehearsal.of_store(self.live.settings, self.engine, self.options, tx)
             self.memory.usage = workloads.usage(tx, self._workloads())
