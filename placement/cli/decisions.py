@@ -36,7 +36,6 @@ from placement.cli.session import (
 from placement.cli.simulation import show_reschedule
 from placement.model.errors import InputError, NotFoundError
 from placement.model.kinds import label
-from placement.model.meta import UNREADABLE
 
 if TYPE_CHECKING:
     from placement.model.binding import Binding
@@ -218,6 +217,7 @@ def reschedule(
     The daemon, or `placement sync`, makes the decision. With --dry-run it shows what would move, and exits with 1 if
     a binding would be unplaced.
     """
+    from placement.model.meta import UNREADABLE
     from placement.service import maintenance
 
     lookup.require_choice(names or (), selector, everything)

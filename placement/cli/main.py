@@ -2,6 +2,7 @@
 
 import gc
 import logging
+import os
 import sys
 from collections.abc import Sequence
 from typing import Annotated, Any
@@ -163,4 +164,6 @@ def main() -> None:
     """The entry point of the installed program."""
     # Work comes in batches of many thousand objects with no cycles, which the default would scan again and again.
     gc.set_threshold(50_000, 20, 20)
+    # NumPy's linear algebra is never used, and starting its threads takes a twentieth of a small `schedule`.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     sys.exit(run())

@@ -348,7 +348,7 @@ def _digest(*parts: Value | tuple[Value, ...] | str) -> str:
     return blake2b(b"\0".join(map(content, parts)), digest_size=8).hexdigest()
 
 
-class BindingStatus(Model):
+class BindingStatus(Shared):
     """The outcome of the last decision."""
 
     scheduler_observed_generation: Int64 = 0

@@ -12,6 +12,7 @@ from placement.model.meta import with_condition
 from placement.model.quantity import Amounts, excess, times
 from placement.model.targets import BindingState, Target, listed_rows
 from placement.planning.conditions import Troubles, with_side_conditions
+from placement.planning.first_results import first_status
 
 
 class Outcome(NamedTuple):
@@ -45,6 +46,15 @@ def recorded(state: BindingState, outcome: Outcome, now: datetime) -> BindingSta
     if targets != state.targets:
         return BindingState(binding, targets, state.usage)
     return state
+
+
+def recorded_first(state: BindingState, decision: Decision, now: datetime) -> BindingState:
+    """As `recorded`, for a new binding that is simply placed."""
+    binding, spec = state.binding, state.binding.spec
+    this_second, generation = now.replace(microsecond=0), binding.metadata.generation
+    status = first_status(spec.placement_digest, decision.affinity_name, decision.message, generation, this_second)
+    placed = binding.replace(spec=spec.with_targets(decision.targets), status=status)
+    return BindingState(placed, _first_rows(decision.targets, Demand.of(binding).request, now))
 
 
 def _target_rows(state: BindingState, outcome: Outcome, active: Mapping[str, int], now: datetime) -> dict[str, Target]:

@@ -1,10 +1,13 @@
 """What holds under the default profile for any fleet and binding."""
 
 import itertools
+import json
 import random
+import re
 
 import pytest
 
+from placement.planning import rulings
 from tests.builders import AGGREGATED, DUPLICATED, DYNAMIC, EQUAL, binding, cluster, decided, spread, weights
 from tests.engine.checks import groups_of, spread_holds
 
@@ -133,6 +136,18 @@ def test_deciding_a_result_again_changes_nothing(seed):
         outcome, placed = decide(clusters, given)
         again, still = decide(clusters, outcome)
         assert (again.spec.held, still) == (outcome.spec.held, placed)
+
+
+@pytest.mark.parametrize("seed", range(15, 18))
+def test_the_short_way_for_a_plain_first_placement_gives_what_the_long_way_does(seed, monkeypatch):
+    def result(clusters, given):
+        document = decide(clusters, given.replace(spec=given.spec.with_targets({})))[0].document()
+        return re.sub(r"\d{4}-\d\d-\d\dT[\d:.]+Z", "now", json.dumps(document, sort_keys=True))
+
+    short = [result(clusters, given) for _, clusters, given in worlds(seed)]
+    assert any('"Success"' in each for each in short)
+    monkeypatch.setattr(rulings, "is_plain_success", lambda *_: False)
+    assert [result(clusters, given) for _, clusters, given in worlds(seed)] == short
 
 
 @pytest.mark.parametrize("seed", range(30, 35))
