@@ -146,7 +146,9 @@ def _put(tx: Transaction, writes: Sequence[BindingWrite]) -> list[Binding]:
     documents_by_id = {its_id: (old.binding if old else None, new.binding) for its_id, (old, new) in by_id.items()}
     dependencies.put(tx, documents_by_id)
     moves.put(tx, documents_by_id)
-    targets.put_by_id(tx, list(_changed_targets(by_id)))
+    had_rows = {its_id: (old, new) for its_id, (old, new) in by_id.items() if old and old.targets}
+    targets.put_by_id(tx, list(_changed_targets(had_rows)))
+    targets.add(tx, {its_id: new.targets for its_id, (_, new) in by_id.items() if its_id not in had_rows})
     log.add(tx, entries)
     return list(stored.values())
 
