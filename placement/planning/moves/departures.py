@@ -55,7 +55,7 @@ def departures(
 
 
 def _losing(state: BindingState, targets: Mapping[str, int]) -> Sequence[str]:
-    """The present targets that are to run less than they do."""
+    """The present targets that are to run less than they do, and the draining ones that are chosen again for less."""
     spec, listed = state.binding.spec, state.binding.listed
 
     def loses(name: str) -> bool:
@@ -64,7 +64,8 @@ def _losing(state: BindingState, targets: Mapping[str, int]) -> Sequence[str]:
         runs_with_no_count = not spec.is_workload or (spec.extensions.autoscaled and name in state.usage)
         return listed[name] > 0 or runs_with_no_count
 
-    return sorted(filter(loses, spec.held))
+    chosen_again = listed.keys() & targets.keys()
+    return sorted(filter(loses, spec.held.keys() | chosen_again))
 
 
 def _goes_at_once(situation: Situation, state: BindingState, name: str, cause: Cause | None) -> bool:
@@ -79,7 +80,7 @@ def _goes_at_once(situation: Situation, state: BindingState, name: str, cause: C
 def _shrinking(situation: Situation, state: BindingState, name: str, share: int) -> Departure:
     binding, move = state.binding, state.binding.status.extensions.moving
     noted = move.by_cluster.get(name) if move else None
-    since = noted.since if noted and binding.spec.held[name] == share else situation.now
+    since = noted.since if noted and binding.spec.held.get(name) == share else situation.now
     seconds = situation.options.grace_period_seconds
     grace_ends = situation.outlook.due(since, seconds)
     replicas = binding.listed[name] - share
