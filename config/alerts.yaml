@@ -88,3 +88,18 @@ groups:
         annotations:
           summary: The API answered with an internal error.
           description: The daemon's log has the cause, under "Request failed".
+
+      - alert: PlacementKarmadaNotFollowed
+        expr: max(placement_karmada_current) == 0
+        for: 2m
+        labels: {severity: critical}
+        annotations:
+          summary: No daemon follows Karmada, so its bindings get no decisions.
+          description: "`placement compare` and the web page give the cause. What is delivered stays as it is."
+
+      - alert: PlacementKarmadaLacksResults
+        expr: min_over_time(placement_karmada_pending[15m]) > 0
+        labels: {severity: warning}
+        annotations:
+          summary: Karmada has lacked some result of ours for 15 minutes.
+          description: The view karmada_bindings has them as pending. The condition WriteRefused gives any refusal.

@@ -83,6 +83,21 @@ moves_per_minute: 120
 # The limit on moves off clusters that are down. If only moves_per_minute is set, that value counts here too.
 failovers_per_minute: 6000
 
+# --- A live Karmada
+
+# With this, `placement serve` mirrors that control plane and is one of its schedulers. See docs/bridge.md.
+karmada_kubeconfig: null
+# Empty for the file's current context.
+karmada_context: ""
+# The bindings with this schedulerName are ours. With default-scheduler, stop Karmada's own scheduler first.
+scheduler_name: placement
+# Decide every binding and write nothing to Karmada. `placement compare` shows the result.
+shadow: false
+# The limit on requests that write to Karmada. A new binding takes two, and two more for its events.
+karmada_writes_per_second: 500
+# The members to read node by node through Karmada's cluster proxy: names, or patterns such as "gpu-*" and "*".
+karmada_proxied_clusters: []
+
 # --- Reading manifests
 
 # Workload kinds beyond the built-in ones, as Kind.group, with the paths to their replicas and pod template.

@@ -9,14 +9,18 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, contextmanager, suppress
 from datetime import UTC, datetime
+from functools import partial
 from queue import Empty, SimpleQueue
 
 from apscheduler.schedulers.background import BackgroundScheduler
 
 from placement.api.server import Server
 from placement.collection.collector import Collector
+from placement.karmada.bridge import Bridge
 from placement.model.errors import InputError, PlacementError, UnavailableError
 from placement.service import retention
+from placement.service.bridging import require_a_suitable_database, with_karmada_resolved
+from placement.service.comparison import Comparer
 from placement.service.scheduling import StoredScheduler
 from placement.service.sync import holder_name
 from placement.settings import Settings
@@ -41,6 +45,7 @@ def serve(settings: Settings, prepare: Callable[[Store], None] | None = None) ->
     """
     if not settings.roles:
         raise InputError("roles: give at least one of collector, scheduler and api")
+    settings = with_karmada_resolved(settings)
     endings: Endings = SimpleQueue()
     with _signals(endings), ExitStack() as parts:
         if (store := _open(settings, endings)) is None:
@@ -76,7 +81,9 @@ def _start(
     server = Server(store, settings, SITE) if "api" in settings.roles else None
     scheduler = None
     if "scheduler" in settings.roles:
-        scheduler = StoredScheduler(store, settings, holder, on_hang=lambda: endings.put("scheduler"))
+        require_a_suitable_database(store, settings)
+        bridge = partial(Bridge, store, settings) if settings.karmada_kubeconfig else None
+        scheduler = StoredScheduler(store, settings, holder, lambda: endings.put("scheduler"), bridge)
     if prepare:
         prepare(store)
     if server:
@@ -94,6 +101,8 @@ def _start(
         parts.enter_context(_running("scheduler", schedule, stop.set, endings))
         period = min(max(settings.log_retention_seconds / 2, 1), _PRUNE_SECONDS)
         every(period, "prune", lambda: retention.prune(store, settings, stop.is_set))
+        if settings.karmada_kubeconfig:
+            every(1, "compare", Comparer(store, settings, is_leading=lambda: scheduler.is_leading).tick)
     ticks.start()
     parts.callback(ticks.shutdown, wait=False)
 

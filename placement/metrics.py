@@ -11,3 +11,4 @@ QUEUE_SECONDS = Histogram("placement_queue_seconds", "Time from being queued to 
 MOVES_DEFERRED = Counter("placement_moves_deferred", "Moves put off by the rate limit.")
 COLLECTION_SECONDS = Histogram("placement_collection_seconds", "Time to read one cluster.", ["step"], buckets=_SLOW)
 COLLECTION_FAILURES = Counter("placement_collection_failures", "Failed reads of a cluster.", ["cluster", "step"])
+KARMADA_WRITES = Counter("placement_karmada_writes", "Results sent to Karmada, by what came of them.", ["outcome"])

@@ -16,6 +16,7 @@ from placement.manifests.document import Document
 from placement.manifests.parsing import parse_text
 from placement.manifests.sources import display_name, read_text
 from placement.manifests.typed import Faults, conform_to
+from placement.model.base import RequiredWord
 from placement.model.errors import InputError, Problem
 from placement.model.objects import InvalidObjectError, format_path, validate
 from placement.model.profiles import ProfileSettings
@@ -120,6 +121,13 @@ class Settings(BaseSettings):
     max_backoff_seconds: Period = 86400
     moves_per_minute: Size = 120
     failovers_per_minute: Size = 6000
+
+    karmada_kubeconfig: Path | None = None
+    karmada_context: str = ""
+    scheduler_name: RequiredWord = "placement"
+    shadow: bool = False
+    karmada_writes_per_second: Size = 500
+    karmada_proxied_clusters: Annotated[tuple[str, ...], BeforeValidator(_split)] = ()
 
     workload_kinds: Annotated[dict[GroupKind, WorkloadKind], BeforeValidator(_structure)] = {}
     cluster_scoped_kinds: Annotated[tuple[GroupKind, ...], BeforeValidator(_split)] = ()

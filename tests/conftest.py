@@ -21,7 +21,7 @@ def pytest_collection_modifyitems(items):
     """
     items.sort(key=lambda item: item.get_closest_marker("last") is not None)
     for item in items:
-        if "kube_fleet" in item.fixturenames:
+        if "kube_fleet" in item.fixturenames or "karmada_server" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("members"))
         elif "running_pool" in item.fixturenames:
             item.add_marker(pytest.mark.xdist_group("running"))

@@ -53,7 +53,7 @@ def _readiness(cluster: Cluster) -> str:
 
 
 def _source(cluster: Cluster) -> str:
-    return "joined" if cluster.joined else "declared"
+    return cluster.source
 
 
 def _ready_nodes(cluster: Cluster) -> str:

@@ -11,6 +11,7 @@ from prometheus_client.registry import Collector
 
 import placement.metrics  # noqa: F401  A process with only the API role exports the same names.
 from placement.api.injected import AppServices, CurrentCaller
+from placement.model.comparisons import DIFFERENCE_KINDS
 from placement.service import overview
 from placement.service.overview import Vitals
 
@@ -57,6 +58,7 @@ class _Gauges(Collector):
         yield from self._totals()
         yield self._unplaced_bindings()
         yield from self._clusters()
+        yield from self._karmada()
         meaning = "Stored objects that cannot be decoded, and are set aside."
         yield _family("unreadable_objects", meaning, "kind", self._vitals.unreadable)
 
@@ -81,6 +83,16 @@ class _Gauges(Collector):
         for reason, count in self._vitals.waiting.items():
             counts[reason or "Undecided"] = count
         return _family("unplaced_bindings", "Bindings that are not placed as asked.", "reason", counts)
+
+    def _karmada(self) -> Iterator[GaugeMetricFamily]:
+        karmada = self._vitals.karmada
+        if karmada is None:
+            return
+        is_current = not karmada.bridge.doubt(self._vitals.now)
+        yield GaugeMetricFamily("placement_karmada_current", "1 while a daemon follows Karmada.", is_current)
+        yield GaugeMetricFamily("placement_karmada_pending", "Bindings whose result Karmada lacks.", karmada.pending)
+        counts = dict.fromkeys(DIFFERENCE_KINDS, 0) | karmada.differences
+        yield _family("karmada_differences", "Bindings that the last comparison listed.", "difference", counts)
 
     def _clusters(self) -> Iterator[GaugeMetricFamily]:
         fleet = self._vitals

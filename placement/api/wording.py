@@ -2,6 +2,7 @@
 
 from placement.model.binding import OVERCOMMITTED, Binding
 from placement.model.meta import Condition
+from placement.model.mirroring import WRITE_REFUSED
 from placement.model.moves import MOVE_STALLED
 from placement.model.quantity import CPU
 
@@ -13,6 +14,7 @@ _NOTABLE_CONDITIONS = (
     OVERCOMMITTED,
     MOVE_STALLED,
     "SpreadRelaxed",
+    WRITE_REFUSED,
 )
 _TIME_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 _BYTE_UNITS = ("Ki", "Mi", "Gi", "Ti", "Pi", "Ei")

@@ -2,8 +2,8 @@
 
 import typer
 
-from placement.cli.output import show
-from placement.cli.session import start
+from placement.cli.output import counted, show
+from placement.cli.session import open_store, start
 
 
 def upgrade(context: typer.Context) -> None:
@@ -20,3 +20,12 @@ def upgrade(context: typer.Context) -> None:
         show(f"schema {done.after} created")
     if done.backup:
         show(f"the old database is kept as {done.backup}")
+
+
+def unmirror(context: typer.Context) -> None:
+    """Forget the Karmada that this database mirrors. Nothing changes in Karmada, and the clusters stay."""
+    from placement.service import bridging
+
+    with open_store(start(context)) as store:
+        bindings, clusters = bridging.unmirror(store)
+    show(f"{counted(bindings, 'binding')} forgotten; {counted(clusters, 'cluster')} no longer mirrored")

@@ -155,6 +155,18 @@ def serve(
     tls_cert_file: Annotated[Path | None, typer.Option(metavar="FILE", help="Serve HTTPS with this PEM file.")] = None,
     tls_key_file: Annotated[Path | None, typer.Option(metavar="FILE", help="The certificate's key.")] = None,
     require_tokens: Annotated[bool, typer.Option("--require-tokens", help="Ask for tokens on loopback too.")] = False,
+    karmada_kubeconfig: Annotated[
+        Path | None, typer.Option(metavar="FILE", help="Be a scheduler of the Karmada that this file leads to.")
+    ] = None,
+    karmada_context: Annotated[
+        str | None, typer.Option(metavar="NAME", help="If not given, the file's current context.")
+    ] = None,
+    scheduler_name: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The schedulerName that is ours. If not given, placement.")
+    ] = None,
+    shadow: Annotated[
+        bool, typer.Option("--shadow", help="Decide all of Karmada's bindings, and write nothing to it.")
+    ] = False,
     files: Files = None,
     more: MoreFiles = None,
     namespace: Namespace = None,
@@ -173,6 +185,10 @@ def serve(
         tls_cert_file=tls_cert_file,
         tls_key_file=tls_key_file,
         require_tokens=require_tokens or None,
+        karmada_kubeconfig=karmada_kubeconfig,
+        karmada_context=karmada_context,
+        scheduler_name=scheduler_name,
+        shadow=shadow or None,
     )
     loaded = read_files(settings, namespace, files, more) if files else None
 

@@ -12,6 +12,7 @@ import typer
 from placement.cli import (
     adopting,
     applying,
+    comparing,
     database,
     decisions,
     deleting,
@@ -45,6 +46,7 @@ _COMMANDS = (
     decisions.reschedule,
     simulation.simulate,
     drift.drift,
+    comparing.compare,
     adopting.adopt,
     maintenance.cordon,
     maintenance.uncordon,
@@ -89,7 +91,7 @@ def _root(
 ) -> None:
     """Decide on which Kubernetes clusters each workload runs, and with how many replicas.
 
-    Exit status: 0 done, 1 a binding was left unplaced or has drifted, 2 bad input or usage, 3 any other failure.
+    Exit status: 0 done, 1 a binding was left unplaced or differs, 2 bad input or usage, 3 any other failure.
     """
 
 
@@ -106,6 +108,7 @@ def build() -> Any:
 
     database_group = _group(help="Manage the database.")
     database_group.command()(database.upgrade)
+    database_group.command()(database.unmirror)
     app.add_typer(database_group, name="db")
 
     token_group = _group(help="Manage the API's tokens.")

@@ -129,17 +129,23 @@ def _wait_until_empty(store: "Store", settings: "Settings", clusters: list[str],
 
     It schedules by itself when no daemon does. It never collects, since the kubeconfigs may be on another machine.
     """
+    from placement.service.bridging import is_bridged
     from placement.service.scheduling import StoredScheduler
     from placement.service.sync import holder_name
 
     deadline = time.monotonic() + timeout
     total = len(_leftovers(store, clusters))
     said: set[str] = set()
+    needs_the_daemon = is_bridged(store)  # Only that writes to Karmada, so the lease must be free for it.
     with closing(StoredScheduler(store, settings, holder_name())) as scheduler, progress_bar("Draining") as progress:
         # Until the scheduler has seen the drain, an older condition could pass for the reason why a target stays.
         scheduler.settle(None)
+        if needs_the_daemon:
+            if scheduler.is_leading:
+                note("No daemon is running. Nothing moves in Karmada until `placement serve` does.")
+            scheduler.close()
         while True:
-            did_work = scheduler.step()
+            did_work = not needs_the_daemon and scheduler.step()
             leftovers = _leftovers(store, clusters)
             if progress:
                 progress(max(total - len(leftovers), 0), total)

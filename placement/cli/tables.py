@@ -39,6 +39,10 @@ def rounded_amount(resource: str, units: int) -> str:
     return f"{value:.2f}".rstrip("0").rstrip(".") + suffix
 
 
+_ROLES = {"ReadOnly": "read-only", "Shadowed": "in shadow"}
+"""For the mirrored bindings whose targets are not a decision of ours that Karmada acts on."""
+
+
 def show_bindings(bindings: Iterable[Binding]) -> None:
     show_table(("NAMESPACE", "NAME", "REPLICAS", "STATUS", "CLUSTERS", "MESSAGE"), map(_binding_row, bindings))
 
@@ -50,6 +54,8 @@ def _binding_row(binding: Binding) -> Row:
     remarks += [_condition_text(condition) for condition in notable_conditions(binding)]
     if binding.leaving:
         remarks.append(f"draining {targets_text(binding.leaving)}")
+    if spec.extensions.mirrored in _ROLES:
+        remarks.append(_ROLES[spec.extensions.mirrored])
     if spec.required_by:
         remarks.append(_following_text(binding))
     elif spec.only_follows and status == "Scheduled":
@@ -98,7 +104,7 @@ def _cluster_row(cluster: Cluster) -> Row:
     return (
         cluster.name,
         f"{status},{cluster.maintenance}" if cluster.maintenance else status,
-        "joined" if cluster.joined else "declared",
+        cluster.source,
         cluster.status.kubernetes_version,
         cluster.provider,
         cluster.region,

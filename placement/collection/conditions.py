@@ -16,6 +16,8 @@ from placement.model.cluster import (
 from placement.model.meta import find_condition, with_condition
 
 WATCHED = "Watched"
+OWN_CONDITIONS = (CAPACITY_CURRENT, STORAGE_CURRENT, WATCHED)
+"""Those that a collector sets even on a mirrored cluster."""
 
 LISTING_FAILED = "ListingFailed"
 WATCH_INTERRUPTED = "WatchInterrupted"
@@ -95,6 +97,11 @@ def listed_only(status: ClusterStatus, cause: str, now: datetime) -> ClusterStat
 def without_watched(status: ClusterStatus) -> ClusterStatus:
     """For a cluster that no daemon attends to."""
     return status.replace(conditions=tuple(each for each in status.conditions if each.type != WATCHED))
+
+
+def awaiting_first_listing(status: ClusterStatus) -> ClusterStatus:
+    """For a mirrored cluster that is joined now. Karmada's summary would no longer be kept up, so it goes."""
+    return status.replace(resource_summary=None, node_summary=None, extensions=status.extensions.replace(joined=True))
 
 
 def _stale(status: ClusterStatus, kind: str, reason: str, cause: str, now: datetime) -> ClusterStatus:

@@ -39,7 +39,7 @@ class HeldMember:
         """When the last probe that has ended began. The row is told in batches."""
         self._settings = settings
         self._reads = reads
-        self._reader = Reader(row.kubeconfig, row.context)
+        self._reader = Reader(row.kubeconfig, row.context, row.proxy_path)
         self._probing: Read[Probe] | None = None
         self._listing: Read[FullListing | ReadError] | None = None
         self._last_probe_began: datetime | None = None

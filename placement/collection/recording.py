@@ -37,11 +37,13 @@ def record_probe(tx: Transaction, settings: Settings, member: Member, probe: Pro
         else:
             member = member._replace(uid=probe.uid)
 
-    threshold = settings.ready_threshold_seconds
-    status, differs_since = conditions.with_readiness(cluster.status, probe, member.differs_since, threshold, tx.now)
-    status = conditions.with_apis(status, probe, tx.now)
-    if probe.version:
-        status = status.replace(kubernetes_version=probe.version)
+    status, differs_since = cluster.status, None
+    if not cluster.mirrored:  # For a delivery, what matters is whether Karmada can reach it.
+        threshold = settings.ready_threshold_seconds
+        status, differs_since = conditions.with_readiness(status, probe, member.differs_since, threshold, tx.now)
+        status = conditions.with_apis(status, probe, tx.now)
+        if probe.version:
+            status = status.replace(kubernetes_version=probe.version)
     member = member._replace(differs_since=differs_since)
     if probe.tells_health:
         member = member._replace(probe_ok=probe.ok)

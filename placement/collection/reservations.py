@@ -72,29 +72,35 @@ def observe_pods(
     reservations_changed = False
     for key, workload, demand, old in placed:
         pods = usage.get(workload, _NO_PODS)
-        finished = old.finished or pods.finished or workload in ended_jobs
-        new = old._replace(finished=finished).reserving(demand.request, pods)
-        if excess(new.reserved, old.reserved):
-            new = new._replace(grown_at=tx.now)
+        new = old._replace(finished=True) if workload in ended_jobs else old
+        new = after_sighting(new, workload, demand.request, pods, before.get(workload, pods), tx.now)
         new = _after_waiting(new, demand.request, settings, span)
-        new = new._replace(
-            started=old.started or (pods.running > 0 and runs_once(workload)),
-            unready_since=_unready_since(new, demand.request, pods, before.get(workload, pods), tx.now),
-        )
 
         if new != old:
             writes.append((key, cluster, new))
         if (new.reserved, new.assumed) != (old.reserved, old.assumed):
             reservations_changed = True
-        if _what_planning_reads(new) != _what_planning_reads(old):
+        if what_planning_reads(new) != what_planning_reads(old):
             concerned.add(key)
         if workload in before:
             progressed.add(key)
-            if _has_turned(workload, before[workload], pods):
+            if has_turned(workload, before[workload], pods):
                 concerned.add(key)
     targets.put(tx, writes)
     queue.add(tx, concerned | moves.among(tx, progressed), Cause.OBSERVED, ACTOR)
     return reservations_changed
+
+
+def after_sighting(
+    old: Target, workload: Workload, request: Amounts, pods: Usage, earlier: Usage, now: datetime
+) -> Target:
+    """The target once these pods have been seen in place of the earlier ones."""
+    new = old._replace(finished=old.finished or pods.finished).reserving(request, pods)
+    return new._replace(
+        grown_at=now if excess(new.reserved, old.reserved) else old.grown_at,
+        started=old.started or (pods.running > 0 and runs_once(workload)),
+        unready_since=_unready_since(new, request, pods, earlier, now),
+    )
 
 
 def _unready_since(target: Target, request: Amounts, pods: Usage, earlier: Usage, now: datetime) -> datetime | None:
@@ -105,11 +111,11 @@ def _unready_since(target: Target, request: Amounts, pods: Usage, earlier: Usage
     return now if pods.ready > earlier.ready else target.unready_since or now
 
 
-def _what_planning_reads(target: Target) -> tuple[bool, ...]:
+def what_planning_reads(target: Target) -> tuple[bool, ...]:
     return target.not_observed, target.finished, target.started, target.unready_since is None
 
 
-def _has_turned(workload: Workload, earlier: Usage, pods: Usage) -> bool:
+def has_turned(workload: Workload, earlier: Usage, pods: Usage) -> bool:
     """Whether pods have begun or ceased to be Pending, or a run that a move may be waiting for has ended."""
     is_a_job = runs_once(workload) or runs_on_a_schedule(workload)
     has_ended_a_run = is_a_job and earlier.running > 0 and not pods.running

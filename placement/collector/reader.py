@@ -11,8 +11,8 @@ from placement.kube.faults import ReadError, own_fault
 class Reader:
     """Keeps connections, credentials and ETags between reads. A probe and a listing may run at once."""
 
-    def __init__(self, kubeconfig: str, context: str) -> None:
-        self.connection = Connection(kubeconfig, context)
+    def __init__(self, kubeconfig: str, context: str, proxy_path: str = "") -> None:
+        self.connection = Connection(kubeconfig, context, proxy_path)
         self._discovery = Discovery(self.connection)
 
     def probe(self, uid: str, seconds: float, progress: Progress | None = None) -> Probe:

@@ -82,7 +82,7 @@ class Concerns:
 
     def concern(self, state: BindingState) -> Concern:
         """For the bindings that have this representative."""
-        profile = self._engine.profile(state.binding.spec.scheduler_name)
+        profile = self._engine.profile(state.binding.spec.profile_name)
         if profile is None:
             return Concern([], None)
         try:

@@ -47,7 +47,7 @@ class Engine:
 
     def trace(self, cycle: Cycle) -> tuple[Decision, Attempt | None]:
         """Decide, and also give the attempt that the decision reports. The caller discounts the binding's replicas."""
-        name = cycle.spec.scheduler_name
+        name = cycle.spec.profile_name
         profile = self.profile(name)
         if profile is None:
             return _error(cycle, f"schedulerName {name!r} is not a profile; known are {', '.join(self.profiles)}"), None

@@ -32,7 +32,7 @@ _MOST_THRESHOLDS = 500
 def lack_of(engine: Engine, fleet: Fleet, state: BindingState) -> Lack | None:
     """For a binding that waits for room and is booked as it is. None where that cannot be told from vacancy."""
     spec = state.binding.spec
-    profile = engine.profile(spec.scheduler_name)
+    profile = engine.profile(spec.profile_name)
     if profile is None or not spec.replica_count or not _is_measurable(profile):
         return None
 
@@ -60,7 +60,7 @@ def lack_beside_victims(
     Vacancy cannot be added up, so this goes by cluster totals. It is None unless one resource alone shows the lack.
     """
     spec = state.binding.spec
-    profile = engine.profile(spec.scheduler_name)
+    profile = engine.profile(spec.profile_name)
     reach = reachable(engine, fleet, representative(state.binding))
     has_no_figures = (fleet.capacity.unlimited | fleet.capacity.unknown)[reach].any()
     if profile is None or not _counts_totals(profile) or has_no_figures:
@@ -87,7 +87,7 @@ def lack_beside_victims(
 
 def vacancy_for(engine: Engine, fleet: Fleet, state: BindingState) -> dict[str, int]:
     """By cluster, how many replicas of the binding fit beside all that runs or is reserved there, its own included."""
-    profile = engine.profile(state.binding.spec.scheduler_name)
+    profile = engine.profile(state.binding.spec.profile_name)
     if profile is None:
         return {}
     vacancy = _vacancy(profile, fleet, representative(state.binding), Demand.of(state.binding)).tolist()
@@ -112,7 +112,7 @@ class RoomCheck:
         if lack is None or demand is None or digest not in self._representatives:
             return self.reaches(digest)
         stand_in, reach = self._representatives[digest], self._reach(digest)
-        profile = self._engine.profile(stand_in.binding.spec.scheduler_name)
+        profile = self._engine.profile(stand_in.binding.spec.profile_name)
         if profile is None or profile.fingerprint != lack.profile:
             return True
         if reach is None:

@@ -62,7 +62,7 @@ def preempt(
     `heartbeat` is called between the steps of the search. The fleet is left as it was, even if that raises.
     """
     cycle = Cycle(fleet, request)
-    profile = engine.profile(cycle.spec.scheduler_name)
+    profile = engine.profile(cycle.spec.profile_name)
     if profile is None:
         return None
     try:

@@ -27,11 +27,12 @@ REFUSED, STICKY, OPEN = 0, 1, 2
 
 def representative(binding: Binding) -> BindingState:
     """The binding with no name, targets or groups, to stand for all that have its eligibility digest."""
+    own = binding.spec.extensions
     spec = binding.spec.replace(
         clusters=(),
         graceful_eviction_tasks=(),
         workload_affinity_groups=None,
-        extensions=BindingExtensions().replace(replica_limits=binding.spec.extensions.replica_limits),
+        extensions=BindingExtensions().replace(replica_limits=own.replica_limits, mirrored=own.mirrored),
     )
     return BindingState(binding.replace(metadata=binding.metadata.replace(name=""), spec=spec, status=BindingStatus()))
 
@@ -62,7 +63,7 @@ def standings(profile: Profile, fleet: Fleet, state: BindingState) -> Ints:
 def reachable(engine: Engine, fleet: Fleet, state: BindingState) -> Mask:
     """The clusters that a representative's bindings could be on. Other plugins may refuse some of them yet."""
     spec = state.binding.spec
-    profile, existing = engine.profile(spec.scheduler_name), _existing(fleet)
+    profile, existing = engine.profile(spec.profile_name), _existing(fleet)
     if profile is None:
         return existing
     try:
@@ -78,7 +79,7 @@ def reachable_names(engine: Engine, fleet: Fleet, binding: Binding) -> list[str]
 
 def open_names(engine: Engine, fleet: Fleet, binding: Binding) -> set[str]:
     """The clusters that the binding's rules let new replicas onto, in any of its fallback groups."""
-    profile = engine.profile(binding.spec.scheduler_name)
+    profile = engine.profile(binding.spec.profile_name)
     if profile is None:
         return set()
     try:

@@ -27,7 +27,8 @@ class Victim(NamedTuple):
 
 def possible_victims(residents: Iterable[BindingState], priority: int, clusters: Set[str]) -> list[Victim]:
     """The targets on these clusters that may give way to this priority, those to take first coming first."""
-    lower = [each for each in residents if each.binding.spec.priority < priority and not each.binding.spec.suspended]
+    ours_to_change = [each for each in residents if not (each.binding.spec.suspended or each.binding.spec.is_read_only)]
+    lower = [each for each in ours_to_change if each.binding.spec.priority < priority]
     lower.sort(key=lambda state: (state.binding.spec.priority, state.key))
 
     def targets() -> Iterator[Victim]:

@@ -1,8 +1,9 @@
-"""Reads from one API server, with whatever credentials its kubeconfig gives at that moment."""
+"""Talks to one API server, with whatever credentials its kubeconfig gives at that moment."""
 
+import dataclasses
 import threading
 from http import HTTPStatus
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 import orjson
 
@@ -11,10 +12,11 @@ from placement.kube.deadline import Deadline
 from placement.kube.faults import CredentialsError, DroppedError, ReadError, SilenceError, expecting, status_fault
 from placement.kube.kubeconfig import Credentials, Endpoint, read_context
 from placement.kube.throttling import UNSTATED_SECONDS
-from placement.kube.transport import Reply, Transport
+from placement.kube.transport import Reply, Request, Transport
 from placement.model.base import Document
 
 JSON = "application/json"
+MERGE_PATCH = "application/merge-patch+json"
 
 Headers = list[tuple[str, str]]
 
@@ -27,11 +29,12 @@ class Access(NamedTuple):
 
 
 class Connection:
-    """Thread-safe. Every failure is a ReadError."""
+    """Thread-safe. Every failure is a ReadError. With `proxy_path`, it is to the server behind that path."""
 
-    def __init__(self, kubeconfig: str, context: str) -> None:
+    def __init__(self, kubeconfig: str, context: str, proxy_path: str = "") -> None:
         self.kubeconfig = kubeconfig
         self.context = context
+        self._proxy_path = proxy_path
         self._plugin = PluginCache()
         self._opening = threading.Lock()
         self._transport: Transport | None = None
@@ -52,7 +55,7 @@ class Connection:
             headers.append(("If-None-Match", etag))
         try:
             with deadline.progress.waiting():
-                reply = self._send_patiently(target, headers, deadline)
+                reply = self._send_patiently(Request("GET", target, headers), deadline)
         except CredentialsError:
             raise  # It is about the kubeconfig, whatever was asked for.
         except ReadError as error:
@@ -68,6 +71,12 @@ class Connection:
         with expecting(path):
             return {**orjson.loads(body)}  # Unpacking refuses JSON that is no object.
 
+    def write(self, method: Literal["PATCH", "POST"], target: str, body: Document, deadline: Deadline) -> Reply:
+        """The reply, whatever its status. The request may be sent twice, so a second must fail if the first did not."""
+        content_type = MERGE_PATCH if method == "PATCH" else JSON
+        headers = [("Accept", JSON), ("Content-Type", content_type)]
+        return self._send_patiently(Request(method, target, headers, body), deadline)
+
     def close(self) -> None:
         """Waits for no server. A read that is under way fails at its next request."""
         self._plugin.close()
@@ -77,31 +86,31 @@ class Connection:
                 self._transport.close()
             self._transport = None
 
-    def _send_patiently(self, target: str, headers: Headers, deadline: Deadline) -> Reply:
+    def _send_patiently(self, request: Request, deadline: Deadline) -> Reply:
         """Ask again for as long as the server says to, and there is time. Returns its last answer."""
-        reply = self._send_authorized(target, headers, deadline)
+        reply = self._send_authorized(request, deadline)
         while True:
             pause = _pause_asked_for(reply)
             if pause is None or not deadline.wait_out(pause):
                 return reply
             try:
-                reply = self._send_authorized(target, headers, deadline)
+                reply = self._send_authorized(request, deadline)
             except SilenceError:
                 return reply  # The pauses used up the time. That must not read as a server which does not answer.
 
-    def _send_authorized(self, target: str, headers: Headers, deadline: Deadline) -> Reply:
-        reply = self._send(target, headers, deadline)
+    def _send_authorized(self, request: Request, deadline: Deadline) -> Reply:
+        reply = self._send(request, deadline)
         if reply.status == HTTPStatus.UNAUTHORIZED and self._plugin.forget():
-            return self._send(target, headers, deadline)
+            return self._send(request, deadline)
         return reply
 
-    def _send(self, target: str, headers: Headers, deadline: Deadline) -> Reply:
+    def _send(self, request: Request, deadline: Deadline) -> Reply:
         access = self._last_access = self._access(deadline)
-        headers = [*headers, *access.headers]
+        request = request._replace(headers=[*request.headers, *access.headers])
         try:
-            return access.transport.get(target, headers, deadline)
+            return access.transport.send(request, deadline)
         except DroppedError:
-            return access.transport.get(target, headers, deadline)
+            return access.transport.send(request, deadline)
 
     def _access(self, deadline: Deadline) -> Access:
         context = read_context(self.kubeconfig, self.context)
@@ -111,7 +120,10 @@ class Connection:
         headers = list(context.impersonation)
         if credentials.authorization:
             headers.append(("Authorization", credentials.authorization))
-        return Access(self._transport_for(context.endpoint, credentials), headers)
+        endpoint = context.endpoint
+        if self._proxy_path:
+            endpoint = dataclasses.replace(endpoint, url=endpoint.url + self._proxy_path)
+        return Access(self._transport_for(endpoint, credentials), headers)
 
     def _transport_for(self, endpoint: Endpoint, credentials: Credentials) -> Transport:
         """The open connections are kept until the server or the client certificate changes."""

@@ -56,6 +56,10 @@ class Mailbox(Generic[T]):
             if event.kept is not None:
                 changes.departed[event.key] = event.kept
 
+    @property
+    def has_changes(self) -> bool:
+        return self._changes is not None
+
     def take(self) -> Changes[T] | None:
         if self._changes is None:  # Most are empty, and thousands are looked at every second.
             return None

@@ -78,6 +78,10 @@ class Feed(Generic[T]):
     def stop(self) -> None:
         self._source.streams.call(self._cancel)
 
+    @property
+    def has_changes(self) -> bool:
+        return self._mailbox.has_changes
+
     def take(self) -> Changes[T] | None:
         """What has changed since the last call."""
         return self._mailbox.take()

@@ -136,6 +136,14 @@ class Kubeconfig:
         return parsed.sections
 
 
+def current_context(file: str) -> str:
+    """The one that kubectl would use, or "" if the file names none or cannot be read."""
+    try:
+        return _cached_file(file).current().current_context
+    except OSError:
+        return ""
+
+
 def read_small_file(path: str) -> bytes:
     """Raises OSError, also for a pipe or a device, where reading could block or never end."""
     status = Path(path).stat()
@@ -154,6 +162,7 @@ class _Parsed:
 
     sections: _Sections
     fault: str = ""
+    current_context: str = ""
 
 
 class _CachedFile:
@@ -184,7 +193,8 @@ def _parse(content: bytes) -> _Parsed:
     """A fault never quotes the parser's own words, which may show a token."""
     try:
         config = first_document(content) or {}
-        return _Parsed({section: _by_name(config.get(f"{section}s"), section) for section in get_args(Section)})
+        sections = {section: _by_name(config.get(f"{section}s"), section) for section in get_args(Section)}
+        return _Parsed(sections, current_context=str(config.get("current-context") or ""))
     except yaml.MarkedYAMLError as error:
         return _Parsed(_NO_ENTRIES, _syntax_fault(error, content))
     except yaml.YAMLError:

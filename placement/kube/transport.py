@@ -1,13 +1,13 @@
-"""Raw GET requests through the Kubernetes client, with no retries, no redirects and a true time limit."""
+"""Raw requests through the Kubernetes client, with no retries, no redirects and a true time limit."""
 
 import http.client
 import io
 import socket
 import ssl
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from functools import cache
-from typing import Any
+from typing import Any, NamedTuple
 from urllib.parse import unquote, urlsplit
 
 import urllib3
@@ -19,11 +19,21 @@ from placement.kube.faults import CredentialsError, ReadError, UnreachableError
 from placement.kube.kubeconfig import Endpoint
 from placement.kube.throttling import retry_after
 from placement.kube.tls import tls_context
+from placement.model.base import Document
 
 USER_AGENT = "placement-collector"
 
 _MAX_REPLY_BYTES = 256 * 2**20
 _CONNECTIONS = 10
+
+
+class Request(NamedTuple):
+    """`target` is the path with its query."""
+
+    method: str
+    target: str
+    headers: Sequence[tuple[str, str]]
+    body: Document | None = None
 
 
 @dataclass(frozen=True, slots=True)
@@ -57,11 +67,12 @@ class Transport:
     def serves(self, endpoint: Endpoint, certificate: bytes, key: bytes) -> bool:
         return endpoint == self.endpoint and (certificate, key) == self._identity
 
-    def get(self, target: str, headers: Iterable[tuple[str, str]], deadline: Deadline) -> Reply:
+    def send(self, request: Request, deadline: Deadline) -> Reply:
+        method, target, headers, body = request
         url = self.endpoint.url + target
         sent = urllib3.HTTPHeaderDict([("User-Agent", USER_AGENT), ("Accept-Encoding", "gzip"), *headers])
         try:
-            call = self._client.call_api("GET", url, sent, _request_timeout=deadline.remaining())
+            call = self._client.call_api(method, url, sent, body, _request_timeout=deadline.remaining())
             with call.response as response:
                 etag = response.headers.get("ETag", "")
                 return Reply(response.status, _body(response), etag, retry_after(response.headers))

@@ -301,6 +301,16 @@ class BindingSpec(Composite):
     def suspended(self) -> bool:
         return bool(self.suspension and self.suspension.scheduling)
 
+    @property
+    def is_read_only(self) -> bool:
+        """Whether it is mirrored, and its targets are whatever Karmada says."""
+        return self.extensions.mirrored == "ReadOnly"
+
+    @property
+    def profile_name(self) -> str:
+        """In Karmada, `schedulerName` says who decides a binding and not how. So a mirrored one gets the default."""
+        return "" if self.extensions.mirrored else self.scheduler_name
+
     def is_dispatching_suspended(self, cluster: str) -> bool:
         if self.suspension is None:
             return False
@@ -321,7 +331,7 @@ class BindingSpec(Composite):
     def eligibility_digest(self) -> str:
         """Equal for bindings that any change to a cluster concerns in the same way."""
         what = f"{self.resource.api_version} {self.resource.kind} {self.scheduler_name} {self.replica_count > 0}"
-        return _digest(self.rules, self.extensions.replica_limits, what)
+        return _digest(self.rules, self.extensions.replica_limits, what + (self.extensions.mirrored or ""))
 
     def with_targets(self, targets: Mapping[str, int], tasks: tuple[GracefulEvictionTask, ...] = ()) -> Self:
         """A copy with these targets, in order of name, and these eviction tasks."""

@@ -121,6 +121,8 @@ class ClusterStatusExtensions(Model):
     """Fields that Karmada does not have."""
 
     joined: Flag = False
+    mirrored: Flag | None = None
+    """It is a copy of a Cluster in Karmada. Only the bridge sets this."""
     provider: Word = ""
     region: Word = ""
     zones: tuple[Word, ...] = ()
@@ -173,6 +175,22 @@ class Cluster(Model):
     @property
     def joined(self) -> bool:
         return self.status.extensions.joined
+
+    @property
+    def mirrored(self) -> bool:
+        return bool(self.status.extensions.mirrored)
+
+    @property
+    def is_declared(self) -> bool:
+        """Whether its status is whatever a user gave."""
+        return not (self.joined or self.mirrored)
+
+    @property
+    def source(self) -> str:
+        """Where its status comes from, as tables show it."""
+        if self.mirrored:
+            return "mirrored,joined" if self.joined else "mirrored"
+        return "joined" if self.joined else "declared"
 
     @property
     def provider(self) -> str:

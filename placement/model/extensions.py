@@ -7,6 +7,7 @@ from pydantic import Field, model_validator
 from placement.model.base import Count, Flag, LabelKey, Model, Name, RequiredWord, Time, Value, Word
 from placement.model.inventory import AccessMode, VolumeMode
 from placement.model.meta import require_unique
+from placement.model.mirroring import KarmadaReport, Role
 from placement.model.moves import Disruption, GivenUp, GroupObstacle, Move
 from placement.model.placement import ClusterAffinity
 from placement.model.pod_details import PodDetails
@@ -120,6 +121,8 @@ class BindingExtensions(Value):
     disruption: Disruption | None = None
     relax_spread_on_failure: Flag = False
     """It leaves a dead cluster even if too few groups remain for `minGroups`."""
+    mirrored: Role | None = None
+    """It is a copy of a binding in Karmada. Only the bridge sets this."""
 
     @model_validator(mode="after")
     def _claims_are_unique(self) -> Self:
@@ -175,3 +178,4 @@ class BindingStatusExtensions(Model):
     """For lack of room, its replicas do not follow its static weights yet. It is divided anew when it is retried."""
     relaxed_spread: dict[Word, Count] | None = None
     """By domain, the number that counts in place of its `minGroups` since a failure."""
+    karmada: KarmadaReport = KarmadaReport()

@@ -39,6 +39,7 @@ class Cause(StrEnum):
     PREEMPTED = "Preempted"
     RETRIED = "Retried"
     OBSERVED = "PodsObserved"
+    MIRRORED = "Mirrored"
 
 
 BY_A_USER = (Cause.CREATED, Cause.EDITED, Cause.RESCHEDULED)

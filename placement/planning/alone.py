@@ -26,6 +26,10 @@ from placement.planning.situation import Situation
 def plan_alone(situation: Situation, state: BindingState, occasion: Occasion, orders: Orders = NO_ORDERS) -> Plan:
     """Its plan with no followers yet. It changes no other binding, but for the victims of a preemption."""
     binding = state.binding
+    if binding.spec.is_read_only:
+        return Plan(state, state, occasion.cause, occasion.actor, Wakeups())
+    if binding.spec.extensions.mirrored:  # Karmada itself adds the clusters of whatever needs it.
+        return _plan_by_its_own_rules(situation, state, occasion, orders)
     parents = situation.neighbours.parents(binding)
     if parents or binding.spec.required_by or binding.spec.extensions.attached or binding.status.extensions.inherited:
         return _plan_dependency(situation, state, occasion, orders, parents)

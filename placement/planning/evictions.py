@@ -152,6 +152,8 @@ def _application_timers(situation: Situation, state: BindingState, cluster: Clus
     failover = state.binding.spec.failover
     if failover is None or failover.application is None or not cluster.figures_current:
         return
+    if state.binding.spec.extensions.mirrored == "Shadowed" and cluster.name not in state.usage:
+        return  # We would have put it there, but Karmada has not.
     for keeps, since, is_everywhere in failing_replicas(situation, state, cluster.name):
         due = situation.outlook.due(since, failover.application.decision_conditions.toleration_seconds)
         if due > situation.now or not is_everywhere:  # By then, another target may have come up.

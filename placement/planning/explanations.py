@@ -6,6 +6,7 @@ from placement.engine.explain import explain
 from placement.engine.stages.filtering import FLEET
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.dependencies import some_of
+from placement.model.mirrored_objects import why_read_only
 from placement.model.moves import MOVE_STALLED
 from placement.model.reports import ClusterExplanation, Explanation, Finding, Verdict
 from placement.model.targets import BindingState
@@ -23,12 +24,12 @@ def explanation(situation: Situation, state: BindingState) -> Explanation:
         plan = plan_binding(situation, state, Cause.RETRIED, SCHEDULER)
     binding = plan.new.binding
     rows = _rows(situation, plan)
-    profile = situation.engine.profile(binding.spec.scheduler_name)
+    profile = situation.engine.profile(binding.spec.profile_name)
     scheduled = binding.condition(SCHEDULED)
     return Explanation(
         binding=binding,
-        profile=profile.name if profile else binding.spec.scheduler_name,
-        reason=scheduled.reason if scheduled else "Suspended",
+        profile=profile.name if profile else binding.spec.profile_name,
+        reason=scheduled.reason if scheduled else ("ReadOnly" if binding.spec.is_read_only else "Suspended"),
         message=_message(plan),
         affinity_name=binding.status.scheduler_observing_affinity_name,
         clusters=tuple(rows),
@@ -37,6 +38,8 @@ def explanation(situation: Situation, state: BindingState) -> Explanation:
 
 def _message(plan: Plan) -> str:
     binding = plan.new.binding
+    if binding.spec.is_read_only:
+        return why_read_only(binding)
     if plan.decision is None:
         return "Scheduling is suspended." if binding.spec.suspended else "What needs it has not been decided yet."
     sentences = [plan.decision.message, plan.note]

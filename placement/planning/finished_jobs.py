@@ -28,7 +28,8 @@ def where_it_has_begun(situation: Situation, state: BindingState) -> dict[str, i
     binding, spec = state.binding, state.binding.spec
     if not runs_once(binding.workload) or spec.extensions.move == "Allowed":
         return {}
-    seen = {name: state.usage[name] for name in sorted(state.usage.keys() & situation.fleet.slots.keys())}
+    usable = situation.fleet.slots.keys() - set(binding.status.extensions.karmada.evicted)
+    seen = {name: state.usage[name] for name in sorted(state.usage.keys() & usable)}
     finished = [name for name, pods in seen.items() if pods.finished]
     running = {name: pods.replicas for name, pods in seen.items() if pods.running and not pods.finished}
     takes_every_cluster = not (finished or choice_is_final(binding))

@@ -21,7 +21,7 @@ def followers(situation: Situation, plan: Plan, needed: Sequence[BindingState]) 
     while to_follow:
         parent, its_dependencies = to_follow.popleft()
         for stored in its_dependencies:
-            if stored.binding.unreadable or stored.key in planned_already:
+            if stored.binding.unreadable or stored.binding.spec.extensions.mirrored or stored.key in planned_already:
                 continue
             old = latest.get(stored.key, stored)
             new = _after(situation, old, latest[parent.key].binding, latest)

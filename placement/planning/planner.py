@@ -23,7 +23,9 @@ def plan_binding(situation: Situation, state: BindingState, cause: Cause, actor:
     occasion = Occasion(cause, actor, fresh)
 
     others = fellow_members(situation, state) if binding.spec.clusters else ()
-    if others and not binding.spec.only_follows:
+    if binding.spec.is_read_only:
+        plan = plan_alone(situation, state, occasion)
+    elif others and not binding.spec.only_follows:
         plan = plan_in_group(situation, state, occasion, others)
     elif binding.spec.clusters and binding.spec.extensions.disruption:
         plan = plan_with_exchange(situation, state, occasion)

@@ -47,6 +47,8 @@ def request_for(
     if binding.status.extensions.backoffs:
         backoffs = remembered_backoffs(situation, binding, request.fresh)
         request.avoid |= {each.cluster for each in backoffs if each.until > situation.now}
+    if binding.spec.extensions.mirrored:
+        request.avoid |= _closed_by_karmada(state)
     if may_outstay(binding) and situation.has_timers_for(binding):
         request.avoid |= outstayed(situation, binding) | still_failing(situation, state)
     if state.targets:
@@ -62,3 +64,11 @@ def request_for(
         resources = (each.binding.spec.resource for each in needed if needs(binding, each.binding))
         request.dependency_kinds = frozenset((resource.api_version, resource.kind) for resource in resources)
     return request
+
+
+def _closed_by_karmada(state: BindingState) -> set[str]:
+    """Where it is evicting from and, for a binding that runs somewhere, where it would hold a new copy back."""
+    spec = state.binding.spec
+    named = spec.suspension.dispatching_on_clusters if spec.suspension else None
+    undeliverable = set(named.cluster_names) - spec.held.keys() if named and spec.clusters else set()
+    return undeliverable.union(state.binding.status.extensions.karmada.evicted)

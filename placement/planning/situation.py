@@ -79,5 +79,5 @@ class Situation:
         """Whether evictions, draining and fail-back apply to the binding."""
         if not self.options.as_karmada_alone:
             return True
-        profile = self.engine.profile(binding.spec.scheduler_name)
+        profile = self.engine.profile(binding.spec.profile_name)
         return profile is None or not profile.options.schedules_alone

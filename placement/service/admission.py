@@ -48,6 +48,7 @@ class AdmittedCluster:
 
 def admit_binding(old: Binding | None, new: Binding, now: datetime, *, unsized: bool = False) -> AdmittedBinding:
     """An `unsized` binding comes from a workload that gave no replica count, and keeps the stored one."""
+    new = _mirrored_as(old, new)
     if old is None:
         created = new.replace(metadata=_first_metadata(new.metadata, now), status=first_status(new))
         return AdmittedBinding(created, Cause.CREATED, without_effect(new))
@@ -116,6 +117,14 @@ def first_status(new: Binding) -> BindingStatus:
     if given.extensions.adopted_generation:
         extensions = extensions.replace(adopted_generation=given.extensions.adopted_generation)
     return status.replace(extensions=extensions) if extensions.model_fields_set else status
+
+
+def _mirrored_as(old: Binding | None, new: Binding) -> Binding:
+    """An export of a mirrored binding is an ordinary one, and an edit of it in a preview leaves it mirrored."""
+    role = old.spec.extensions.mirrored if old and not old.unreadable else None
+    if new.spec.extensions.mirrored == role:
+        return new
+    return new.replace(spec=new.spec.replace(extensions=new.spec.extensions.replace(mirrored=role)))
 
 
 def _require_same_resource(old: Binding, new: Binding) -> None:
@@ -305,7 +314,9 @@ def _next_cluster_status(old: Cluster, new: Cluster, now: datetime) -> tuple[Clu
 
 
 def _declared_status(old: Cluster | None, status: ClusterStatus, now: datetime) -> ClusterStatus:
-    """The status that a user gave, which cannot make a cluster a joined one."""
+    """The status that a user gave, which cannot make a cluster a joined or a mirrored one."""
+    mirrored = old.status.extensions.mirrored if old else None
+    status = status.updated(extensions=status.extensions.updated(mirrored=mirrored))
     if status.extensions.joined:
         status = status.replace(extensions=status.extensions.replace(joined=False))
     # Failover counts from when a cluster turned unready, so every condition needs its time.

@@ -8,6 +8,7 @@ from placement.backends.sql.relatives import relatives
 from placement.model.binding import Binding
 from placement.model.demand import Demand
 from placement.model.meta import Key
+from placement.model.mirrored_objects import require_not_mirrored
 from placement.model.objects import require_readable
 from placement.model.targets import BindingState
 from placement.model.work import Cause, HistoryEntry
@@ -49,6 +50,7 @@ class BindingWriter(Writer[Binding]):
 
 def delete_bindings(tx: Transaction, stored: Sequence[Binding], actor: str, message: str = "") -> None:
     """`message` is for their history. The caller must call `part_from_relatives` later in the transaction."""
+    require_not_mirrored(*stored)
     bindings.delete(tx, *map(BindingState, stored))
     history.add(tx, [_deletion(tx, binding, actor, message) for binding in stored])
 
@@ -96,6 +98,7 @@ def _admit(tx: Transaction, old: BindingState | None, new: Binding, *, unsized: 
     require_readable(new)
     if old is None:
         return admit_binding(None, new, tx.now)
+    require_not_mirrored(old.binding)
     admitted = admit_binding(old.binding, new, tx.now, unsized=unsized)
     if not old.binding.unreadable:
         return admitted

@@ -1,6 +1,6 @@
 """Says how the targets that a workload was found on break its policy."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 
 from placement.engine.arrays import where
 from placement.engine.decide import Engine
@@ -20,16 +20,35 @@ def in_best_group(engine: Engine, fleet: Fleet, binding: Binding) -> Adoption:
     options = []
     for name in group_names:
         in_group = binding.replace(status=binding.status.replace(scheduler_observing_affinity_name=name))
-        options.append(Adoption(binding=in_group, adopted=True, warnings=tuple(_breaches(engine, fleet, in_group))))
+        options.append(Adoption(binding=in_group, adopted=True, warnings=tuple(breaches(engine, fleet, in_group))))
     return min(options, key=lambda option: len(option.warnings))
 
 
-def _breaches(engine: Engine, fleet: Fleet, binding: Binding) -> Iterator[str]:
+def unheld_spread(fleet: Fleet, binding: Binding, targets: Mapping[str, int]) -> str:
+    """A sentence for each constraint that these targets do not meet. One with no replica spreads nothing."""
+    spec = binding.spec
+    running = {name for name, replicas in targets.items() if replicas or not spec.replica_count}
+    is_scaled_to_zero = spec.is_workload and not spec.replica_count
+    if not (spec.rules.spread_constraints and running) or is_scaled_to_zero or not running <= fleet.slots.keys():
+        return ""
+    slots, sentences = {fleet.slots[name] for name in running}, []
+    for constraint in spec.rules.spread_constraints:
+        domain, least, most = constraint.domain, constraint.min_groups or 1, constraint.max_groups
+        groups = {slot: {slot} for slot in slots} if domain == "cluster" else fleet.values(domain)
+        present = sum(not slots.isdisjoint(members) for members in groups.values())
+        if present < (min(least, spec.replica_count) if spec.divided else least):
+            sentences.append(f"Its spread by {domain} asks for at least {least} groups, and it runs in {present}.")
+        elif most and present > most:
+            sentences.append(f"Its spread by {domain} allows at most {most} group(s), and it runs in {present}.")
+    return " ".join(sentences)
+
+
+def breaches(engine: Engine, fleet: Fleet, binding: Binding) -> Iterator[str]:
     """Each way in which the targets break the policy, within the fallback group that the status names."""
     spec = binding.spec
-    profile = engine.profile(spec.scheduler_name)
+    profile = engine.profile(spec.profile_name)
     if profile is None:
-        yield f"schedulerName {spec.scheduler_name!r} is not a profile"
+        yield f"schedulerName {spec.profile_name!r} is not a profile"
         return
     cycle = Cycle(fleet, Request(BindingState.as_given(binding)))
     for term in spec.rules.cluster_affinities:

@@ -9,6 +9,7 @@ from dataclasses import replace
 from placement.model.cluster import Cluster
 from placement.model.errors import ConflictError
 from placement.model.meta import Key
+from placement.model.mirrored_objects import require_not_mirrored
 from placement.model.targets import Target
 from placement.service.admission import admit_cluster, gives_status, lost_to_manifest, same_meaning
 from placement.service.declared_reports import after_report
@@ -28,6 +29,8 @@ class ClusterWriter(Writer[Cluster]):
         results = []
         for new in given:
             old = clusters.get(tx, new.name)
+            if old:
+                require_not_mirrored(old)
             written = write_cluster(tx, settings, old, new, actor, reported=gives_status(new))
             results.append(replace(written, warnings=written.warnings + lost_to_manifest(old, new)))
         return results
@@ -35,11 +38,14 @@ class ClusterWriter(Writer[Cluster]):
     def update(
         self, tx: Transaction, settings: Settings, old: Cluster, new: Cluster, actor: str, *, status: bool
     ) -> Written:
+        if old.mirrored and not _sets_only_maintenance(old, new):
+            require_not_mirrored(old)
         # An edit of a label carries the stored status along, and that measures nothing.
         carried_along = not status and same_meaning(old.status, new.status)
         return write_cluster(tx, settings, old, new, actor, reported=gives_status(new) and not carried_along)
 
     def delete(self, tx: Transaction, stored: Sequence[Cluster], actor: str, *, force: bool) -> None:
+        require_not_mirrored(*stored)
         for cluster in stored:
             if not force:
                 _require_empty(tx, cluster)
@@ -62,6 +68,13 @@ def write_cluster(
         return Written(old, "unchanged", admitted.warnings, version)
     stored = clusters.put(tx, old, admitted.cluster, actor if admitted.edited else None)
     return Written(stored, "configured", admitted.warnings, version)
+
+
+def _sets_only_maintenance(old: Cluster, new: Cluster) -> bool:
+    """A cordon or a drain through the API. Karmada knows of neither."""
+    spec = new.spec.replace(extensions=new.spec.extensions.replace(maintenance=old.spec.extensions.maintenance))
+    same_metadata = (old.metadata.labels, old.metadata.annotations) == (new.metadata.labels, new.metadata.annotations)
+    return same_metadata and same_meaning(old.spec, spec) and same_meaning(old.status, new.status)
 
 
 def _end_old_reservations(tx: Transaction, settings: Settings, cluster: str) -> bool:

@@ -5,12 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Literal
 
+from placement.collection.conditions import awaiting_first_listing
 from placement.collector.contact import Contact, contact
 from placement.collector.names import choose_names
 from placement.kube.kubeconfig_files import files_of, find_source
 from placement.model.cluster import Cluster, ClusterStatus, ClusterStatusExtensions
 from placement.model.errors import InputError, Problem
 from placement.model.kinds import CLUSTER
+from placement.model.mirrored_objects import require_not_mirrored
 from placement.model.objects import validate
 from placement.service.admission import admit_cluster
 from placement.settings import Settings
@@ -127,7 +129,7 @@ class _Registration:
         defined_in = {found.context: found.files for found in contacts}
         using = {}
         for member in self._members.values():
-            if member.context not in defined_in:
+            if member.context not in defined_in or member.proxy_path:
                 continue
             if member.kubeconfig == self._source:
                 using[member.context] = member
@@ -189,12 +191,22 @@ class _Registration:
     def _write_cluster(self, member: Member, url: str, *, is_new_member: bool) -> bool:
         """Whether the options changed the cluster. A declared one keeps its labels and spec, and loses its status."""
         old = self._clusters.get(member.cluster)
+        if old and old.mirrored:
+            self._join_mirrored(old, is_new_member=is_new_member)
+            return False
         admitted = admit_cluster(old, self._wanted(old, member, url), self._tx.now)
         if is_new_member:
             clusters.put(self._tx, old, admitted.cluster.replace(status=_NOT_COLLECTED), self._actor)
         elif admitted.edited:
             clusters.put(self._tx, old, admitted.cluster, self._actor)
         return admitted.edited
+
+    def _join_mirrored(self, cluster: Cluster, *, is_new_member: bool) -> None:
+        """Only its figures come from the collector. Its labels and its spec remain Karmada's."""
+        if self._template.metadata.labels or self._template.spec.model_fields_set:
+            require_not_mirrored(cluster)
+        if is_new_member:
+            clusters.put(self._tx, cluster, cluster.replace(status=awaiting_first_listing(cluster.status)))
 
     def _wanted(self, old: Cluster | None, member: Member, url: str) -> Cluster:
         """The cluster as it is stored, with the options that were given laid over it."""

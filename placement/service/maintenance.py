@@ -12,6 +12,8 @@ from placement.model.cluster import Cluster
 from placement.model.dependencies import parents_on, some_of
 from placement.model.errors import NotFoundError
 from placement.model.meta import UNREADABLE, Key
+from placement.model.mirrored_objects import why_read_only
+from placement.model.mirroring import WRITE_REFUSED
 from placement.model.moves import MOVE_STALLED
 from placement.model.objects import require_readable
 from placement.model.targets import BindingState, TargetState
@@ -21,11 +23,14 @@ from placement.service.cluster_writer import write_cluster
 from placement.service.ended_targets import has_ended_on
 from placement.service.writing import Written
 from placement.settings import Settings
-from placement.store import bindings, listing, queue, targets
+from placement.store import bindings, karmada, listing, queue, targets
 from placement.store.db.database import Store, Transaction
 from placement.store.db.transaction import chunks
+from placement.store.karmada import Mirror
 
 Maintenance = Literal["None", "Cordoned", "Draining"]
+
+_IN_SHADOW = "in shadow, nothing is written to Karmada; `placement compare` shows where it would go"
 
 
 @dataclass(frozen=True, slots=True)
@@ -79,11 +84,15 @@ def remaining(store: Store, cluster: str) -> list[Remaining]:
         keys = [each.key for each in targets.on_cluster(tx, cluster) if each.target.state != "Nominated"]
         states, queued = bindings.states(tx, keys), queue.queued(tx, keys)
         states = {key: state for key, state in states.items() if not _is_only_a_record(tx, state, cluster)}
+        mirrors = karmada.on_cluster(tx, cluster)
+        delivered = bindings.by_key(tx, mirrors.keys() - set(keys))
     on_the_cluster = set(keys)
     found = {key: _remaining(state, cluster, key in queued, is_up) for key, state in states.items()}
     for key, state in states.items():
         if cluster in state.binding.status.extensions.inherited and not state.binding.unreadable:
             found[key] = _staying_with_parents(found[key], parents_on(state.binding, cluster), found, on_the_cluster)
+    for key, binding in delivered.items():
+        found[key] = _still_in_karmada(binding, mirrors[key], cluster)
     return list(found.values())
 
 
@@ -128,6 +137,21 @@ def _remaining(state: BindingState, cluster: str, queued: bool, is_up: bool) -> 
     return Remaining(state.key, target.replicas, target.state, queued, blocked, why, stalled)
 
 
+def _still_in_karmada(binding: Binding, mirror: Mirror, cluster: str) -> Remaining:
+    """For a binding that has left the cluster here, and not yet there."""
+    refused = binding.condition(WRITE_REFUSED)
+    if mirror.role == "Shadowed":
+        blocked, why = True, _IN_SHADOW
+    elif cluster not in mirror.delivered:
+        blocked, why = False, "waiting for Karmada to end its eviction task"
+    elif refused:
+        blocked, why = True, f"{refused.reason}: {refused.message}"
+    else:
+        blocked, why = False, "waiting for the result to reach Karmada"
+    replicas = mirror.delivered.get(cluster, mirror.evicting.get(cluster, 0))
+    return Remaining(binding.key, replicas, "Draining", False, blocked, why)
+
+
 def _staying_with_parents(
     dependency: Remaining, parents: Sequence[Key], others: Mapping[Key, Remaining], on_the_cluster: Container[Key]
 ) -> Remaining:
@@ -154,6 +178,13 @@ def _obstacle(state: BindingState, cluster: str) -> str:
     unreadable = binding.condition(UNREADABLE)
     if unreadable:
         return unreadable.message
+    if binding.spec.is_read_only:
+        return "" if binding.spec.only_follows else why_read_only(binding)
+    if binding.spec.extensions.mirrored == "Shadowed":
+        return _IN_SHADOW
+    refused = binding.condition(WRITE_REFUSED)
+    if refused:
+        return f"{refused.reason}: {refused.message}"
     if binding.spec.suspended:
         return "its scheduling is suspended"
     if binding.spec.is_dispatching_suspended(cluster):

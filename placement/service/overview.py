@@ -1,6 +1,7 @@
 """What the web page and the metrics show of the fleet."""
 
-from collections.abc import Mapping, Sequence
+from collections import Counter
+from collections.abc import Collection, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
 from typing import NamedTuple, TypeVar
@@ -8,14 +9,16 @@ from typing import NamedTuple, TypeVar
 from placement.backends.sql import health
 from placement.model import kinds
 from placement.model.cluster import Cluster
+from placement.model.comparisons import Difference
 from placement.model.errors import NotFoundError
 from placement.model.meta import UNREADABLE, Key
 from placement.model.objects import Object
 from placement.model.targets import BindingState
 from placement.model.work import HistoryEntry
 from placement.settings import Settings
-from placement.store import bindings, clusters, history, listing, moves, overview
+from placement.store import bindings, clusters, history, karmada, listing, moves, overview
 from placement.store.db.database import Store, Transaction
+from placement.store.karmada import BridgeRow
 from placement.store.overview import BindingFilter, BindingRow, ClusterRow, ResourceTotals
 
 __all__ = ["BindingFilter", "ResourceTotals"]
@@ -24,6 +27,14 @@ PAGE = 50
 """How many rows a page of a list has."""
 
 AnyRow = TypeVar("AnyRow", ClusterRow, BindingRow)
+
+
+class KarmadaVitals(NamedTuple):
+    """`differences` counts by kind."""
+
+    bridge: BridgeRow
+    pending: int
+    differences: dict[str, int]
 
 
 @dataclass(frozen=True, slots=True)
@@ -45,6 +56,7 @@ class Vitals:
     """Which ones those are."""
     moves: int
     stalled_moves: int
+    karmada: KarmadaVitals | None = None
 
 
 def vitals(store: Store, settings: Settings) -> Vitals:
@@ -68,7 +80,13 @@ def vitals(store: Store, settings: Settings) -> Vitals:
             unreadable_keys={kind: sorted(found) for kind, found in stand_ins.items()},
             moves=under_way,
             stalled_moves=stalled,
+            karmada=_karmada_vitals(tx),
         )
+
+
+def _karmada_vitals(tx: Transaction) -> KarmadaVitals | None:
+    bridge = karmada.bridge(tx)
+    return KarmadaVitals(bridge, karmada.count_pending(tx), karmada.count_differences(tx)) if bridge else None
 
 
 def unwatched_grace_periods(store: Store) -> int:
@@ -198,3 +216,23 @@ def binding_detail(store: Store, key: Key) -> BindingDetail:
         if state is None:
             raise NotFoundError(f'binding "{key}" not found')
         return BindingDetail(tx.now, state, history.of(tx, key, limit=PAGE)[::-1])
+
+
+@dataclass(frozen=True, slots=True)
+class DifferenceList:
+    """One page of the last comparison with Karmada. `counts` is by kind, over all pages."""
+
+    now: datetime
+    bridge: BridgeRow | None
+    rows: Sequence[Difference]
+    counts: Counter[str]
+    pending: int
+
+
+def difference_list(store: Store, namespaces: Collection[str] | None, offset: int) -> DifferenceList:
+    with store.read() as tx:
+        found = [each for each in karmada.load_differences(tx) if not namespaces or each.key.namespace in namespaces]
+        found.sort(key=lambda each: each.rank)
+        counts = Counter[str](each.kind for each in found)
+        page = found[offset : offset + PAGE]
+        return DifferenceList(tx.now, karmada.bridge(tx), page, counts, karmada.count_pending(tx))

@@ -179,6 +179,9 @@ class _Overwriter:
         if wanted.binding.unreadable:
             self._report(subject, "skipped", warnings=("it cannot be read; give its manifest with -f",))
             return None
+        if wanted.binding.spec.extensions.mirrored:
+            self._report(subject, "skipped", warnings=("it is mirrored, and has the targets that it has in Karmada",))
+            return None
         own = own_part(wanted)
         running = None if wanted.binding.spec.only_follows else running_targets(own, self._sight)
         if running is None:

@@ -26,7 +26,8 @@ def part_from_relatives(tx: Transaction, deleted: Sequence[Binding], actor: str)
     from placement.planning.dependencies import without_parents
     from placement.planning.plans import Plan
 
-    states = [state for state in bindings.states(tx, sorted(needed)).values() if not state.binding.unreadable]
+    readable = [state for state in bindings.states(tx, sorted(needed)).values() if not state.binding.unreadable]
+    states = [state for state in readable if not state.binding.spec.extensions.mirrored]
     remaining = relatives(tx, [state.binding for state in states])
     plans = []
     for state in states:

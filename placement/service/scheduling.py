@@ -4,6 +4,7 @@ import logging
 import threading
 import time
 from collections.abc import Callable
+from typing import Protocol
 
 from placement.backends.sql.backend import SqlBackend
 from placement.backends.sql.lease import Lease, LeaseLostError
@@ -26,6 +27,27 @@ logger = logging.getLogger(__name__)
 
 _LONGEST_IDLE_SECONDS = 0.5
 _POLL_SECONDS = 0.1
+_COMPANION_POLL_SECONDS = 0.05
+
+
+class Companion(Protocol):
+    """Work that only the lease's holder may do, and that takes turns with deciding. The bridge to Karmada is one."""
+
+    @property
+    def holds_up_decisions(self) -> bool: ...
+
+    @property
+    def has_news(self) -> bool:
+        """Whether something outside the store calls for a turn."""
+
+    def turn(self) -> bool:
+        """Do a little work, and say whether there is more."""
+
+    def close(self) -> None: ...
+
+
+NewCompanion = Callable[[Lease, Callable[[], None]], Companion]
+"""Makes one for a lease that was just taken. It must call the function now and then, or it counts as stuck."""
 
 
 def load_fleet(tx: Transaction, settings: Settings) -> Fleet:
@@ -39,7 +61,12 @@ class StoredScheduler:
     """`holder` must differ between processes. `on_hang` is called, from another thread, if the loop is stuck."""
 
     def __init__(
-        self, store: Store, settings: Settings, holder: str, on_hang: Callable[[], None] = lambda: None
+        self,
+        store: Store,
+        settings: Settings,
+        holder: str,
+        on_hang: Callable[[], None] = lambda: None,
+        new_companion: NewCompanion | None = None,
     ) -> None:
         self._store = store
         self._engine, self._options = build_engine(settings), daemon_options(settings)
@@ -49,15 +76,22 @@ class StoredScheduler:
         self._backend = SqlBackend(store, self._snapshot, self._lease, on_hang)
         self._loop: Scheduler | None = None
         """A new one for each time that the lease is taken, since another leader may have acted in between."""
+        self._new_companion = new_companion
+        self._companion: Companion | None = None
+
+    @property
+    def is_leading(self) -> bool:
+        return self._loop is not None
 
     def step(self) -> bool:
         """Do one round of work, and say whether there may be more."""
         if self._loop is None:
             return self._stand_by()
         try:
-            return self._loop.step()
+            return self._lead(self._loop)
         except LeaseLostError:
-            self._loop, self._lease.held = None, False
+            self._lease.held = False
+            self._step_down()
             logger.warning("Lost the scheduler's lease")
             return False
 
@@ -78,7 +112,7 @@ class StoredScheduler:
                 if self._loop is None:
                     stop.wait(self._idle_seconds)
                 elif not more:
-                    self._store.wait(self._snapshot.revision or 0, self._idle_seconds)
+                    self._wait_for_work()
 
     def settle(self, progress: Callable[[int, int], None] | None = None) -> None:
         """Return once nothing is pending, whether this scheduler did the work or the one that holds the lease."""
@@ -90,8 +124,35 @@ class StoredScheduler:
 
     def close(self) -> None:
         """Give the lease up, so that another can take it at once."""
-        self._loop = None
+        self._step_down()
         self._lease.release()
+
+    def _lead(self, loop: Scheduler) -> bool:
+        companion = self._companion
+        if companion is None:
+            return loop.step()
+        has_more = companion.turn()
+        if not companion.holds_up_decisions:
+            revision = self._snapshot.revision  # Whatever is written from here on is news to the companion.
+            return loop.step() or has_more or self._snapshot.revision != revision
+        self._backend.working_on(None)
+        with self._backend.view():  # This renews the lease.
+            return has_more
+
+    def _wait_for_work(self) -> None:
+        revision, companion = self._snapshot.revision or 0, self._companion
+        if companion is None:
+            self._store.wait(revision, self._idle_seconds)
+            return
+        end = time.monotonic() + self._idle_seconds
+        while time.monotonic() < end and not companion.has_news:
+            if self._store.wait(revision, _COMPANION_POLL_SECONDS) > revision:
+                return
+
+    def _step_down(self) -> None:
+        if self._companion:
+            self._companion.close()
+        self._loop = self._companion = None
 
     def _stand_by(self) -> bool:
         """Keep the snapshot warm, so that a takeover is quick."""
@@ -101,6 +162,8 @@ class StoredScheduler:
         self._snapshot.forget_changes()
         if self._lease.try_to_take():
             self._loop = Scheduler(self._engine, self._backend, self._options)
+            if self._new_companion:
+                self._companion = self._new_companion(self._lease, lambda: self._backend.working_on(None))
         return self._loop is not None
 
     def _work_off_the_queue(self, progress: Callable[[int, int], None] | None) -> None:

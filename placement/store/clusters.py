@@ -92,6 +92,7 @@ def _row(cluster: Cluster, revision: int, document: str) -> Row:
         "revision": revision,
         "generation": cluster.metadata.generation,
         "joined": cluster.joined,
+        "mirrored": cluster.mirrored,
         "ready": cluster.ready,
         "maintenance": cluster.maintenance,
         "provider": cluster.provider,

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 from sqlalchemy import Select, select
 
 from placement.store.db.transaction import Transaction
-from placement.store.tables import members
+from placement.store.tables import inventories, members, nodes, workloads
 
 
 class Member(NamedTuple):
@@ -27,6 +27,8 @@ class Member(NamedTuple):
     listed_at: datetime | None = None
     measured_at: datetime | None = None
     holder: str | None = None
+    proxy_path: str = ""
+    """Set where the kubeconfig is Karmada's, and the member is read through its cluster proxy."""
 
 
 _ALL = select(*members.c[Member._fields]).order_by(members.c.cluster)
@@ -46,8 +48,18 @@ def with_uid(tx: Transaction, uid: str) -> Member | None:
     return next(iter(_found(tx, _ALL.where(members.c.uid == uid))), None)
 
 
+def names(tx: Transaction) -> set[str]:
+    return set(tx.execute(select(members.c.cluster)).scalars())
+
+
 def put(tx: Transaction, *rows: Member) -> None:
     tx.upsert_many(members, [row._asdict() for row in rows])
+
+
+def delete(tx: Transaction, cluster: str) -> None:
+    """With all that was collected from it. The caller must store the cluster under the next revision."""
+    for table in (members, nodes, inventories, workloads):
+        tx.execute(table.delete().where(table.c.cluster == cluster))
 
 
 def set_holder(tx: Transaction, clusters: Collection[str], holder: str | None) -> None:

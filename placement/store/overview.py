@@ -54,6 +54,7 @@ class ClusterRow(NamedTuple):
     current: bool
     reason: str
     message: str
+    mirrored: bool = False
     unreadable: bool = False
     """Set by the service, which then gives the reason and message of that condition. No column says it."""
 
@@ -105,7 +106,7 @@ def cluster_rows(tx: Transaction, name: str | None = None) -> list[ClusterRow]:
     query = (
         select(of.name, of.joined, of.ready, of.maintenance, of.provider, of.region, of.kubernetes_version)
         .add_columns(members.c.measured_at, func.coalesce(capacity.c.status, "") != "False")
-        .add_columns(func.coalesce(ready.c.reason, ""), func.coalesce(ready.c.message, ""))
+        .add_columns(func.coalesce(ready.c.reason, ""), func.coalesce(ready.c.message, ""), of.mirrored)
         .outerjoin(members, members.c.cluster == of.name)
         .outerjoin(ready, and_(ready.c.cluster == of.name, ready.c.type == READY))
         .outerjoin(capacity, and_(capacity.c.cluster == of.name, capacity.c.type == CAPACITY_CURRENT))

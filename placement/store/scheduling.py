@@ -59,6 +59,15 @@ def mark_failed(tx: Transaction, binding_id: int, message: str) -> None:
     tx.execute(bindings.update().where(bindings.c.id == binding_id).values(failure))
 
 
+def failures(tx: Transaction, keys: Collection[Key]) -> dict[Key, str]:
+    """The message of each of these bindings that ended in a SchedulerError, and is not queued to be tried again."""
+    if not keys:
+        return {}
+    has_failed = (bindings.c.reason == "SchedulerError") & bindings.c.id.not_in(select(queue.c.binding_id))
+    query = select(*bindings.c["namespace", "name", "message"]).where(tx.among_keys(bindings, keys), has_failed)
+    return {Key(namespace, name): message for namespace, name, message in tx.execute(query)}
+
+
 def health(tx: Transaction, measured_before: datetime) -> Health:
     """Only clusters in an unusual state are fetched, because this runs at every step."""
     outdated = func.coalesce(members.c.measured_at < measured_before, false()).label("outdated")

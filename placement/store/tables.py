@@ -12,6 +12,7 @@ from sqlalchemy import (
     MetaData,
     Table,
     UniqueConstraint,
+    false,
     text,
     types,
 )
@@ -92,6 +93,7 @@ clusters = Table(
     Column("kubernetes_version", Text, nullable=False),
     Column("document", Text, nullable=False),
     _checksum(),
+    Column("mirrored", Boolean, nullable=False, server_default=false()),
 )
 
 # Who deleted each cluster, for the history of the bindings that then move.
@@ -118,6 +120,7 @@ members = Table(
     Column("measured_at", UtcTime),  # The last listing that succeeded.
     Column("holder", Text),
     Column("held_until", UtcTime),  # Not read: a member is held for as long as its holder's row of `leases` lasts.
+    Column("proxy_path", Text, nullable=False, server_default=""),  # Of Karmada's cluster proxy, if it is read so.
 )
 
 cluster_labels = Table(
@@ -383,6 +386,41 @@ blind_spells = Table(
     metadata,
     Column("began", UtcTime, primary_key=True),
     Column("ended", UtcTime, nullable=False),
+)
+
+# One row, once a bridge has run on this database.
+bridges = Table(
+    "bridges",
+    metadata,
+    Column("id", Integer, primary_key=True, autoincrement=False),
+    Column("shadow", Boolean, nullable=False),
+    Column("current_at", UtcTime),  # When the mirror was last known to be up to date.
+    Column("fault", Text, nullable=False),  # Why it is not, or empty.
+    CheckConstraint("id = 1", name="one_row"),
+)
+
+# What Karmada has of each mirrored binding.
+mirrors = Table(
+    "mirrors",
+    metadata,
+    _binding(),
+    Column("role", Text, nullable=False),
+    Column("scheduler_name", Text, nullable=False),
+    Column("delivered", Text, nullable=False),  # JSON: cluster to replicas, as in its spec.clusters.
+    Column("evicting", Text, nullable=False),  # The same for its eviction tasks.
+    Column("written_revision", BigInteger),  # The revision of ours that Karmada has all of, if it has the latest.
+)
+
+# The last comparison with Karmada.
+differences = Table(
+    "differences",
+    metadata,
+    _binding(),
+    Column("difference", Text, nullable=False),
+    Column("karmada_targets", Text, nullable=False),  # JSON: cluster to replicas.
+    Column("our_targets", Text),  # Null for a binding that we do not decide.
+    Column("why", Text, nullable=False),
+    Column("found_at", UtcTime, nullable=False),
 )
 
 tokens = Table(

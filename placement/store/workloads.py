@@ -65,6 +65,17 @@ def put(
     return {each: _usage(stored[each]) if each in stored else _NO_USAGE for each in changed.keys() | gone}
 
 
+def put_reported(tx: Transaction, changes: Mapping[tuple[str, Workload], Usage | None]) -> None:
+    """Set single rows, by cluster and workload, from what Karmada reports. None deletes one."""
+    tx.delete_many(workloads, [(cluster, *workload) for (cluster, workload), pods in changes.items() if pods is None])
+    rows = [
+        dict(zip(_WORKLOAD + _USAGE, workload + _row(pods, tx.now), strict=True), cluster=cluster)
+        for (cluster, workload), pods in changes.items()
+        if pods
+    ]
+    tx.upsert_many(workloads, rows)
+
+
 def to_json(value: object) -> str:
     """With sorted keys, so that equal values are equal as text."""
     return orjson.dumps(value, option=orjson.OPT_SORT_KEYS).decode()

@@ -110,6 +110,13 @@ async def _explanation_if_any(services: Services, stored: Binding) -> tuple[Expl
     return explanation, ""
 
 
+@router.get("/ui/karmada")
+def karmada(services: AppServices, caller: CurrentCaller, offset: Offset = 0) -> Response:
+    """One page of the differences that the caller may see."""
+    found = overview.difference_list(services.store, caller.namespaces, offset)
+    return render("karmada.html", viewer=caller, found=found, now=found.now, offset=offset)
+
+
 @router.get("/docs")
 def reference(request: Request, caller: CurrentCaller) -> Response:
     """The OpenAPI document as a page, with a section for each tag."""

@@ -1,6 +1,8 @@
 """The scheduler's lease. Only its holder writes results, and every such write begins by renewing it."""
 
 import logging
+import math
+import time
 from collections.abc import Iterator
 from contextlib import contextmanager
 from datetime import timedelta
@@ -28,6 +30,12 @@ class Lease:
         self.evictions_paused = False
         """While this is so, the time between renewals is recorded as a blind spell."""
         self._renewed_while_paused = False
+        self._sure_until = -math.inf
+
+    @property
+    def is_surely_held(self) -> bool:
+        """For what is written outside the store, where no fence can check. Any thread may ask."""
+        return self.held and time.monotonic() < self._sure_until
 
     def try_to_take(self) -> bool:
         """A standby calls this often, so it writes only when there is something to do."""
@@ -47,12 +55,13 @@ class Lease:
     @contextmanager
     def write(self) -> Iterator[Transaction]:
         """A write that a replaced leader cannot make: it gets LeaseLostError."""
+        began = time.monotonic()
         with self._store.write() as tx:
             paused, was_paused = self.evictions_paused, self._renewed_while_paused
             if not (self.held and leases.hold(tx, self._holder, self.seconds, blind=paused or was_paused)):
                 raise LeaseLostError("another scheduler has taken over")
             yield tx
-        self._renewed_while_paused = paused
+        self._renewed_while_paused, self._sure_until = paused, began + self.seconds
         if paused != was_paused:
             logger.warning("Evictions are paused: most of the fleet is unready" if paused else "Evictions have resumed")
 

@@ -70,7 +70,7 @@ class Snapshot:
     def _catch_up(self, tx: Transaction, since: int) -> None:
         names: set[str] = set()
         written: set[Key] = set()
-        rewritten: set[Key] = set()  # A binding that is only added has no reservation yet.
+        rewritten: set[Key] = set()  # A binding that is only added has no reservation yet, unless it is mirrored.
         for event in self._events(tx, since):
             if event.kind == kinds.CLUSTER.name:
                 names.add(event.key.name)
@@ -82,6 +82,8 @@ class Snapshot:
                     self.deleted_bindings.add(event.key)
         if names:
             self._reload_clusters(tx, names, since)
+        if written and self.fleet.having("mirrored").any():
+            rewritten = written
         if rewritten:
             booked = {(slot, key) for key in rewritten for slot in self.fleet.capacity.reserving(key)}
             self._rebook(booked, targets.reservations(tx, keys=rewritten))

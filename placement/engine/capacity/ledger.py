@@ -76,7 +76,7 @@ class Capacity:
         old = self._offers.get(slot)
         offer = self._offers[slot] = offer_of(cluster, inventory, old or NO_OFFER)
         self._ledger.setdefault(slot, {})
-        self.unlimited[slot] = not (offer.has_figures or cluster.joined)
+        self.unlimited[slot] = cluster.is_declared and not offer.has_figures
         self.unknown[slot] = offer.awaits_figures or slot in self._outdated
         if offer == old:
             return False

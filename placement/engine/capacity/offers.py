@@ -17,7 +17,7 @@ class Offer:
 
     has_figures: bool = False
     awaits_figures: bool = False
-    """It is joined, and has never been listed."""
+    """It is joined and has never been listed, or Karmada has no summary of it."""
     allocatable: Amounts = field(default_factory=dict)
     summary: Amounts = field(default_factory=dict)
     """What is free by its resourceSummary."""
@@ -68,7 +68,7 @@ def offer_of(cluster: Cluster, inventory: Inventory, last: Offer) -> Offer:
     storage = cluster.condition(STORAGE_CURRENT)
     return Offer(
         has_figures=bool(figures) or by_nodes,
-        awaits_figures=cluster.joined and not figures,
+        awaits_figures=not (cluster.is_declared or figures),
         allocatable=nodes.total_allocatable() if inventory.nodes and not allocatable else allocatable,
         summary=summary,
         total=nodes.total_free() if by_nodes else summary,

@@ -21,7 +21,8 @@ def location_features(cluster: Cluster) -> frozenset[Feature]:
     """A joined cluster is `unlocated` until its nodes, which tell where it is, have been listed."""
     unlocated = cluster.joined and cluster.status.resource_summary is None
     zones = [("zone", zone) for zone in cluster.zones]
-    return _those_set(("provider", cluster.provider), ("region", cluster.region), ("unlocated", unlocated), *zones)
+    place = ("provider", cluster.provider), ("region", cluster.region), *zones
+    return _those_set(*place, ("unlocated", unlocated), ("mirrored", cluster.mirrored))
 
 
 def taint_features(cluster: Cluster) -> frozenset[Feature]:

@@ -40,7 +40,8 @@ def eligibility(profile: Profile, cycle: Cycle) -> Eligibility:
             keys.append(plugin.key(cycle))
         except PLUGIN_FAULTS as error:
             raise PluginError(name, error) from error
-    return cycle.fleet.remember((profile, *keys), lambda: _combine(profile, cycle.fleet, keys))
+    mirrored = cycle.spec.extensions.mirrored is not None
+    return cycle.fleet.remember((profile, mirrored, *keys), lambda: _combine(profile, cycle.fleet, keys, mirrored))
 
 
 def may_end_with_room(profile: Profile, plugin: str, refusal: Refusal) -> bool:
@@ -48,8 +49,10 @@ def may_end_with_room(profile: Profile, plugin: str, refusal: Refusal) -> bool:
     return refusal.resolvable or (plugin in profile.reads and OfCluster.ROOM in profile.reads[plugin].cluster)
 
 
-def _combine(profile: Profile, fleet: Fleet, keys: list[Hashable]) -> Eligibility:
+def _combine(profile: Profile, fleet: Fleet, keys: list[Hashable], mirrored: bool) -> Eligibility:
     refusals = [(FLEET, refusal) for refusal in fleet.remember(_fleet_refusals, lambda: _fleet_refusals(fleet))]
+    if mirrored:
+        refusals += [(FLEET, refusal) for refusal in _outside_karmada(fleet)]
     for (name, plugin), key in zip(profile.filters, keys, strict=True):
         if key is not None:
             refusals += [(name, refusal) for refusal in _plugin_refusals(profile, name, plugin, key, fleet)]
@@ -76,6 +79,12 @@ def _fleet_refusals(fleet: Fleet) -> list[Refusal]:
         Refusal(fleet.having("unreadable"), "cluster(s) had a stored record that cannot be read", sticky=True),
     )
     return [each for each in refusals if each.clusters.any()]
+
+
+def _outside_karmada(fleet: Fleet) -> list[Refusal]:
+    """Karmada can deliver only to its own members. A cluster that cannot be read may well be one."""
+    outside = fleet.named(fleet.slots) & ~fleet.having("mirrored") & ~fleet.having("unreadable")
+    return [Refusal(outside, "cluster(s) were not members of Karmada")] if outside.any() else []
 
 
 def _plugin_refusals(profile: Profile, name: str, plugin: Filter, key: Hashable, fleet: Fleet) -> list[Refusal]:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from placement.model.binding import BindingSpec
 from placement.model.targets import BindingState
 from placement.planning.moves.readiness import (
+    awaits_karmadas_word,
     dependable_replicas,
     is_in_sight,
     is_traced,
@@ -105,7 +106,8 @@ def _risen_at(situation: Situation, state: BindingState, name: str, now: int) ->
     if name not in binding.spec.held or now > in_replicas(binding.spec, binding.listed)[name]:
         return situation.now
     noted = move.by_cluster.get(name) if move else None
-    return noted.since if noted else None
+    times = noted.since if noted else None, binding.status.extensions.karmada.healthy_since(name, 0)
+    return max(filter(None, times), default=None)
 
 
 def _arrival(situation: Situation, state: BindingState, name: str, established: int, share: int, now: int) -> Arrival:
@@ -115,6 +117,8 @@ def _arrival(situation: Situation, state: BindingState, name: str, established: 
     if not is_traced(situation, state, name):
         if not is_up(situation, name):
             return Arrival(established, share, 0, f"cluster {name} to be ready")
+        if awaits_karmadas_word(state, name, now if state.binding.spec.is_workload else 0):
+            return Arrival(established, share, 0, f"Karmada to report {name} Healthy")
         return Arrival(established, held_back, max(0, now - established), awaits_room)
     if not is_in_sight(situation, state, name):
         return Arrival(established, max(share, now), 0, f"a current listing of {name}'s pods")
@@ -163,7 +167,7 @@ def _can_stand_in(situation: Situation, state: BindingState, name: str, replicas
     """Whether a target serves already. Where its pods cannot be seen, its age has to tell."""
     if is_traced(situation, state, name):
         return is_in_sight(situation, state, name) and ready_replicas(state, name) >= max(1, replicas)
-    if not is_up(situation, name):
+    if not is_up(situation, name) or awaits_karmadas_word(state, name, replicas):
         return False
     chosen_at, leaving_chosen_at = state.targets[name].grown_at, state.targets[leaving].grown_at
     if chosen_at is None:

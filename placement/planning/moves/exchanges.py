@@ -89,7 +89,7 @@ def _is_stuck(plan: Plan) -> bool:
 def _can_take_part(situation: Situation, state: BindingState) -> bool:
     """Only a workload whose count can be lowered and raised freely, and whose move depends on nothing else."""
     binding, spec, noted = state.binding, state.binding.spec, state.binding.status.extensions
-    is_busy = spec.suspended or spec.graceful_eviction_tasks or noted.moving or noted.nomination
+    is_busy = spec.suspended or spec.is_read_only or spec.graceful_eviction_tasks or noted.moving or noted.nomination
     is_tied = spec.workload_affinity_groups or spec.required_by or spec.extensions.volume_claims
     is_a_job = runs_once(binding.workload) or runs_on_a_schedule(binding.workload)
     has_a_free_count = spec.replica_count > 0 and not (spec.extensions.autoscaled or is_a_job)

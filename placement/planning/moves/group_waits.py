@@ -13,7 +13,7 @@ from placement.planning.situation import Situation
 def fellow_members(situation: Situation, state: BindingState) -> Sequence[BindingState]:
     """The other members of its affinity group that have targets. There are none if its profile heeds no such group."""
     binding, groups = state.binding, state.binding.spec.workload_affinity_groups
-    profile = situation.engine.profile(binding.spec.scheduler_name)
+    profile = situation.engine.profile(binding.spec.profile_name)
     if not (groups and groups.affinity_group and profile and situation.has_timers_for(binding)):
         return ()
     if "affinityGroup" in profile.ignored_fields(binding.spec):

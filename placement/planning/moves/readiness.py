@@ -5,6 +5,7 @@ from datetime import datetime
 
 from placement.model.demand import Demand
 from placement.model.jobs import runs_on_a_schedule
+from placement.model.mirroring import is_counted_by_karmada
 from placement.model.moves import GivenUp
 from placement.model.quantity import PODS
 from placement.model.targets import BindingState
@@ -41,8 +42,10 @@ def is_traced(situation: Situation, state: BindingState, name: str) -> bool:
     """Whether the workload's pods would be seen in this cluster if they were there."""
     cluster, workload = situation.fleet.get(name), state.binding.workload
     keeps_pods = state.binding.spec.replica_count > 0 and not runs_on_a_schedule(workload)
-    if cluster is None or not cluster.joined or not keeps_pods:
+    if cluster is None or not keeps_pods:
         return False
+    if not cluster.joined:
+        return cluster.mirrored and bool(state.binding.spec.extensions.mirrored) and is_counted_by_karmada(workload)
     seen_somewhere = bool(state.usage)
     return (workload.group, workload.kind) in _ALWAYS_TRACED or seen_somewhere
 
@@ -66,6 +69,13 @@ def has_no_unseen_pods(situation: Situation, state: BindingState, name: str) -> 
 def is_up(situation: Situation, name: str) -> bool:
     cluster = situation.fleet.get(name)
     return cluster is not None and cluster.ready and not cluster.unreadable
+
+
+def awaits_karmadas_word(state: BindingState, name: str, replicas: int) -> bool:
+    """For pods that cannot be traced: time proves nothing until Karmada has delivered them and calls them healthy."""
+    binding = state.binding
+    is_delivered_by_karmada = binding.spec.extensions.mirrored == "Decided"
+    return is_delivered_by_karmada and not binding.status.extensions.karmada.healthy_since(name, replicas)
 
 
 def ready_replicas(state: BindingState, name: str) -> int:

@@ -37,7 +37,8 @@ def next_step(
     situation: Situation, state: BindingState, ruling: Ruling, due: Evictions, cause: Cause, orders: Orders
 ) -> Step:
     binding, move = state.binding, state.binding.status.extensions.moving
-    if not (state.targets and situation.has_timers_for(binding)):
+    is_only_supposed = binding.spec.extensions.mirrored == "Shadowed"  # No replacement would ever start.
+    if is_only_supposed or not (state.targets and situation.has_timers_for(binding)):
         return Step(binding.spec.graceful_eviction_tasks, ruling.extensions)
     targets = ruling.decision.targets if ruling.decision else binding.spec.held
     members = fellow_members(situation, state) if binding.spec.graceful_eviction_tasks else ()

@@ -129,6 +129,8 @@ def _obstacle(
 def _why_not(plan: Plan) -> str:
     if plan.decision and plan.decision.blocked:
         return next(iter(plan.decision.blocked.values()))
+    if plan.new.binding.spec.is_read_only:
+        return "it is not ours to decide."
     scheduled = plan.new.binding.condition(SCHEDULED)
     return scheduled.message if plan.decision and scheduled else "its scheduling is suspended."
 

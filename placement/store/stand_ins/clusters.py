@@ -1,4 +1,4 @@
-"""The stand-in for a cluster. It keeps its labels, its place, its maintenance, and whether it is joined."""
+"""The stand-in for a cluster. It keeps its labels, its place, its maintenance, and where it comes from."""
 
 from collections import defaultdict
 from collections.abc import Sequence
@@ -20,7 +20,7 @@ from placement.store.stand_ins.metadata import rebuilt_metadata
 def cluster_stand_in(tx: Transaction, name: str, cause: str) -> Cluster:
     of, key = tables.clusters.c, Key("", name)
     columns = of["name", "revision", "generation", "joined", "maintenance", "provider", "region", "api_endpoint"]
-    query = select(*columns, of.kubernetes_version, documents.raw(of.document).label("document"))
+    query = select(*columns, of.kubernetes_version, of.mirrored, documents.raw(of.document).label("document"))
     row = tx.execute(query.where(of.name == name)).one()
 
     labels = {label.key: label.value for label in _child_rows(tx, tables.cluster_labels, name)}
@@ -51,7 +51,8 @@ def _status(tx: Transaction, row: Row[Any]) -> ClusterStatus:
     from_rows = valid_part(ClusterStatus, _status_from_rows(tx, row)) or ClusterStatus()
     status = valid_part(ClusterStatus, part_at(row.document, "status")) or from_rows
     # Saving the document may have dropped a damaged `Ready`, and a declared cluster with none counts as ready.
-    return status.updated(conditions=from_rows.conditions, extensions=status.extensions.updated(joined=row.joined))
+    extensions = status.extensions.updated(joined=row.joined, mirrored=row.mirrored or None)
+    return status.updated(conditions=from_rows.conditions, extensions=extensions)
 
 
 def _status_from_rows(tx: Transaction, row: Row[Any]) -> Document:

@@ -1,0 +1,216 @@
+"""The bridge's loop. It takes turns with the scheduling loop, in one thread, for as long as one lease is held.
+
+A turn finds out what has changed on either side, mirrors those clusters, and reconciles those bindings. Reconciling
+goes by state and not by event, so a binding can be looked at any number of times, and a new leader looks at them all.
+"""
+
+import logging
+import math
+import time
+from collections.abc import Callable, Sequence
+
+from placement.backends.sql.lease import Lease, LeaseLostError
+from placement.karmada.agenda import Agenda
+from placement.karmada.clusters import mirror_cluster
+from placement.karmada.control_plane import ControlPlane
+from placement.karmada.outbox import Outbox
+from placement.karmada.reading import Reading
+from placement.karmada.reconciling import Reconciler, Sequel
+from placement.karmada.sightings import Sightings
+from placement.karmada.writer import Writer
+from placement.model import kinds
+from placement.model.errors import ExpiredError, UnavailableError
+from placement.model.meta import Key
+from placement.settings import Settings
+from placement.store import karmada, log, members
+from placement.store.db.database import Store, Transaction
+from placement.store.karmada import BridgeRow
+
+logger = logging.getLogger(__name__)
+
+_TURN_SECONDS = 1
+_OBJECTS_A_WRITE = 200
+_EVENTS_A_QUERY = 20_000
+_RECORD_SECONDS = 5
+_AFTER_A_FAULT_SECONDS = 60
+_IN_AN_OUTAGE_SECONDS = 2
+
+
+class Bridge:
+    """`heartbeat` tells the lease's keeper that work goes on."""
+
+    def __init__(self, store: Store, settings: Settings, lease: Lease, heartbeat: Callable[[], None]) -> None:
+        self._store, self._settings, self._lease, self._heartbeat = store, settings, lease, heartbeat
+        self._plane = ControlPlane(settings)
+        self._members: set[str] = set()
+        self._joined: set[str] = set()
+        self._reading = Reading(self._plane, settings)
+        self._sightings = Sightings(settings.reservation_timeout_seconds)
+        self._reconciler = Reconciler(self._plane, settings, self._reading, self._sightings, self._members)
+        writer = Writer(self._plane.connection, settings.karmada_writes_per_second, self._may_write)
+        self._outbox = Outbox(writer, settings.scheduler_name)
+        self._due_clusters: set[str] = set()
+        self._due_bindings = Agenda()
+        self._revision: int | None = None
+        """Up to which the store's log has been followed."""
+        self._own_revisions: list[range] = []
+        self._has_caught_up = False
+        self._fault, self._recorded_at = "", -math.inf
+
+    @property
+    def holds_up_decisions(self) -> bool:
+        """Until all of Karmada is mirrored, room looks free that is not. An outage must not stop other bindings."""
+        return not (self._has_caught_up or self._fault)
+
+    @property
+    def has_news(self) -> bool:
+        return self._plane.has_news or self._outbox.has_receipts or (self._plane.is_listed and bool(self._due_bindings))
+
+    def turn(self) -> bool:
+        """Do about a second's work at most, and say whether more is due."""
+        self._follow_karmada()
+        if self._plane.is_listed:
+            self._follow_the_store()
+            end = time.monotonic() + _TURN_SECONDS
+            while (self._due_clusters or self._due_bindings) and time.monotonic() < end:
+                self._heartbeat()
+                if self._due_clusters:
+                    self._mirror_clusters(sorted(self._due_clusters)[:_OBJECTS_A_WRITE])
+                else:
+                    self._reconcile(self._due_bindings.take(_OBJECTS_A_WRITE))
+        is_behind = bool(self._due_clusters or self._due_bindings)
+        if self._plane.is_listed and not (is_behind or self._has_caught_up):
+            self._note_that_it_has_caught_up()
+        self._record_state()
+        return self._plane.is_listed and is_behind
+
+    def close(self) -> None:
+        self._outbox.close()
+        self._plane.close()
+
+    def _may_write(self) -> bool:
+        return not self._settings.shadow and self._lease.is_surely_held
+
+    def _follow_karmada(self) -> None:
+        plane = self._plane
+        for receipt in self._outbox.take_receipts():
+            plane.learn(receipt.delivery.key, receipt.copy)
+            self._due_bindings.add([receipt.delivery.key])
+        self._due_bindings.add(sorted(plane.bindings.refresh(), key=plane.age_of))
+        self._due_bindings.add(self._reading.concerned_by(plane.policies.refresh()))
+        names = {key.name for key in plane.clusters.refresh()}
+        self._reading.clusters_changed(names)
+        self._due_clusters |= names
+
+    def _follow_the_store(self) -> None:
+        """What the scheduler has decided shows in the log, as does whatever a user does to a cluster."""
+        with self._store.read() as tx:
+            try:
+                self._read_log(tx)
+            except ExpiredError:
+                self._due_clusters.update(karmada.mirrored_clusters(tx))
+                self._due_bindings.add(karmada.mirrored_keys(tx))
+                self._joined = members.names(tx)
+            self._revision, self._own_revisions = tx.revision, []
+
+    def _read_log(self, tx: Transaction) -> None:
+        since = self._revision
+        if since is None or since > tx.revision:
+            raise ExpiredError("nothing has been read of this database yet")
+        a_cluster_was_written = False
+        while events := log.since(tx, since, limit=_EVENTS_A_QUERY, documents=False):
+            since = events[-1].revision
+            for event in events:
+                if event.kind != kinds.CLUSTER.name:
+                    is_known = event.key in self._plane.bindings.items
+                    if is_known and not any(event.revision in own for own in self._own_revisions):
+                        self._due_bindings.add([event.key])
+                elif event.event == "DELETED":
+                    self._due_clusters.add(event.key.name)
+                a_cluster_was_written = a_cluster_was_written or event.kind == kinds.CLUSTER.name
+        if a_cluster_was_written:
+            self._due_clusters |= (members.names(tx) ^ self._joined) & self._members
+
+    def _mirror_clusters(self, names: Sequence[str]) -> None:
+        with self._lease.write() as tx:
+            copies = self._plane.clusters.items
+            results = {name: mirror_cluster(tx, self._settings, name, copies.get(Key("", name))) for name in names}
+            joined = members.names(tx)
+            left = {name for name in names if name in self._members and not results[name].is_a_member}
+            seen_otherwise = (joined ^ self._joined).intersection(names) & self._members
+            concerned = [key for name in sorted(left | seen_otherwise) for key in karmada.on_cluster(tx, name)]
+
+        self._due_clusters.difference_update(names)
+        self._due_bindings.add(concerned)
+        self._members.difference_update(left)
+        self._members.update(name for name in names if results[name].is_a_member)
+        self._joined = self._joined.difference(names) | joined.intersection(names)
+        self._sightings.summarised = self._members - self._joined
+        for name in names:
+            if results[name].has_new_figures:
+                self._due_bindings.add(self._sightings.take_summary(name))
+
+    def _reconcile(self, due: Sequence[Key]) -> None:
+        keys = [key for key in due if not self._outbox.is_in_flight(key)]  # Its receipt brings it back.
+        if not keys:
+            return
+        try:
+            with self._lease.write() as tx:
+                first_revision = tx.revision + 1
+                sequel = self._reconciler.reconcile(tx, keys, self._outbox.pending)
+        except (UnavailableError, LeaseLostError):
+            self._due_bindings.add(keys)
+            raise
+        except Exception:
+            self._single_out(keys)
+        else:
+            self._own_revisions.append(range(first_revision, tx.revision + 1))
+            self._carry_out(sequel)
+
+    def _single_out(self, keys: Sequence[Key]) -> None:
+        """Call it while the fault is being handled. One binding that breaks our code must not stop the others."""
+        if len(keys) == 1:
+            logger.exception("A binding of Karmada's cannot be mirrored", extra={"binding": str(keys[0])})
+            self._due_bindings.add_later(keys[0], _AFTER_A_FAULT_SECONDS)
+            return
+        for key in keys:
+            self._due_bindings.add_later(key, _AFTER_A_FAULT_SECONDS)  # In case the database fails half-way.
+        for key in keys:
+            self._reconcile([key])
+
+    def _carry_out(self, sequel: Sequel) -> None:
+        for key in sequel.settled:
+            self._outbox.settle(key)
+        is_out_of_touch = self._plane.failure() is not None
+        for delivery in sequel.deliveries:
+            self._outbox.hold(delivery.key)
+            pause = _IN_AN_OUTAGE_SECONDS if is_out_of_touch else self._outbox.send(delivery)
+            if pause:
+                self._due_bindings.add_later(delivery.key, pause)
+        for key, seconds in sequel.later:
+            self._due_bindings.add_later(key, seconds)
+        self._due_bindings.add(sequel.concerned)
+
+    def _note_that_it_has_caught_up(self) -> None:
+        if self._reading.is_waiting:
+            return
+        self._has_caught_up, self._recorded_at = True, -math.inf
+        counts = {"clusters": len(self._members), "bindings": len(self._plane.bindings.items)}
+        logger.info("Karmada is mirrored", extra=counts | {"shadow": self._settings.shadow})
+
+    def _record_state(self) -> None:
+        """For the web page, the metrics and `compare`, which may run in another process."""
+        failure = self._plane.failure()
+        fault, now = str(failure) if failure else "", time.monotonic()
+        if fault == self._fault and now - self._recorded_at < _RECORD_SECONDS:
+            return
+        with self._lease.write() as tx:
+            last = karmada.bridge(tx)
+            is_current = self._has_caught_up and not fault
+            current_at = tx.now if is_current else last.current_at if last else None
+            karmada.put_bridge(tx, BridgeRow(self._settings.shadow, current_at, fault))
+        if fault != self._fault and fault:
+            logger.warning("Cannot follow Karmada, so nothing is written to it", extra={"cause": fault})
+        elif fault != self._fault:
+            logger.info("Karmada is back")
+        self._fault, self._recorded_at = fault, now

@@ -1,0 +1,120 @@
+"""Sends one result to Karmada: the object first, then its status.
+
+Each patch names the version that it builds on. So a second try can never write twice, or over someone else's change.
+"""
+
+from collections.abc import Callable
+from datetime import UTC, datetime
+from http import HTTPStatus
+from typing import Literal, NamedTuple
+
+import orjson
+
+from placement.karmada.control_plane import OBJECT, Copy, binding_path
+from placement.karmada.patches import Change
+from placement.karmada.remote import RemoteBinding
+from placement.karmada.statuses import QUOTA_EXCEEDED, Verdict, says_the_same, status_patch
+from placement.kube.faults import ReadError, expecting, status_fault
+from placement.kube.transport import Reply
+from placement.model.base import MAX_TEXT, Document
+from placement.model.meta import Key
+
+Send = Callable[[Literal["GET", "PATCH"], str, Document | None], Reply]
+
+_PASSING = (HTTPStatus.UNAUTHORIZED, HTTPStatus.NOT_FOUND, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
+"""The answers from 400 to 499 that say nothing about the result itself."""
+
+
+class Delivery(NamedTuple):
+    """`changes` are alternatives, of which the first is the whole result."""
+
+    key: Key
+    copy: Copy
+    changes: tuple[Change, ...]
+    verdict: Verdict | None
+    priority: int = 0
+
+
+class Refusal(NamedTuple):
+    """Why Karmada will not take a result."""
+
+    reason: str
+    message: str
+
+
+class Receipt(NamedTuple):
+    """What came of a delivery. `copy` is the latest state of the binding that a reply showed."""
+
+    delivery: Delivery
+    copy: Copy
+    outcome: Literal["written", "conflict", "refused", "failed"]
+    refusal: Refusal | None = None
+    fault: str = ""
+    announced: Verdict | None = None
+    """What has become true in Karmada and is worth an event."""
+
+
+def deliver(delivery: Delivery, send: Send) -> Receipt:
+    receipt = Receipt(delivery, delivery.copy, "written")
+    try:
+        receipt, is_whole = _write_object(receipt, send)
+        verdict = delivery.verdict if is_whole else None
+        if receipt.refusal and receipt.refusal.reason == QUOTA_EXCEEDED and delivery.verdict:
+            verdict = Verdict(*receipt.refusal)
+        return _write_status(receipt, verdict, send) if verdict else receipt
+    except ReadError as error:
+        return receipt._replace(outcome="failed", fault=str(error))
+
+
+def _write_object(receipt: Receipt, send: Send) -> tuple[Receipt, bool]:
+    """Also says whether Karmada has the whole result now."""
+    delivery = receipt.delivery
+    for change in delivery.changes:
+        receipt = _patch(Receipt(delivery, delivery.copy, "written"), "", change.patch(delivery.copy.version), send)
+        is_over_quota = receipt.refusal is not None and receipt.refusal.reason == QUOTA_EXCEEDED
+        if not is_over_quota:
+            return receipt, receipt.outcome == "written" and change is delivery.changes[0]
+    return receipt, not delivery.changes
+
+
+def _write_status(receipt: Receipt, verdict: Verdict, send: Send) -> Receipt:
+    delivery = receipt.delivery
+    remote = RemoteBinding(delivery.key, receipt.copy)
+    has_moved = receipt.outcome == "written" and any(change.clusters is not None for change in delivery.changes)
+    if has_moved:
+        receipt = receipt._replace(announced=verdict)
+    patch = status_patch(remote, verdict, datetime.now(UTC))
+    if patch is None:
+        return receipt
+    after = _patch(receipt, "/status", patch, send)
+    is_written = after.outcome == receipt.outcome and after.copy != receipt.copy
+    is_another_failure = not verdict.is_success and not says_the_same(remote, verdict)
+    return after._replace(announced=verdict) if is_written and is_another_failure else after
+
+
+def _patch(receipt: Receipt, subresource: str, patch: Document, send: Send) -> Receipt:
+    path = binding_path(receipt.delivery.key)
+    reply = send("PATCH", f"{path}{subresource}?fieldManager=placement", patch)
+    if reply.status == HTTPStatus.OK:
+        return receipt._replace(copy=_copy_in(reply))
+    if reply.status == HTTPStatus.CONFLICT:
+        return receipt._replace(copy=_copy_in(send("GET", path, None)), outcome="conflict")
+    if HTTPStatus.BAD_REQUEST <= reply.status < HTTPStatus.INTERNAL_SERVER_ERROR and reply.status not in _PASSING:
+        return receipt._replace(outcome="refused", refusal=_refusal(reply))
+    raise status_fault(reply.status)
+
+
+def _copy_in(reply: Reply) -> Copy:
+    with expecting("a binding"):
+        return Copy.of(OBJECT.decode(reply.body))
+
+
+def _refusal(reply: Reply) -> Refusal:
+    """Only the words of the quota check are copied. What else answers, such as a proxy, may quote a credential."""
+    with expecting(f"a refusal ({reply.status})"):
+        status = orjson.loads(reply.body)
+        if status.get("reason") == QUOTA_EXCEEDED:
+            return Refusal(QUOTA_EXCEEDED, str(status.get("message", ""))[:MAX_TEXT])
+    if reply.status == HTTPStatus.FORBIDDEN:
+        return Refusal("Forbidden", "Karmada answered 403: we lack the right to patch it, or a webhook denies that.")
+    return Refusal("Invalid", f"Karmada answered {reply.status}. Its API server's audit log has the cause.")

@@ -1,0 +1,78 @@
+"""Checks that a daemon's settings suit its database where Karmada is concerned, and ends a mirror for good."""
+
+from pathlib import Path
+
+from placement.kube.faults import ReadError
+from placement.kube.kubeconfig import read_context
+from placement.kube.kubeconfig_files import current_context
+from placement.model.errors import InputError, PlacementError
+from placement.model.mirroring import KARMADA
+from placement.service.mirrored_deletions import delete_mirrored
+from placement.settings import Settings
+from placement.store import bindings, clusters, karmada, members, overview
+from placement.store.db.database import Store
+from placement.store.db.transaction import chunks
+
+
+def with_karmada_resolved(settings: Settings) -> Settings:
+    """With an absolute path and a named context, so that `kubectl config use-context` cannot redirect a daemon.
+
+    Raises InputError if the kubeconfig cannot be used.
+    """
+    if settings.karmada_kubeconfig is None:
+        needs_it = [
+            name for name in ("shadow", "karmada_context", "karmada_proxied_clusters") if getattr(settings, name)
+        ]
+        if needs_it:
+            raise InputError(f"{needs_it[0]}: needs karmada_kubeconfig (--karmada-kubeconfig FILE)")
+        return settings
+    path = str(settings.karmada_kubeconfig.expanduser().absolute())
+    context = settings.karmada_context or current_context(path)
+    try:
+        read_context(path, context)
+    except ReadError as error:
+        has_none = not context and Path(path).is_file()
+        hint = "; if it has no current context, give --karmada-context NAME" if has_none else ""
+        raise InputError(f"{path}: {error}{hint}") from None
+    return settings.model_copy(update={"karmada_kubeconfig": Path(path), "karmada_context": context})
+
+
+def require_a_suitable_database(store: Store, settings: Settings) -> None:
+    """For a daemon that schedules. Raises InputError."""
+    with store.read() as tx:
+        was_bridged, own_bindings = karmada.bridge(tx) is not None, karmada.count_own_bindings(tx)
+    if was_bridged and settings.karmada_kubeconfig is None:
+        raise InputError(
+            f"database {store.place} mirrors a Karmada, which would get no results while this scheduler leads; "
+            "give --karmada-kubeconfig FILE, or end the mirror with `placement db unmirror`"
+        )
+    if settings.shadow and own_bindings:
+        raise InputError(
+            f"database {store.place} has {own_bindings} binding(s) of its own, whose room supposed decisions would "
+            "take; give --shadow a database to itself"
+        )
+
+
+def is_bridged(store: Store) -> bool:
+    with store.read() as tx:
+        return karmada.bridge(tx) is not None
+
+
+def unmirror(store: Store) -> tuple[int, int]:
+    """Forget Karmada's bindings, and say how many there were of those and of clusters. Nothing is written to Karmada.
+
+    The clusters stay, as joined or declared ones: bindings of our own may run on them.
+    """
+    with store.write() as tx:
+        if overview.scheduler_active(tx):
+            raise PlacementError("a scheduler is running on this database; stop it first")
+        mirrored = [cluster for cluster in clusters.load(tx) if cluster.mirrored and not cluster.unreadable]
+        summarised = {cluster.name for cluster in mirrored} - members.names(tx)
+        keys = karmada.mirrored_keys(tx)
+        for chunk in chunks(keys, bindings.BINDINGS_A_STEP):
+            delete_mirrored(tx, list(bindings.states(tx, chunk).values()), summarised)
+        for cluster in mirrored:
+            status = cluster.status.replace(extensions=cluster.status.extensions.replace(mirrored=None))
+            clusters.put(tx, cluster, cluster.replace(status=status), KARMADA)
+        karmada.delete_bridge(tx)
+    return len(keys), len(mirrored)
