@@ -1,6 +1,6 @@
 """Takes a binding's targets as Karmada has them. It is the source of truth for what was delivered."""
 
-from collections.abc import Set
+from collections.abc import Mapping, Set
 from datetime import datetime
 
 from placement.karmada.annotations import MoveNote, read_move_note
@@ -9,6 +9,7 @@ from placement.karmada.translation import was_decided_by_its_placement
 from placement.model.binding import SCHEDULED, Binding, GracefulEvictionTask
 from placement.model.extensions import BindingStatusExtensions
 from placement.model.meta import Condition, with_condition, without_condition
+from placement.model.moves import GivenUp
 from placement.model.targets import BindingState
 from placement.planning.outcomes import Outcome, recorded
 
@@ -29,6 +30,10 @@ def as_delivered(state: BindingState, given: Binding, remote: RemoteBinding, now
     if note is None or not note.still_describes(delivered):
         note = MoveNote(written=delivered, decided=delivered)
     decided, tasks, noted = _carrying_on(note, delivered.keys(), binding.status.extensions)
+    lowered = {
+        name: delivered.get(name, 0) for name, row in state.targets.items() if delivered.get(name, 0) < row.replicas
+    }
+    noted = with_given_up(noted, lowered, now)
     status = binding.status.updated(
         scheduler_observing_affinity_name=remote.affinity_name,
         last_scheduled_time=remote.last_scheduled_time,
@@ -50,6 +55,13 @@ def as_reported(
     )
     spec = binding.spec.updated(clusters=given.spec.clusters, graceful_eviction_tasks=())
     return _with_rows(state, binding.updated(spec=spec, status=status), now)
+
+
+def with_given_up(noted: BindingStatusExtensions, lowered: Mapping[str, int], now: datetime) -> BindingStatusExtensions:
+    """Karmada is ending the pods beyond these counts, so no move may rely on them, however Ready they still look."""
+    entries = {entry.cluster: entry for entry in noted.given_up}
+    entries |= {name: GivenUp(cluster=name, replicas=replicas, at=now) for name, replicas in lowered.items()}
+    return noted.updated(given_up=tuple(entries[name] for name in sorted(entries)))
 
 
 def _carrying_on(

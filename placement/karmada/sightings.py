@@ -12,6 +12,7 @@ from typing import NamedTuple
 
 from placement.collection.reservations import after_sighting, has_turned, what_planning_reads
 from placement.karmada import reports
+from placement.karmada.adoption import with_given_up
 from placement.karmada.remote import RemoteBinding
 from placement.model.base import Document
 from placement.model.binding import Binding
@@ -154,6 +155,7 @@ def _with_health(binding: Binding, remote: RemoteBinding, delivered: Mapping[str
                 since = earlier[name].since if has_not_grown else now
                 healthy.append(Healthy(cluster=name, replicas=delivered[name], since=since))
     evicted = tuple(sorted(remote.evicting.keys() - delivered.keys()))
+    noted = with_given_up(noted, dict.fromkeys(set(noted.karmada.evicted).difference(evicted, delivered), 0), now)
     karmada = noted.karmada.updated(evicted=evicted, healthy=tuple(healthy))
     return binding.updated(status=binding.status.updated(extensions=noted.updated(karmada=karmada)))
 

@@ -8,6 +8,7 @@ from placement.karmada import reports
 from placement.karmada.remote import RemoteBinding, timestamp
 from placement.model.base import MAX_TEXT, Document
 from placement.model.binding import SCHEDULED, Binding
+from placement.model.inventory import Usage
 from placement.model.mirroring import WRITE_REFUSED, is_counted_by_karmada
 
 SUCCESS = "Success"
@@ -17,7 +18,7 @@ SCHEDULER_ERROR = "SchedulerError"
 _SUCCESS_MESSAGE = "Binding has been scheduled successfully."
 """The words of Karmada's scheduler, so that taking over rewrites no condition."""
 
-_HEALTH_LAG = timedelta(seconds=10)
+_LAG = timedelta(seconds=10)
 """How long Karmada may go on calling a target healthy after it was given more replicas."""
 
 
@@ -97,22 +98,23 @@ def _would_end_a_needed_copy(
 ) -> bool:
     """Karmada ends its eviction tasks once the generation is acknowledged and it calls every target healthy.
 
-    That is so of no targets at all. It is also so of one that has just been given more, until its next report.
+    That is so of no targets at all. It is also so of one that has just been given more, while its reports lag.
     """
     if not remote.evicting:
         return False
-    reported = remote.reports
-    looks_healthy = [name for name in targets if reports.is_healthy(reported.get(name, {}))]
-    return not targets or not all(
-        _runs_all(binding, name, reported[name], targets[name], now) for name in looks_healthy
-    )
+    reported = {name: report for name, report in remote.reports.items() if targets.get(name)}
+    is_current = (_is_about(binding, name, report, targets[name], now) for name, report in reported.items())
+    return not (targets and all(is_current))
 
 
-def _runs_all(binding: Binding, name: str, report: Document, replicas: int, now: datetime) -> bool:
-    if not replicas:
-        return True
+def _is_about(binding: Binding, name: str, report: Document, replicas: int, now: datetime) -> bool:
+    """Whether what a report says of a target's health holds for this many replicas."""
+    noted = binding.status.extensions
+    was_just_lowered = any(x.cluster == name and x.replicas < replicas and now - x.at < _LAG for x in noted.given_up)
+    if was_just_lowered:  # The pods that it reports may be those that are ending.
+        return False
     if is_counted_by_karmada(binding.workload) and isinstance(report.get("status"), dict):
-        pods = reports.counted_pods(binding.workload, report, replicas)
-        return pods is not None and (pods.finished or pods.ready >= replicas)
-    since = binding.status.extensions.karmada.healthy_since(name, replicas)
-    return since is not None and now - since >= _HEALTH_LAG
+        pods = reports.counted_pods(binding.workload, report, replicas) or Usage()
+        return pods.finished or (pods.ready if reports.is_healthy(report) else pods.replicas) >= replicas
+    since = noted.karmada.healthy_since(name, replicas)
+    return not reports.is_healthy(report) or (since is not None and now - since >= _LAG)

@@ -95,6 +95,12 @@ def test_an_eviction_is_refilled_and_acknowledged_only_once_the_replacements_run
     karmada.report("web", a=2, b=4)
     karmada.wait_for("web", b=4)
 
+    karmada.edit("web", gracefulEvictionTasks=None)
+    karmada.wait_for("web", b=4)
+    karmada.edit("web", rescheduleTriggeredAt=now())
+    settled()
+    assert karmada.targets("web") == {"a": 2, "b": 4}  # The pods that are still reported on a are ending.
+
 
 def test_the_last_copy_is_not_acknowledged_away_and_keeps_its_dependency(karmada, bridge, settled):
     karmada.cluster("a")
