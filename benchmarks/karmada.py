@@ -23,16 +23,12 @@ from benchmarks.offline import timed_schedule
 from benchmarks.report import Figure
 from benchmarks.stored import timed_sync
 from benchmarks.workload import Document
+from tests.support.karmada.definitions import define_kinds
 from tests.support.kube import Fleet, Member, collection
-from tests.support.programs import Process, eventually, free_port
+from tests.support.programs import Process, free_port
 
 _MOST_BINDINGS, _MOST_SECONDS = 2000, 120
-_KINDS = (
-    ("cluster.karmada.io", "v1alpha1", "Cluster", "Cluster"),
-    ("work.karmada.io", "v1alpha2", "ResourceBinding", "Namespaced"),
-    ("work.karmada.io", "v1alpha2", "ClusterResourceBinding", "Cluster"),
-)
-_BINDINGS = "/apis/work.karmada.io/v1alpha2/resourcebindings"
+BINDINGS = "/apis/work.karmada.io/v1alpha2/resourcebindings"
 _ATTEMPTS = "karmada_scheduler_schedule_attempts_total"
 _STEP_SECONDS = "karmada_scheduler_scheduling_algorithm_duration_seconds_sum"
 
@@ -53,10 +49,10 @@ def karmada(harness: Harness, *, clusters: int, times: int | None = None) -> lis
     bindings = list(itertools.islice(workload.binding_documents(), _MOST_BINDINGS))
     with tempfile.TemporaryDirectory() as folder, closing(Fleet(Path(folder))) as fleet:
         [server] = fleet.take(1)
-        _load(server, list(workload.cluster_documents()), bindings)
+        load(server, list(workload.cluster_documents()), bindings)
         log = harness.path(workload, "karmada.log")
         first, last = _schedule(harness.karmada_scheduler, server, len(bindings), log)
-        decided = _check(server.request("GET", _BINDINGS)["items"], last)
+        decided = _check(server.request("GET", BINDINGS)["items"], last)
     attempts = last.attempts - first.attempts
     if attempts <= 0:
         raise FailedError("Karmada finished too soon to be timed; use a larger --scale")
@@ -74,45 +70,33 @@ def karmada(harness: Harness, *, clusters: int, times: int | None = None) -> lis
     ]
 
 
-def _load(server: Member, clusters: list[Document], bindings: list[Document]) -> None:
-    for group, version, kind, scope in _KINDS:
-        definition = _definition(group, version, kind, scope)
-        server.request("POST", collection(definition), definition)
-    for group, version, kind, _ in _KINDS:
-        path = f"/apis/{group}/{version}/{kind.lower()}s"
-        eventually(lambda path=path: server.request("GET", path))  # type: ignore[misc]
+def load(server: Member, clusters: list[Document], bindings: list[Document]) -> None:
+    define_kinds(server, cluster_status_apart=False)
     for namespace in {binding["metadata"]["namespace"] for binding in bindings}:
         server.request("POST", "/api/v1/namespaces", {"metadata": {"name": namespace}})
+    create_all(server, clusters + bindings)
+
+
+def create_all(server: Member, documents: list[Document]) -> None:
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda document: server.request("POST", collection(document), document), clusters + bindings))
+        list(pool.map(lambda document: server.request("POST", collection(document), document), documents))
 
 
-def _definition(group: str, version: str, kind: str, scope: str) -> Document:
-    plural, schema = f"{kind.lower()}s", {"type": "object", "x-kubernetes-preserve-unknown-fields": True}
-    # The scheduler writes a binding's status apart. Without that route, a cluster keeps the status it is created with.
-    routes: Document = {} if kind == "Cluster" else {"status": {}}
-    served = {"name": version, "served": True, "storage": True, "schema": {"openAPIV3Schema": schema}}
-    return {
-        "apiVersion": "apiextensions.k8s.io/v1",
-        "kind": "CustomResourceDefinition",
-        "metadata": {"name": f"{plural}.{group}"},
-        "spec": {
-            "group": group,
-            "scope": scope,
-            "names": {"kind": kind, "plural": plural},
-            "versions": [served | {"subresources": routes}],
-        },
-    }
+def start_scheduler(program: Path, server: Member, metrics_port: int, log: Path) -> Process:
+    """With its limit on requests lifted."""
+    flags = [f"--kubeconfig={server.admin_kubeconfig}", "--leader-elect=false"]
+    limits = ["--kube-api-qps=100000", "--kube-api-burst=100000"]
+    metrics, health = f"127.0.0.1:{metrics_port}", f"127.0.0.1:{free_port()}"
+    log.unlink(missing_ok=True)
+    return Process(
+        [program, *flags, *limits, f"--metrics-bind-address={metrics}", f"--health-probe-bind-address={health}"], log
+    )
 
 
 def _schedule(program: Path, server: Member, count: int, log: Path) -> tuple[Reading, Reading]:
     """Readings just after its first decision, and when it has made `count` or the time is up."""
     port = free_port()
-    flags = [f"--kubeconfig={server.admin_kubeconfig}", "--leader-elect=false"]
-    limits = ["--kube-api-qps=100000", "--kube-api-burst=100000"]
-    addresses = [f"--metrics-bind-address=127.0.0.1:{port}", f"--health-probe-bind-address=127.0.0.1:{free_port()}"]
-    log.unlink(missing_ok=True)
-    scheduler = Process([program, *flags, *limits, *addresses], log)
+    scheduler = start_scheduler(program, server, port, log)
     try:
         with httpx.Client(base_url=f"http://127.0.0.1:{port}", timeout=30, trust_env=False) as client:
             scheduler.wait_until(lambda: _has_begun(client), _MOST_SECONDS)

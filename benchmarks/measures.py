@@ -7,6 +7,7 @@ from multiprocessing import get_context
 from typing import NamedTuple
 
 from benchmarks import collect, extremes, latency, offline, stored, watching
+from benchmarks.bridge import bridge
 from benchmarks.daemon import daemon
 from benchmarks.growth import growth
 from benchmarks.harness import Harness
@@ -65,6 +66,7 @@ MEASURES = {
     "watch-many": Measure("watching 300 quiet members of 500 pods", watching.quiet_members),
     "latency": Measure("one binding at a time through the API", _latency),
     "karmada": Measure("Karmada beside schedule and sync, 1,000 clusters", partial(karmada, clusters=1000, times=50)),
+    "bridge": Measure("our daemon beside Karmada's scheduler, from pending to written back", bridge),
     "karmada-100": Measure("the same on 100 clusters", partial(karmada, clusters=100)),
     "karmada-5000": Measure("the same on 5,000 clusters", partial(karmada, clusters=5000)),
 }

@@ -134,11 +134,21 @@ def test_composes_commands_bring_up_two_healthy_daemons(compose, container, post
     assert [process.stop() for process in started] == [0, 0]
 
 
-def test_a_real_api_server_accepts_the_manifests(member, program):
-    member.create(yaml.safe_load((DEPLOY / "namespace.yaml").read_text()))
+@pytest.mark.parametrize("folder", ["deploy", "karmada/deploy"])
+def test_a_real_api_server_accepts_the_manifests(member, program, folder):
+    namespace = yaml.safe_load((DEPLOY / "namespace.yaml").read_text())
+    member.request("POST", "/api/v1/namespaces", namespace, allow=(409,))
     kubectl = [program("kubectl"), "--kubeconfig", member.admin_kubeconfig, "--warnings-as-errors"]
     accepted = run(
-        *kubectl, "apply", "--server-side", "--dry-run=server", "--validate=strict", "-k", DEPLOY, "-o", "name"
+        *kubectl,
+        "apply",
+        "--server-side",
+        "--dry-run=server",
+        "--validate=strict",
+        "-k",
+        ROOT / "config" / folder,
+        "-o",
+        "name",
     )
     assert {"deployment.apps/placement", "deployment.apps/placement-cli", "service/placement"} < set(accepted.split())
 

@@ -39,7 +39,7 @@ class Plane:
     def __init__(self, server, folder):
         self.server, self.namespace = server, f"test-{secrets.token_hex(4)}"
         server.reset()
-        server.create_namespace(self.namespace)
+        server.create({"apiVersion": "v1", "kind": "Namespace", "metadata": {"name": self.namespace}})
         namespace, account, *reader = rbac("reader")
         server.request("POST", "/api/v1/namespaces", namespace, allow=(409,))
         server.request("POST", "/api/v1/namespaces/placement-system/serviceaccounts", account, allow=(409,))

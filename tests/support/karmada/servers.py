@@ -59,6 +59,14 @@ class RealServer(Member):
     def start(self):
         """It is running already."""
 
+    def reset(self):
+        """A cluster in pull mode has no agent to clean up after it, and Karmada would wait most of a minute for one."""
+        clusters = [path for path in self._created if "/clusters/" in path]
+        super().reset()
+        for path in clusters:
+            if self.request("GET", path, allow=(404,)).get("spec", {}).get("syncMode") == "Pull":
+                self.request("PATCH", path, {"metadata": {"finalizers": None}}, allow=(404,))
+
 
 def _named(config, section, name):
     return next(entry[section] for entry in config[f"{section}s"] if entry["name"] == name)
