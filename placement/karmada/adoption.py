@@ -27,7 +27,7 @@ def as_delivered(state: BindingState, given: Binding, remote: RemoteBinding, now
         return state
 
     note = read_move_note(remote.annotations)
-    if note is None or not note.still_describes(delivered):
+    if note is None or not note.still_describes(delivered, remote.evicting):
         note = MoveNote(written=delivered, decided=delivered)
     decided, tasks, noted = _carrying_on(note, delivered.keys(), binding.status.extensions)
     lowered = {

@@ -50,9 +50,9 @@ class MoveNote(Model):
             relaxed_spread=noted.relaxed_spread,
         )
 
-    def still_describes(self, delivered: Mapping[str, int]) -> bool:
-        """Karmada's controllers may have taken a whole cluster out since. Any other change is somebody's decision."""
-        return delivered.items() <= self.written.items()
+    def still_describes(self, delivered: Mapping[str, int], evicting: Collection[str]) -> bool:
+        """Karmada's controllers may have evicted a whole cluster since. Any other change is somebody's decision."""
+        return delivered == {name: n for name, n in self.written.items() if name in delivered or name not in evicting}
 
 
 class Pins(RootModel[dict[Word, list[Word]]]):

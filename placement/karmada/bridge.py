@@ -13,6 +13,7 @@ from placement.backends.sql.lease import Lease, LeaseLostError
 from placement.karmada.agenda import Agenda
 from placement.karmada.clusters import mirror_cluster
 from placement.karmada.control_plane import ControlPlane
+from placement.karmada.membership import Membership
 from placement.karmada.outbox import Outbox
 from placement.karmada.reading import Reading
 from placement.karmada.reconciling import Reconciler, Sequel
@@ -42,10 +43,9 @@ class Bridge:
     def __init__(self, store: Store, settings: Settings, lease: Lease, heartbeat: Callable[[], None]) -> None:
         self._store, self._settings, self._lease, self._heartbeat = store, settings, lease, heartbeat
         self._plane = ControlPlane(settings)
-        self._members: set[str] = set()
-        self._joined: set[str] = set()
+        self._members = Membership()
         self._reading = Reading(self._plane, settings)
-        self._sightings = Sightings(settings.reservation_timeout_seconds)
+        self._sightings = Sightings(self._members, settings.reservation_timeout_seconds)
         self._reconciler = Reconciler(self._plane, settings, self._reading, self._sightings, self._members)
         writer = Writer(self._plane.connection, settings.karmada_writes_per_second, self._may_write)
         self._outbox = Outbox(writer, settings.scheduler_name)
@@ -109,8 +109,9 @@ class Bridge:
                 self._read_log(tx)
             except ExpiredError:
                 self._due_clusters.update(karmada.mirrored_clusters(tx))
-                self._due_bindings.add(karmada.mirrored_keys(tx))
-                self._joined = members.names(tx)
+                stored = karmada.mirrored_keys(tx)
+                self._due_bindings.add(stored)
+                self._reconciler.inherited = set(stored)
             self._revision, self._own_revisions = tx.revision, []
 
     def _read_log(self, tx: Transaction) -> None:
@@ -129,25 +130,25 @@ class Bridge:
                     self._due_clusters.add(event.key.name)
                 a_cluster_was_written = a_cluster_was_written or event.kind == kinds.CLUSTER.name
         if a_cluster_was_written:
-            self._due_clusters |= (members.names(tx) ^ self._joined) & self._members
+            self._due_clusters |= self._members.summarised ^ (self._members.names - members.names(tx))
 
     def _mirror_clusters(self, names: Sequence[str]) -> None:
         with self._lease.write() as tx:
             copies = self._plane.clusters.items
             results = {name: mirror_cluster(tx, self._settings, name, copies.get(Key("", name))) for name in names}
-            joined = members.names(tx)
-            left = {name for name in names if name in self._members and not results[name].is_a_member}
-            seen_otherwise = (joined ^ self._joined).intersection(names) & self._members
-            concerned = [key for name in sorted(left | seen_otherwise) for key in karmada.on_cluster(tx, name)]
+            collected, known = members.names(tx), self._members.names.intersection(names)
+            has_left = {name for name in known if not results[name].is_a_member}
+            is_seen_otherwise = {name for name in known if (name in collected) == (name in self._members.summarised)}
+            concerned = [key for name in sorted(has_left | is_seen_otherwise) for key in karmada.on_cluster(tx, name)]
 
         self._due_clusters.difference_update(names)
         self._due_bindings.add(concerned)
-        self._members.difference_update(left)
-        self._members.update(name for name in names if results[name].is_a_member)
-        self._joined = self._joined.difference(names) | joined.intersection(names)
-        self._sightings.summarised = self._members - self._joined
-        for name in names:
-            if results[name].has_new_figures:
+        for name, mirrored in results.items():
+            if mirrored.is_a_member:
+                self._members.put(name, is_collected=name in collected, is_ready=mirrored.is_ready)
+            else:
+                self._members.remove(name)
+            if mirrored.has_new_figures:
                 self._due_bindings.add(self._sightings.take_summary(name))
 
     def _reconcile(self, due: Sequence[Key]) -> None:
@@ -179,11 +180,12 @@ class Bridge:
             self._reconcile([key])
 
     def _carry_out(self, sequel: Sequel) -> None:
+        self._reconciler.inherited.difference_update(sequel.reconciled)
         for key in sequel.settled:
             self._outbox.settle(key)
         is_out_of_touch = self._plane.failure() is not None
         for delivery in sequel.deliveries:
-            self._outbox.hold(delivery.key)
+            self._outbox.hold(delivery)
             pause = _IN_AN_OUTAGE_SECONDS if is_out_of_touch else self._outbox.send(delivery)
             if pause:
                 self._due_bindings.add_later(delivery.key, pause)
@@ -195,7 +197,7 @@ class Bridge:
         if self._reading.is_waiting:
             return
         self._has_caught_up, self._recorded_at = True, -math.inf
-        counts = {"clusters": len(self._members), "bindings": len(self._plane.bindings.items)}
+        counts = {"clusters": len(self._members.names), "bindings": len(self._plane.bindings.items)}
         logger.info("Karmada is mirrored", extra=counts | {"shadow": self._settings.shadow})
 
     def _record_state(self) -> None:

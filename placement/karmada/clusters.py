@@ -2,6 +2,7 @@
 
 import logging
 from fnmatch import fnmatchcase
+from functools import lru_cache
 from typing import NamedTuple
 
 from placement.collection.conditions import OWN_CONDITIONS, awaiting_first_listing
@@ -33,6 +34,7 @@ class Mirrored(NamedTuple):
 
     is_a_member: bool
     """Karmada has it, and can deliver to it."""
+    is_ready: bool = False
     has_new_figures: bool = False
 
 
@@ -47,16 +49,14 @@ def mirror_cluster(tx: Transaction, settings: Settings, name: str, copy: Copy | 
         return Mirrored(is_a_member=False)
 
     reported = _translated(document, old)
-    if reported is None:
-        logger.warning("A cluster of Karmada's cannot be read, and is not mirrored", extra={"cluster": name})
-        return Mirrored(is_a_member=True)
     new = _admitted(tx, old, reported, _put_proxy(tx, settings, old, name))
     if old is None or not reads_the_same(old, new):
         is_edited = old is None or old.metadata.generation != new.metadata.generation
         clusters.put(tx, old, new, KARMADA if is_edited else None)
     if new.joined and members.get(tx, name) is None:
         members.put(tx, _through_the_proxy(settings, name))
-    return Mirrored(True, has_new_figures=old is None or old.status.resource_summary != new.status.resource_summary)
+    has_new_figures = old is None or old.status.resource_summary != new.status.resource_summary
+    return Mirrored(is_a_member=True, is_ready=new.ready, has_new_figures=has_new_figures)
 
 
 def _let_go(tx: Transaction, cluster: Cluster) -> Cluster | None:
@@ -69,8 +69,8 @@ def _let_go(tx: Transaction, cluster: Cluster) -> Cluster | None:
     return clusters.put(tx, cluster, cluster.replace(status=status), KARMADA)
 
 
-def _translated(document: Document, old: Cluster | None) -> Cluster | None:
-    """Whatever a newer Karmada adds is left out."""
+def _translated(document: Document, old: Cluster | None) -> Cluster:
+    """Whatever a newer Karmada adds is left out. Its name alone must do, or its targets would count as deleted."""
     metadata, spec, status = document["metadata"], document.get("spec") or {}, document.get("status") or {}
     taints = [taint for taint in spec.get("taints") or () if taint.get("effect") != "PreferNoSchedule"]
     summary = status.get("resourceSummary")
@@ -81,9 +81,8 @@ def _translated(document: Document, old: Cluster | None) -> Cluster | None:
         "spec": _fields(spec, _SPEC) | {"taints": taints},
         "status": _fields(status, _STATUS) | ({"resourceSummary": _fields(summary, _SUMMARY)} if summary else {}),
     }
-    cluster = valid_part(Cluster, kept)
-    if cluster is None:
-        return None
+    named = {**_fields(kept, ("apiVersion", "kind")), "metadata": _fields(metadata, ("name", "uid"))}
+    cluster = valid_part(Cluster, kept) or Cluster.model_validate(named)
     return cluster.replace(spec=cluster.spec.updated(extensions=_extensions(metadata, old)))
 
 
@@ -96,9 +95,14 @@ def _extensions(metadata: Document, old: Cluster | None) -> ClusterSpecExtension
     try:
         return annotations.read_extensions(ClusterSpecExtensions, text, refused=("maintenance",))
     except InputError as error:
-        fields = {"cluster": metadata["name"], "annotation": annotations.EXTENSIONS, "cause": str(error)}
-        logger.warning("A cluster's annotation is not valid, so its last valid one counts", extra=fields)
+        _warn_once(metadata["name"], str(error))
         return old.spec.extensions if old else ClusterSpecExtensions()
+
+
+@lru_cache(maxsize=4096)  # A cluster is mirrored again at each change of its status.
+def _warn_once(cluster: str, cause: str) -> None:
+    fields = {"cluster": cluster, "annotation": annotations.EXTENSIONS, "cause": cause}
+    logger.warning("A cluster's annotation is not valid, so its last valid one counts", extra=fields)
 
 
 def _put_proxy(tx: Transaction, settings: Settings, old: Cluster | None, name: str) -> bool:

@@ -3,7 +3,7 @@
 Each patch names the version that it builds on. So a second try can never write twice, or over someone else's change.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime
 from http import HTTPStatus
 from typing import Literal, NamedTuple
@@ -21,6 +21,7 @@ from placement.model.meta import Key
 
 Send = Callable[[Literal["GET", "PATCH"], str, Document | None], Reply]
 
+_AS_US = "?fieldManager=placement"
 _PASSING = (HTTPStatus.UNAUTHORIZED, HTTPStatus.NOT_FOUND, HTTPStatus.REQUEST_TIMEOUT, HTTPStatus.TOO_MANY_REQUESTS)
 """The answers from 400 to 499 that say nothing about the result itself."""
 
@@ -33,6 +34,10 @@ class Delivery(NamedTuple):
     changes: tuple[Change, ...]
     verdict: Verdict | None
     priority: int = 0
+    is_trial: bool = False
+    """Karmada is only asked whether it would take the change."""
+    rests_on: Mapping[str, int] = {}
+    """By cluster, how many replicas served when it was decided."""
 
 
 class Refusal(NamedTuple):
@@ -47,7 +52,7 @@ class Receipt(NamedTuple):
 
     delivery: Delivery
     copy: Copy
-    outcome: Literal["written", "conflict", "refused", "failed"]
+    outcome: Literal["written", "admitted", "conflict", "refused", "failed"]
     refusal: Refusal | None = None
     fault: str = ""
     announced: Verdict | None = None
@@ -69,8 +74,11 @@ def deliver(delivery: Delivery, send: Send) -> Receipt:
 def _write_object(receipt: Receipt, send: Send) -> tuple[Receipt, bool]:
     """Also says whether Karmada has the whole result now."""
     delivery = receipt.delivery
+    route = f"{_AS_US}&dryRun=All" if delivery.is_trial else _AS_US
     for change in delivery.changes:
-        receipt = _patch(Receipt(delivery, delivery.copy, "written"), "", change.patch(delivery.copy.version), send)
+        receipt = _patch(Receipt(delivery, delivery.copy, "written"), route, change.patch(delivery.copy.version), send)
+        if delivery.is_trial and receipt.outcome == "written":
+            return Receipt(delivery, delivery.copy, "admitted"), False
         is_over_quota = receipt.refusal is not None and receipt.refusal.reason == QUOTA_EXCEEDED
         if not is_over_quota:
             return receipt, receipt.outcome == "written" and change is delivery.changes[0]
@@ -86,15 +94,15 @@ def _write_status(receipt: Receipt, verdict: Verdict, send: Send) -> Receipt:
     patch = status_patch(remote, verdict, datetime.now(UTC))
     if patch is None:
         return receipt
-    after = _patch(receipt, "/status", patch, send)
+    after = _patch(receipt, f"/status{_AS_US}", patch, send)
     is_written = after.outcome == receipt.outcome and after.copy != receipt.copy
     is_another_failure = not verdict.is_success and not says_the_same(remote, verdict)
     return after._replace(announced=verdict) if is_written and is_another_failure else after
 
 
-def _patch(receipt: Receipt, subresource: str, patch: Document, send: Send) -> Receipt:
+def _patch(receipt: Receipt, route: str, patch: Document, send: Send) -> Receipt:
     path = binding_path(receipt.delivery.key)
-    reply = send("PATCH", f"{path}{subresource}?fieldManager=placement", patch)
+    reply = send("PATCH", path + route, patch)
     if reply.status == HTTPStatus.OK:
         return receipt._replace(copy=_copy_in(reply))
     if reply.status == HTTPStatus.CONFLICT:

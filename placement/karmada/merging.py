@@ -2,27 +2,17 @@
 
 from collections.abc import Mapping
 from datetime import datetime, timedelta
-from enum import Enum, auto
 from typing import NamedTuple
 
 from placement.karmada.adoption import as_delivered, as_reported
 from placement.karmada.remote import RemoteBinding
+from placement.karmada.standing import Standing
 from placement.model.binding import SCHEDULED, Binding, BindingStatus
 from placement.model.inventory import Usage
 from placement.model.mirroring import KARMADA
 from placement.model.targets import BindingState
 from placement.model.work import Cause, HistoryEntry
 from placement.service.admission import same_meaning
-
-
-class Targets(Enum):
-    """How the stored targets stand to Karmada's."""
-
-    AGREED = auto()
-    AHEAD = auto()
-    """Karmada has an earlier result, and nobody has changed that."""
-    OVERTAKEN = auto()
-    """Someone else has changed Karmada's, or ours have waited too long to be trusted."""
 
 
 class Merged(NamedTuple):
@@ -45,7 +35,7 @@ def created(given: Binding, remote: RemoteBinding, problem: str, usage: Mapping[
 
 
 def merged(
-    old: BindingState, given: Binding, remote: RemoteBinding, problem: str, targets: Targets, now: datetime
+    old: BindingState, given: Binding, remote: RemoteBinding, problem: str, standing: Standing, now: datetime
 ) -> Merged:
     """The binding in its state is the very same object where nothing has changed."""
     binding, cause = _with_their_spec(old.binding, given)
@@ -58,9 +48,9 @@ def merged(
         return Merged(state, None, _history(old.binding.spec.held, state.binding, now))
 
     # A result that was never delivered must not be the start of the next one: it would count as running.
-    is_void = targets is Targets.AHEAD and cause is not None
+    is_void = standing is Standing.AHEAD and cause is not None
     history = None
-    if has_another_role or is_void or targets is Targets.OVERTAKEN:
+    if has_another_role or is_void or standing is Standing.OVERTAKEN:
         state = as_delivered(state, given, remote, now)
         history, cause = _history(old.binding.spec.held, state.binding, now), cause or Cause.MIRRORED
         state = BindingState(_as_edited(state.binding, old.binding), state.targets, state.usage)

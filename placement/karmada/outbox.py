@@ -35,12 +35,16 @@ class Pending:
     since: float = field(default_factory=time.monotonic)
     last: Delivery | None = None
     is_in_flight: bool = False
+    rests_on: Mapping[str, int] = field(default_factory=dict)
     refusal: Refusal | None = None
+    is_admitted: bool = False
+    """The last delivery was a trial, and Karmada would have taken it."""
     setbacks: int = 0
     retry_at: float = -math.inf
 
     def may_have_written(self, targets: Mapping[str, int]) -> bool:
-        return self.last is not None and any(change.targets == targets for change in self.last.changes)
+        changes = self.last.changes if self.last and not self.last.is_trial else ()
+        return any(change.targets == targets for change in changes)
 
     def is_stale(self, *, takes_replicas_away: bool) -> bool:
         limit = _STEP_SECONDS if takes_replicas_away and not self.refusal else _RESULT_SECONDS
@@ -61,13 +65,15 @@ class Outbox:
     def is_in_flight(self, key: Key) -> bool:
         return key in self.pending and self.pending[key].is_in_flight
 
-    def hold(self, key: Key) -> Pending:
+    def hold(self, delivery: Delivery) -> Pending:
         """Note that the binding has something to send, from now on if it had not."""
-        return self.pending.setdefault(key, Pending())
+        pending = self.pending.setdefault(delivery.key, Pending())
+        pending.rests_on = delivery.rests_on
+        return pending
 
     def send(self, delivery: Delivery) -> float | None:
         """Returns the seconds to wait instead, if this very delivery has only just come to nothing."""
-        pending = self.hold(delivery.key)
+        pending = self.hold(delivery)
         pause = pending.retry_at - time.monotonic()
         if delivery == pending.last and pause > 0:
             return pause
@@ -91,9 +97,9 @@ class Outbox:
         self._writer.close()
 
     def _note(self, receipt: Receipt) -> None:
-        pending, now = self.hold(receipt.delivery.key), time.monotonic()
-        pending.is_in_flight = False
-        if receipt.outcome in ("written", "refused"):
+        pending, now = self.hold(receipt.delivery), time.monotonic()
+        pending.is_in_flight, pending.is_admitted = False, receipt.outcome == "admitted"
+        if receipt.outcome in ("written", "admitted", "refused"):
             if receipt.refusal and pending.refusal is None:
                 fields = {"binding": str(receipt.delivery.key), "reason": receipt.refusal.reason}
                 logger.warning("Karmada refuses a result", extra=fields)

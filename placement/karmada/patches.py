@@ -1,11 +1,12 @@
 """The merge patch that gives Karmada a binding's targets. Karmada delivers them at once, and checks nothing."""
 
-from collections.abc import Iterator, Mapping, Set
+from collections.abc import Container, Iterator, Mapping
 from typing import NamedTuple
 
 import orjson
 
 from placement.karmada.annotations import MOVE, MoveNote
+from placement.karmada.membership import Membership
 from placement.karmada.remote import RemoteBinding
 from placement.model.base import Document
 from placement.model.binding import SCHEDULED, Binding
@@ -29,26 +30,48 @@ class Change(NamedTuple):
         return patch
 
 
-def deliverable(binding: Binding, members: Set[str]) -> dict[str, int]:
+def deliverable(binding: Binding, delivered: Mapping[str, int], members: Membership) -> dict[str, int]:
     """What must run now, by cluster. During a move that is more than the decision."""
     spec, evicted = binding.spec, binding.status.extensions.karmada.evicted
     is_delivered_whole = spec.is_indivisible and spec.replica_count > 0  # Even to a target with a count of 0.
+    left_already = _failing_over(binding, members.down) - delivered.keys()
     return {
         name: replicas
         for name, replicas in binding.listed.items()
-        if name in members and name not in evicted and (replicas or not is_delivered_whole)
+        if name in members.names and name not in evicted and name not in left_already
+        if replicas or not is_delivered_whole
     }
 
 
 def changes(
-    binding: Binding, remote: RemoteBinding, delivered: Mapping[str, int], wanted: Mapping[str, int]
+    binding: Binding,
+    remote: RemoteBinding,
+    delivered: Mapping[str, int],
+    wanted: Mapping[str, int],
+    down: Container[str],
 ) -> tuple[Change, ...]:
-    """The change that is wanted, if any, and after it the lesser ones to try while a quota refuses."""
+    """The change that is wanted, if any, and after it the lesser ones to try while a quota refuses.
+
+    The last resort is to drop the clusters that are down at once. Replicas there must not keep out their replacements.
+    """
     whole = _change(binding, remote, delivered, wanted)
     if whole.clusters is None and not whole.annotations:
         return ()
-    steps = _smaller_steps(delivered, wanted) if binding.status.extensions.moving else ()
+    if not binding.status.extensions.moving:
+        return (whole,)
+    steps = list(_smaller_steps(delivered, wanted))
+    dead = _failing_over(binding, down)
+    if dead & wanted.keys():
+        on_live_clusters = {name: replicas for name, replicas in wanted.items() if name not in dead}
+        steps += [on_live_clusters] if on_live_clusters and whole.clusters is not None else []
     return (whole, *(_change(binding, remote, delivered, step) for step in steps))
+
+
+def _failing_over(binding: Binding, down: Container[str]) -> set[str]:
+    """The clusters that are down and that it is leaving."""
+    spec = binding.spec
+    leaving = (task.from_cluster for task in spec.graceful_eviction_tasks)
+    return {name for name in leaving if name in down and not spec.is_dispatching_suspended(name)}
 
 
 def takes_replicas_away(delivered: Mapping[str, int], wanted: Mapping[str, int]) -> bool:

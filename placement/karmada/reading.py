@@ -25,6 +25,7 @@ class Reading:
     def __init__(self, plane: ControlPlane, settings: Settings) -> None:
         self._plane, self._settings = plane, settings
         self._claimed_by: defaultdict[Key, set[Key]] = defaultdict(set)
+        self._policy_by_binding: dict[Key, Key] = {}
         self._waiting_since: dict[Key, float] = {}
         self._absent_clusters: set[str] = set()
         self._absent_policies: set[tuple[Key, str]] = set()
@@ -49,7 +50,9 @@ class Reading:
             self.forget(remote.key)
             return self._noting_unknown_fields(translate(remote, role, ""))
         if remote.policy:
+            self._unlink(remote.key)
             self._claimed_by[remote.policy].add(remote.key)
+            self._policy_by_binding[remote.key] = remote.policy
         policy = self._policy_of(remote)
         translated = translate(remote, role, policy.extensions if policy else _last_extensions(stored))
         if self._has_to_wait(remote, policy, _is_placed_otherwise(stored, translated.binding)):
@@ -58,13 +61,22 @@ class Reading:
 
     def concerned_by(self, policies: Iterable[Key]) -> set[Key]:
         """The bindings to read again, now that these policies have changed."""
-        return set[Key]().union(*(self._claimed_by.pop(key, ()) for key in policies))
+        return set[Key]().union(*(self._claimed_by.get(key, ()) for key in policies))
 
     def clusters_changed(self, names: Iterable[str]) -> None:
         self._absent_clusters.difference_update(names)
 
     def forget(self, key: Key) -> None:
         self._waiting_since.pop(key, None)
+        self._unlink(key)
+
+    def _unlink(self, key: Key) -> None:
+        policy = self._policy_by_binding.pop(key, None)
+        if policy is None:
+            return
+        self._claimed_by[policy].discard(key)
+        if not self._claimed_by[policy]:
+            del self._claimed_by[policy]
 
     def _policy_of(self, remote: RemoteBinding) -> Policy | None:
         """Not a later or an earlier one of the same name."""
@@ -78,7 +90,7 @@ class Reading:
         unknown_policies = {(remote.policy, remote.policy_id)} if remote.policy and policy is None else set()
         unknown_policies -= self._absent_policies
         if not (unknown_clusters or unknown_policies or is_policy_edited):
-            self.forget(remote.key)
+            self._waiting_since.pop(remote.key, None)
             return False
 
         since = self._waiting_since.setdefault(remote.key, time.monotonic())
@@ -87,8 +99,10 @@ class Reading:
         if awaits_clusters or awaits_policies:
             return True
         self._absent_clusters |= unknown_clusters
-        self._absent_policies |= unknown_policies
-        self.forget(remote.key)
+        self._absent_policies = {
+            each for each in self._absent_policies if each[0] in self._claimed_by
+        } | unknown_policies
+        del self._waiting_since[remote.key]
         return False
 
     def _noting_unknown_fields(self, translated: Translated) -> Translated:

@@ -1,21 +1,20 @@
 """Holds some stored bindings against Karmada's, inside one write: what to store, and what to send once that is done."""
 
 import logging
-from collections.abc import Mapping, Sequence, Set
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from datetime import datetime
 from typing import NamedTuple
 
-from placement.karmada import merging, patches
+from placement.karmada import lacking, merging, patches, quotas, standing
 from placement.karmada.control_plane import ControlPlane
 from placement.karmada.deliveries import Delivery, Refusal
-from placement.karmada.merging import Targets
+from placement.karmada.membership import Membership
 from placement.karmada.outbox import Pending
-from placement.karmada.pins import pinning
 from placement.karmada.reading import Reading
 from placement.karmada.remote import RemoteBinding
-from placement.karmada.sightings import Sightings
-from placement.karmada.statuses import SCHEDULER_ERROR, Verdict, says_the_same, status_patch, verdict_of
+from placement.karmada.sightings import Sighted, Sightings
+from placement.karmada.standing import Standing
 from placement.karmada.storing import Update, store_updates
 from placement.model.binding import Binding
 from placement.model.dependencies import listed_parents
@@ -33,7 +32,8 @@ from placement.store.karmada import Mirror
 logger = logging.getLogger(__name__)
 
 _CATCHING_UP_SECONDS = 0.2
-_UNACKNOWLEDGED_SECONDS = 5
+_EVICTING_SECONDS = 5
+"""Whether a generation may be acknowledged during an eviction depends on time too."""
 _UNDECIDED_SECONDS = 60
 """The scheduler takes no revision when it gives up on a binding, so that has to be looked for."""
 
@@ -47,6 +47,7 @@ class Sequel:
     """What was pending of these no longer is."""
     later: list[tuple[Key, float]] = field(default_factory=list)
     concerned: list[Key] = field(default_factory=list)
+    reconciled: list[Key] = field(default_factory=list)
 
 
 class _Pair(NamedTuple):
@@ -54,172 +55,189 @@ class _Pair(NamedTuple):
 
     remote: RemoteBinding
     given: Binding
+    """Karmada's, translated."""
     problem: str
     old: BindingState | None
     row: Mirror | None
+    pending: Pending | None
+
+    @property
+    def delivered(self) -> dict[str, int]:
+        return self.given.spec.held
 
 
 class Reconciler:
     def __init__(
-        self, plane: ControlPlane, settings: Settings, reading: Reading, sightings: Sightings, members: Set[str]
+        self, plane: ControlPlane, settings: Settings, reading: Reading, sightings: Sightings, members: Membership
     ) -> None:
         self._plane, self._settings, self._reading, self._sightings = plane, settings, reading, sightings
         self._members = members
         self._name_clashes: set[Key] = set()
-        self._seen: set[Key] = set()
+        self.inherited: set[Key] = set()
+        """The stored bindings that this leader has not reconciled yet."""
 
     def reconcile(self, tx: Transaction, keys: Sequence[Key], pending: Mapping[Key, Pending]) -> Sequel:
         sequel = Sequel()
-        stored, rows = bindings.states(tx, keys), karmada.load(tx, keys)
-        remotes = {key: remote for key in keys if (remote := self._remote(key))}
-        gone = [stored.pop(key) for key in rows if not _is_a_copy_of(stored[key].binding, remotes.get(key))]
-        self._delete(tx, gone, sequel)
-        for key in set(keys) - remotes.keys():
-            self._reading.forget(key)
-            sequel.settled.append(key)
-
-        pairs = [self._paired(remote, stored.get(key), rows.get(key), sequel) for key, remote in remotes.items()]
-        read = [pair for pair in pairs if pair]
-        usage = workloads.usage(tx, {pair.given.workload for pair in read if pair.old is None})
-        parents = karmada.load(tx, set[Key]().union(*(listed_parents(pair.given) for pair in read)))
-        failures = scheduling.failures(tx, [pair.remote.key for pair in read if pair.old and pair.old.binding.edited])
+        pairs = self._pairs(tx, keys, pending, sequel)
+        usage = workloads.usage(tx, {pair.given.workload for pair in pairs if pair.old is None})
+        parents = karmada.load(tx, set[Key]().union(*(listed_parents(pair.given) for pair in pairs)))
+        failures = scheduling.failures(tx, [pair.remote.key for pair in pairs if pair.old and pair.old.binding.edited])
         updates = []
-        for pair in read:
-            key = pair.remote.key
-            update = self._updated(pair, usage.get(pair.given.workload, {}), pending.get(key), tx.now, sequel)
-            delivery = self._delivery(pair, update.new.binding, parents, failures.get(key, ""), tx.now, sequel)
-            is_undecided = update.row.role == "Decided" and update.new.binding.edited
+        for pair in pairs:
+            update = self._updated(pair, usage.get(pair.given.workload, {}), tx.now, sequel)
+            binding, key = update.new.binding, pair.remote.key
+            delivery = self._lacking(pair, binding, parents, failures.get(key, ""), tx.now)
+            is_undecided = update.row.role == "Decided" and binding.edited
             if delivery:
-                sequel.deliveries.append(delivery)
-            elif not is_undecided:
+                sequel.deliveries.append(delivery._replace(rests_on=_rests_on(pair)))
+            elif is_undecided:
+                sequel.later.append((key, _UNDECIDED_SECONDS))
+            else:
                 sequel.settled.append(key)
+                sequel.concerned += [key] if binding.condition(WRITE_REFUSED) else []  # That is no longer true.
+            if update.row.role == "Decided" and update.row.evicting:
+                sequel.later.append((key, _EVICTING_SECONDS))
             updates.append(update._replace(is_written=delivery is None and not is_undecided))
         store_updates(tx, updates)
         sequel.concerned += _dependencies_to_pin(tx, updates)
+        sequel.reconciled += [pair.remote.key for pair in pairs]
         return sequel
+
+    def _pairs(
+        self, tx: Transaction, keys: Sequence[Key], pending: Mapping[Key, Pending], sequel: Sequel
+    ) -> list[_Pair]:
+        """Delete the copies of bindings that are gone, and return the bindings that can be mirrored now."""
+        stored, rows = bindings.states(tx, keys), karmada.load(tx, keys)
+        remotes = {key: remote for key in keys if (remote := self._remote(key))}
+        gone = [stored.pop(key) for key in rows if not _is_a_copy_of(stored[key].binding, remotes.get(key))]
+        delete_mirrored(tx, gone, self._members.summarised)
+        for key in {state.key for state in gone}.union(set(keys) - remotes.keys()):
+            self._reading.forget(key)
+            self._name_clashes.discard(key)
+            sequel.settled.append(key)
+
+        pairs = []
+        for key, remote in remotes.items():
+            old = stored.get(key)
+            if old and key not in rows:
+                self._report_a_clash(remote, sequel)
+            elif (translated := self._reading.read(remote, old.binding if old else None)) is None:
+                sequel.later.append((key, _CATCHING_UP_SECONDS))
+            elif translated.binding is None:
+                self._report(remote, translated.problem, sequel)
+            else:
+                row, its_pending = (rows[key], pending.get(key)) if old else (None, None)
+                pairs.append(_Pair(remote, translated.binding, translated.problem, old, row, its_pending))
+        return pairs
 
     def _remote(self, key: Key) -> RemoteBinding | None:
         copy = self._plane.bindings.items.get(key)
         remote = RemoteBinding(key, copy) if copy else None
         return remote if remote and not remote.is_being_deleted else None
 
-    def _delete(self, tx: Transaction, gone: Sequence[BindingState], sequel: Sequel) -> None:
-        delete_mirrored(tx, gone, self._sightings.summarised)
-        for state in gone:
-            self._sightings.forget(state)
-            self._seen.discard(state.key)
-            sequel.settled.append(state.key)
-
-    def _paired(
-        self, remote: RemoteBinding, old: BindingState | None, row: Mirror | None, sequel: Sequel
-    ) -> _Pair | None:
-        """None for one that cannot be mirrored, or not yet."""
-        if old and row is None:
-            if remote.key not in self._name_clashes:
-                fields = {"binding": str(remote.key)}
-                logger.warning("A binding of Karmada's is not mirrored, since one here has its name", extra=fields)
-            self._name_clashes.add(remote.key)
-            self._report(remote, "a binding that was applied to the scheduler itself has its name; delete that", sequel)
-            return None
-        translated = self._reading.read(remote, old.binding if old else None)
-        if translated is None:
-            sequel.later.append((remote.key, _CATCHING_UP_SECONDS))
-            return None
-        if translated.binding is None:
-            self._report(remote, translated.problem, sequel)
-            return None
-        return _Pair(remote, translated.binding, translated.problem, old, row if old else None)
+    def _report_a_clash(self, remote: RemoteBinding, sequel: Sequel) -> None:
+        if remote.key not in self._name_clashes:
+            fields = {"binding": str(remote.key)}
+            logger.warning("A binding of Karmada's is not mirrored, since one here has its name", extra=fields)
+        self._name_clashes.add(remote.key)
+        self._report(remote, "a binding that was applied to the scheduler itself has its name; delete that", sequel)
 
     def _report(self, remote: RemoteBinding, problem: str, sequel: Sequel) -> None:
-        delivery = self._complaint(remote, problem)
+        delivery = lacking.complaint(remote, problem) if self._reading.role_of(remote) == "Decided" else None
         if delivery:
             sequel.deliveries.append(delivery)
         else:
             sequel.settled.append(remote.key)
 
-    def _complaint(self, remote: RemoteBinding, problem: str) -> Delivery | None:
-        """Tells Karmada why a binding that is ours is not decided. Its targets stay."""
-        verdict = Verdict(SCHEDULER_ERROR, problem)
-        if self._reading.role_of(remote) != "Decided" or says_the_same(remote, verdict):
-            return None
-        return Delivery(remote.key, remote.copy, (), verdict)
-
-    def _updated(
-        self, pair: _Pair, usage: Mapping[str, Usage], pending: Pending | None, now: datetime, sequel: Sequel
-    ) -> Update:
-        remote, given, problem, old, row = pair
-        delivered, role = given.spec.held, given.spec.extensions.mirrored or "ReadOnly"
-        if old and row:
-            merged = merging.merged(old, given, remote, problem, self._standing(pair, old, row, pending), now)
+    def _updated(self, pair: _Pair, usage: Mapping[str, Usage], now: datetime, sequel: Sequel) -> Update:
+        """`usage` is for a binding that is not stored yet."""
+        remote, role = pair.remote, pair.given.spec.extensions.mirrored or "ReadOnly"
+        if pair.old and pair.row:
+            merged, sighted = self._merged(pair, pair.old, pair.row, now)
         else:
-            merged = merging.created(given, remote, problem, usage, now)
-        self._seen.add(remote.key)
-        if merged.state.binding.edited and merged.cause:  # Whatever was pending is void.
-            sequel.settled.append(remote.key)
-            pending = None
-
-        sighted = self._sightings.sight(merged.state, remote, delivered, now, is_new=old is None)
+            merged = merging.created(pair.given, remote, pair.problem, usage, now)
+            sighted = self._sightings.sight(merged.state, remote, pair.delivered, now, is_new=True)
         if sighted.again_in:
             sequel.later.append((remote.key, sighted.again_in))
-        new = _with_refusal(sighted.state, pending.refusal if pending else None, now)
-        cause = merged.cause or (Cause.OBSERVED if sighted.concerns_planning and role != "ReadOnly" else None)
-        new_row = Mirror(role, remote.scheduler_name, delivered, remote.evicting)
-        return Update(old, new, old.usage if old else usage, row, new_row, cause, merged.history)
 
-    def _standing(self, pair: _Pair, old: BindingState, row: Mirror, pending: Pending | None) -> Targets:
-        delivered, wanted = pair.given.spec.held, patches.deliverable(old.binding, self._members)
-        is_evicted_from_a_target = not old.binding.listed.keys().isdisjoint(
-            pair.remote.evicting.keys() - delivered.keys()
+        is_void = merged.cause is not None and merged.state.binding.edited
+        if is_void:
+            sequel.settled.append(remote.key)
+        new, may_preempt_now = self._after_karmadas_answer(sighted.state, pair, None if is_void else pair.pending, now)
+        is_concerned = (sighted.concerns_planning or may_preempt_now) and role != "ReadOnly"
+        return Update(
+            old=pair.old,
+            new=new,
+            old_usage=pair.old.usage if pair.old else usage,
+            old_row=pair.row,
+            row=Mirror(role, remote.scheduler_name, pair.delivered, remote.evicting),
+            cause=merged.cause or (Cause.OBSERVED if is_concerned else None),
+            history=merged.history,
         )
-        is_ours = delivered == row.delivered or (pending is not None and pending.may_have_written(delivered))
-        if is_evicted_from_a_target or not (is_ours or delivered == wanted):
-            return Targets.OVERTAKEN
-        if delivered == wanted:
-            return Targets.AGREED
-        if row.role != "Decided":
-            return Targets.AHEAD
+
+    def _merged(self, pair: _Pair, old: BindingState, row: Mirror, now: datetime) -> tuple[merging.Merged, Sighted]:
+        remote, delivered = pair.remote, pair.delivered
+
+        def merged_as(how: Standing) -> tuple[merging.Merged, Sighted]:
+            merged = merging.merged(old, pair.given, remote, pair.problem, how, now)
+            return merged, self._sightings.sight(merged.state, remote, delivered, now, is_new=False)
+
+        wanted, evicted = patches.deliverable(old.binding, delivered, self._members), remote.evicting.keys() - delivered
+        how = standing.by_targets(old, wanted, delivered, row.delivered, evicted, pair.pending)
+        merged, sighted = merged_as(how)
+        if how is not Standing.AHEAD or row.role != "Decided":
+            return merged, sighted
 
         takes_away = patches.takes_replicas_away(delivered, wanted)
-        is_of_an_earlier_leader = old.key not in self._seen
-        is_stale = (
-            pending.is_stale(takes_replicas_away=takes_away) if pending else takes_away and is_of_an_earlier_leader
-        )
-        return Targets.OVERTAKEN if is_stale and not self._plane.failure() else Targets.AHEAD
+        is_outdated = standing.is_outdated(old, takes_away, pair.pending, is_inherited=old.key in self.inherited)
+        waits_out_an_outage = self._plane.failure() is not None and old.key not in self.inherited
+        has_lost_its_footing = standing.has_lost_its_footing(sighted.state, wanted, delivered, _rests_on(pair))
+        if has_lost_its_footing or (is_outdated and not waits_out_an_outage):
+            return merged_as(Standing.OVERTAKEN)
+        return merged, sighted
 
-    def _delivery(
-        self, pair: _Pair, binding: Binding, parents: Mapping[Key, Mirror], failure: str, now: datetime, sequel: Sequel
+    def _after_karmadas_answer(
+        self, state: BindingState, pair: _Pair, pending: Pending | None, now: datetime
+    ) -> tuple[BindingState, bool]:
+        """With what follows from a refusal or a dry run. Also says whether it has just been given leave to preempt."""
+        refusal = pending.refusal if pending else None
+        state, binding = _with_refusal(state, refusal, now), state.binding
+        if refusal and quotas.only_grows(binding, binding.listed, pair.delivered):
+            state = quotas.without_undelivered_room(state, pair.delivered)
+        if not binding.awaits_leave_to_preempt:
+            return state, False
+        has_its_size = quotas.size_to_try(binding, pair.delivered, self._members.names) is None
+        may_preempt = has_its_size or (pending is not None and pending.is_admitted)
+        return (quotas.with_leave_to_preempt(state) if may_preempt else state), may_preempt
+
+    def _lacking(
+        self, pair: _Pair, binding: Binding, parents: Mapping[Key, Mirror], failure: str, now: datetime
     ) -> Delivery | None:
-        """What Karmada lacks of the binding as it is now stored."""
+        """`failure` is why the scheduler has given up on the binding, if it has."""
         remote = pair.remote
         if self._settings.shadow:
             return None
-        if pair.problem or (failure and binding.edited):
-            return self._complaint(remote, pair.problem or failure)
+        if pair.problem:
+            return lacking.complaint(remote, pair.problem)
         if binding.spec.is_read_only:
-            return None if remote.is_claimed else self._pinning(remote, binding, parents)
+            its_parents = [parents[key] for key in listed_parents(binding) if key in parents]
+            name = self._settings.scheduler_name
+            return None if remote.is_claimed else lacking.pins(remote, its_parents, name, self._members)
         if binding.edited:
-            sequel.later.append((remote.key, _UNDECIDED_SECONDS))
-            return None
-
-        wanted = patches.deliverable(binding, self._members)
-        changes = patches.changes(binding, remote, pair.given.spec.held, wanted)
-        verdict = verdict_of(binding, remote, wanted, now)
-        if verdict and verdict.is_success and not verdict.acknowledges:
-            sequel.later.append((remote.key, _UNACKNOWLEDGED_SECONDS))
-        if changes or (verdict and status_patch(remote, verdict, now)):
-            return Delivery(remote.key, remote.copy, changes, verdict, binding.spec.priority)
-        return None
-
-    def _pinning(self, remote: RemoteBinding, binding: Binding, parents: Mapping[Key, Mirror]) -> Delivery | None:
-        ours = [parents[key] for key in listed_parents(binding) if key in parents and parents[key].role == "Decided"]
-        needed_on = {name for parent in ours for name in parent.evicting if name in self._members}
-        change = pinning(remote, self._settings.scheduler_name, needed_on)
-        return Delivery(remote.key, remote.copy, (change,), None) if change else None
+            return lacking.complaint(remote, failure) if failure else None
+        return lacking.result(binding, remote, pair.delivered, self._members, now)
 
 
 def _is_a_copy_of(stored: Binding, remote: RemoteBinding | None) -> bool:
     """One that cannot be read is made anew from Karmada's."""
     return remote is not None and stored.metadata.uid == remote.copy.uid and not stored.unreadable
+
+
+def _rests_on(pair: _Pair) -> dict[str, int]:
+    """By cluster, the most that a decision which is not written yet can have seen serving."""
+    earlier = pair.pending.rests_on if pair.pending else {}
+    latest = standing.serving(pair.old) if pair.old else {}
+    return {name: max(earlier.get(name, 0), latest.get(name, 0)) for name in earlier.keys() | latest.keys()}
 
 
 def _with_refusal(state: BindingState, refusal: Refusal | None, now: datetime) -> BindingState:
@@ -233,10 +251,10 @@ def _with_refusal(state: BindingState, refusal: Refusal | None, now: datetime) -
 
 
 def _dependencies_to_pin(tx: Transaction, updates: Sequence[Update]) -> list[Key]:
-    """Those of the bindings for which Karmada has begun or ended an eviction."""
+    """Those of the bindings for which Karmada has begun or ended an eviction, or that changed hands during one."""
 
-    def ours_to_pin(row: Mirror | None) -> Set[str]:
-        return row.evicting.keys() if row and row.role == "Decided" else set()
+    def eviction(row: Mirror | None) -> tuple[str, ...]:
+        return (row.scheduler_name, *sorted(row.evicting)) if row and row.evicting else ()
 
-    changed = [each.new.key for each in updates if ours_to_pin(each.old_row) != ours_to_pin(each.row)]
+    changed = [each.new.key for each in updates if eviction(each.old_row) != eviction(each.row)]
     return [key for keys in dependencies.listing(tx, changed).values() for key in keys]

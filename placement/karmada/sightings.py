@@ -6,13 +6,14 @@ cannot end when its pods are reported. It ends at the first summary after that, 
 
 import time
 from collections import defaultdict
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from datetime import datetime, timedelta
 from typing import NamedTuple
 
 from placement.collection.reservations import after_sighting, has_turned, what_planning_reads
 from placement.karmada import reports
 from placement.karmada.adoption import with_given_up
+from placement.karmada.membership import Membership
 from placement.karmada.remote import RemoteBinding
 from placement.model.base import Document
 from placement.model.binding import Binding
@@ -45,22 +46,17 @@ class _Awaited(NamedTuple):
 
 
 class Sightings:
-    def __init__(self, reservation_timeout_seconds: float) -> None:
-        self.summarised: set[str] = set()
-        """The members of which Karmada's word is all that we have."""
+    def __init__(self, members: Membership, reservation_timeout_seconds: float) -> None:
+        self._members = members
         self._timeout = timedelta(seconds=reservation_timeout_seconds)
         self._patience = min(_SUMMARY_SECONDS, reservation_timeout_seconds)
         self._awaited: defaultdict[str, dict[Key, _Awaited]] = defaultdict(dict)
 
     def take_summary(self, cluster: str) -> list[Key]:
         """Note that the cluster has new figures, and return the bindings that waited for them."""
-        awaited = self._awaited.get(cluster, {})
-        awaited.update({key: each._replace(is_in_the_summary=True) for key, each in awaited.items()})
-        return list(awaited)
-
-    def forget(self, state: BindingState) -> None:
-        for name in state.targets.keys() & self._awaited.keys():
-            self._awaited[name].pop(state.key, None)
+        waiting = {key: each for key, each in self._awaited.pop(cluster, {}).items() if not each.is_in_the_summary}
+        self._awaited[cluster] = {key: each._replace(is_in_the_summary=True) for key, each in waiting.items()}
+        return list(waiting)
 
     def sight(
         self, old: BindingState, remote: RemoteBinding, delivered: Mapping[str, int], now: datetime, *, is_new: bool
@@ -70,7 +66,7 @@ class Sightings:
         request = Demand.of(binding).request
         usage, rows = self._usage(old, reported, delivered), dict(old.targets)
         waits = []
-        for name in old.targets.keys() & self.summarised:
+        for name in old.targets.keys() & self._members.summarised:
             report, pods = reported.get(name, {}), usage.get(name)
             row = _after_report(old, name, report, pods, now)
             if is_new and report.get("applied") is False and pods is None:
@@ -88,8 +84,10 @@ class Sightings:
         self, state: BindingState, reported: Mapping[str, Document], delivered: Mapping[str, int]
     ) -> dict[str, Usage]:
         """An entry with no status says nothing new. No entry at all means that the workload is not there."""
-        usage = {name: pods for name, pods in state.usage.items() if name in reported or name not in self.summarised}
-        for name in reported.keys() & self.summarised:
+        usage = {
+            name: pods for name, pods in state.usage.items() if name in reported or name not in self._members.summarised
+        }
+        for name in reported.keys() & self._members.summarised:
             pods = reports.counted_pods(state.binding.workload, reported[name], delivered.get(name, 0))
             if pods is not None:
                 usage[name] = pods
@@ -146,18 +144,27 @@ def _with_health(binding: Binding, remote: RemoteBinding, delivered: Mapping[str
         return binding
     noted = binding.status.extensions
     has_counted_pods = is_counted_by_karmada(binding.workload) and binding.spec.replica_count > 0
-    healthy = []
-    if binding.spec.extensions.mirrored == "Decided" and not has_counted_pods:
-        earlier = {each.cluster: each for each in noted.karmada.healthy}
-        for name, report in sorted(remote.reports.items()):
-            if name in delivered and reports.is_healthy(report):
-                has_not_grown = name in earlier and earlier[name].replicas >= delivered[name]
-                since = earlier[name].since if has_not_grown else now
-                healthy.append(Healthy(cluster=name, replicas=delivered[name], since=since))
+    is_of_use = binding.spec.extensions.mirrored == "Decided" and not has_counted_pods
+    healthy = _healthy_targets(binding, remote, delivered, now) if is_of_use else ()
     evicted = tuple(sorted(remote.evicting.keys() - delivered.keys()))
     noted = with_given_up(noted, dict.fromkeys(set(noted.karmada.evicted).difference(evicted, delivered), 0), now)
     karmada = noted.karmada.updated(evicted=evicted, healthy=tuple(healthy))
     return binding.updated(status=binding.status.updated(extensions=noted.updated(karmada=karmada)))
+
+
+def _healthy_targets(
+    binding: Binding, remote: RemoteBinding, delivered: Mapping[str, int], now: datetime
+) -> Iterator[Healthy]:
+    earlier = {each.cluster: each for each in binding.status.extensions.karmada.healthy}
+    for name, report in sorted(remote.reports.items()):
+        if not (name in delivered and reports.is_healthy(report)):
+            continue
+        if name in earlier and earlier[name].replicas >= delivered[name]:
+            yield earlier[name].updated(replicas=delivered[name])
+        elif not binding.spec.is_dispatching_suspended(name):
+            yield Healthy(cluster=name, replicas=delivered[name], since=now)
+        elif name in earlier:  # The member has not been given the new count.
+            yield earlier[name]
 
 
 def _concerns_planning(old: BindingState, new: BindingState) -> bool:

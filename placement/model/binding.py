@@ -398,6 +398,12 @@ class Binding(Composite):
         return self.metadata.generation != self.status.scheduler_observed_generation
 
     @property
+    def awaits_leave_to_preempt(self) -> bool:
+        """Whether it is written back to a Karmada that may yet refuse it, so that its victims would go for nothing."""
+        own, admitted = self.spec.extensions, self.status.extensions.karmada.admitted_generation
+        return own.mirrored == "Decided" and own.preemption_policy != "Never" and admitted != self.metadata.generation
+
+    @property
     def fresh(self) -> bool:
         """Whether a reschedule was asked for since the last decision."""
         asked, last = self.spec.reschedule_triggered_at, self.status.last_scheduled_time

@@ -44,6 +44,8 @@ class KarmadaReport(Model):
     """The clusters that have an eviction task in Karmada. It ends those itself, and they must not be chosen."""
     healthy: tuple[Healthy, ...] = ()
     """Only for a kind whose pods Karmada does not count."""
+    admitted_generation: Count = 0
+    """The generation at which Karmada's quotas were found to allow all of its replicas."""
 
     def healthy_since(self, cluster: str, replicas: int) -> Time | None:
         """None unless at least this many replicas are healthy there."""

@@ -232,7 +232,7 @@ def _preemption_step(situation: Situation, request: Request, decision: Decision,
         return PreemptionStep(decision)
     if binding.status.extensions.completions:  # Room that it could not give a share of its completions to is no use.
         return PreemptionStep(decision)
-    if binding.status.extensions.preemption or may_preempt(binding, decision):
+    if binding.status.extensions.preemption or (may_preempt(binding, decision) and not binding.awaits_leave_to_preempt):
         return preemption(situation, request, decision)
     return PreemptionStep(decision)
 

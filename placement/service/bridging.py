@@ -40,8 +40,14 @@ def with_karmada_resolved(settings: Settings) -> Settings:
 def require_a_suitable_database(store: Store, settings: Settings) -> None:
     """For a daemon that schedules. Raises InputError."""
     with store.read() as tx:
-        was_bridged, own_bindings = karmada.bridge(tx) is not None, karmada.count_own_bindings(tx)
-    if was_bridged and settings.karmada_kubeconfig is None:
+        bridge, own_bindings = karmada.bridge(tx), karmada.count_own_bindings(tx)
+        is_live = bridge is not None and not bridge.shadow and overview.scheduler_active(tx)
+    if settings.shadow and is_live:
+        raise InputError(
+            f"a daemon on database {store.place} writes to Karmada, which would get no results while this one leads; "
+            "stop that first, or give --shadow a database to itself"
+        )
+    if bridge and settings.karmada_kubeconfig is None:
         raise InputError(
             f"database {store.place} mirrors a Karmada, which would get no results while this scheduler leads; "
             "give --karmada-kubeconfig FILE, or end the mirror with `placement db unmirror`"

@@ -97,3 +97,64 @@ def test_without_the_right_to_write_a_result_waits_and_says_why(karmada, bridge,
     karmada.grant_write_rights()
     karmada.wait_for("web", a=2)
     eventually(lambda: "WriteRefused" not in operator.run("get", "bindings", "-n", karmada.namespace))
+
+
+def test_a_step_is_not_sent_again_once_its_replacements_have_failed(karmada, bridge, gate, operator, settled):
+    karmada.clusters("a", "b")
+    karmada.running("web", {"a": 4})
+    bridge()
+    operator.run("drain", "a", "--no-wait")
+    karmada.wait_for("web", a=4, b=4)
+    has_failed = threading.Event()
+
+    def fail_before_the_write(old, new):
+        if len(new["spec"]["clusters"]) == 1 and not has_failed.is_set():
+            karmada.report("web", a=4, b=(0, 4))
+            has_failed.set()
+
+    gate.rule = fail_before_the_write
+    karmada.report("web", a=4, b=4)
+    assert has_failed.wait(20)
+    settled()
+    assert karmada.targets("web") == {"a": 4, "b": 4}
+    karmada.report("web", a=4, b=4)
+    karmada.wait_for("web", b=4)
+
+
+def test_refused_replicas_hold_no_room_and_are_fitted_again_when_the_quota_allows_them(karmada, bridge, gate):
+    karmada.cluster("a", cpu=10)
+    gate.rule = quota_of(5)
+    karmada.binding("large", 10)
+    bridge()
+    eventually(lambda: karmada.scheduled("large").get("reason") == "QuotaExceeded")
+    karmada.binding("small", 2)
+    karmada.wait_for("small", a=2)
+    gate.rule = quota_of(20)
+    eventually(lambda: karmada.scheduled("large")["reason"] == "Unschedulable")
+    assert karmada.targets("large") == {}
+
+
+def test_no_victim_gives_way_until_the_quota_allows_its_preemptor(karmada, bridge, gate, operator):
+    karmada.cluster("a", cpu=10, used=4)
+    karmada.running("victim", {"a": 4})
+    gate.rule = quota_of(5)
+    bridge()
+    preempting = karmada.policy("urgent", "preemptionPolicy: PreemptLowerPriority")
+    karmada.binding("urgent", 10, schedulePriority={"priority": 100}, metadata=preempting)
+    eventually(lambda: "WriteRefused" in operator.run("get", "bindings", "-n", karmada.namespace))
+    assert karmada.targets("victim") == {"a": 4}
+
+    gate.rule = quota_of(10)
+    eventually(lambda: not any(karmada.targets("victim").values()))
+    karmada.report("victim", a=0)
+    karmada.measure("a", cpu=10, used=0)
+    karmada.wait_for("urgent", a=10)
+
+
+def test_a_namespace_that_is_at_its_quota_still_fails_over(karmada, bridge, gate):
+    karmada.clusters("a", "b", "c")
+    karmada.running("web", {"a": 4}, failover={"cluster": {}})
+    gate.rule = quota_of(4)
+    bridge(failover_toleration_seconds=1)
+    karmada.take_down("a")
+    karmada.wait_for("web", b=2, c=2)

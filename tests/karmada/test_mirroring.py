@@ -95,6 +95,7 @@ def test_settings_that_do_not_suit_are_refused_and_a_mirror_can_be_ended(
     operator.apply(builders.binding("local", 1, placement={"clusterAffinity": {"clusterNames": ["a"]}}))
     eventually(lambda: operator.placements().items() >= {"web": {"a": 2}, "local": {"a": 1}}.items())
     karmada.wait_for("web", a=2)
+    assert "stop that first" in refusal("--karmada-kubeconfig", karmada.kubeconfig, "--shadow")
     daemon.stop()
     assert "a database to itself" in refusal("--karmada-kubeconfig", karmada.kubeconfig, "--shadow")
     assert "placement db unmirror" in refusal()

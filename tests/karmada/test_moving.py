@@ -6,28 +6,9 @@ from tests.support.karmada.plane import now
 from tests.support.programs import eventually
 
 
-def running(karmada, name="web", **targets):
-    fields = targets.pop("fields", {})
-    karmada.binding(name, sum(targets.values()), on=targets, **fields)
-    karmada.report(name, **targets)
-
-
-def evict(karmada, name, cluster):
-    """What Karmada's taint manager does."""
-    targets = karmada.targets(name)
-    task = {
-        "fromCluster": cluster,
-        "replicas": targets.pop(cluster),
-        "reason": "TaintUntolerated",
-        "producer": "TaintManager",
-    }
-    kept = [{"name": each, "replicas": count} for each, count in targets.items()]
-    karmada.edit(name, clusters=kept, gracefulEvictionTasks=[task | {"creationTimestamp": now()}])
-
-
 def test_a_drain_gives_up_replicas_as_karmada_reports_others_ready(karmada, bridge, operator, settled, sqlite_url):
     karmada.clusters("a", "b")
-    running(karmada, a=4)
+    karmada.running("web", {"a": 4})
     bridge()
     operator.run("drain", "a", "--no-wait")
     karmada.wait_for("web", a=4, b=4)
@@ -41,7 +22,7 @@ def test_a_drain_gives_up_replicas_as_karmada_reports_others_ready(karmada, brid
     assert karmada.targets("web") == {"b": 4}
     assert "placement/move" not in karmada.get("web")["metadata"]["annotations"]
 
-    running(karmada, "theirs", b=1, fields={"schedulerName": "default-scheduler"})
+    karmada.running("theirs", {"b": 1}, schedulerName="default-scheduler")
     settled()
     blocked = run_cli("drain", "b", env={"PLACEMENT_DATABASE_URL": sqlite_url})
     assert (blocked.returncode, "theirs" in blocked.stdout) == (3, True)
@@ -49,7 +30,7 @@ def test_a_drain_gives_up_replicas_as_karmada_reports_others_ready(karmada, brid
 
 def test_an_edit_of_the_weights_and_a_rebalancer_move_in_steps(karmada, bridge):
     karmada.clusters("a", "b")
-    running(karmada, a=8)
+    karmada.running("web", {"a": 8})
     bridge()
     karmada.edit("web", rescheduleTriggeredAt=now())
     karmada.wait_for("web", a=8, b=4)
@@ -67,7 +48,7 @@ def test_an_edit_of_the_weights_and_a_rebalancer_move_in_steps(karmada, bridge):
 
 def test_a_lost_database_goes_on_with_a_move(karmada, bridge, operator, settled, tmp_path):
     karmada.clusters("a", "b")
-    running(karmada, a=4)
+    karmada.running("web", {"a": 4})
     daemon = bridge()
     karmada.edit("web", placement=karmada.placement(only=["b"]))
     karmada.wait_for("web", a=4, b=4)
@@ -86,9 +67,9 @@ def test_a_lost_database_goes_on_with_a_move(karmada, bridge, operator, settled,
 
 def test_an_eviction_is_refilled_and_acknowledged_only_once_the_replacements_run(karmada, bridge, settled):
     karmada.clusters("a", "b")
-    running(karmada, a=2, b=2)
+    karmada.running("web", {"a": 2, "b": 2})
     bridge()
-    evict(karmada, "web", "a")
+    karmada.evict("web", "a")
     eventually(lambda: karmada.targets("web") == {"b": 4})
     settled()
     assert not karmada.is_acknowledged("web")  # Karmada still calls b healthy, with its old 2 replicas.
@@ -104,16 +85,22 @@ def test_an_eviction_is_refilled_and_acknowledged_only_once_the_replacements_run
 
 def test_the_last_copy_is_not_acknowledged_away_and_keeps_its_dependency(karmada, bridge, settled):
     karmada.cluster("a")
-    running(karmada, a=2)
+    karmada.running("web", {"a": 2}, metadata=karmada.policy("web", ""))
     parent = {"namespace": karmada.namespace, "name": "web"}
     karmada.binding("settings", kind="ConfigMap", placement=None, metadata={"labels": {}}, requiredBy=[parent])
     bridge()
-    evict(karmada, "web", "a")
+    karmada.evict("web", "a")
     eventually(lambda: karmada.targets("settings") == {"a": 0})
     settled()
     assert (karmada.targets("web"), karmada.scheduled("web")["status"]) == ({}, "False")
     assert not karmada.is_acknowledged("web")
 
+    karmada.policy("web", "mistyped: true")
+    eventually(lambda: karmada.scheduled("web")["reason"] == "SchedulerError")
+    settled()
+    assert karmada.targets("settings") == {"a": 0}
+
+    karmada.policy("web", "")
     karmada.cluster("b")
     karmada.wait_for("web", b=2)
     assert karmada.targets("settings") == {"a": 0}
@@ -124,7 +111,7 @@ def test_the_last_copy_is_not_acknowledged_away_and_keeps_its_dependency(karmada
 
 def test_nothing_moves_while_dispatching_is_suspended(karmada, bridge, operator, settled):
     karmada.clusters("a", "b")
-    running(karmada, a=2, fields={"suspension": {"dispatching": True}})
+    karmada.running("web", {"a": 2}, suspension={"dispatching": True})
     bridge()
     operator.run("drain", "a", "--no-wait")
     karmada.edit("web", placement=karmada.placement(only=["b"]), rescheduleTriggeredAt=now())
@@ -165,3 +152,29 @@ def test_a_job_that_runs_or_has_finished_is_not_started_elsewhere(karmada, bridg
     operator.run("drain", "a", "--no-wait")
     settled()
     assert [karmada.targets(name) for name in states] == [{"a": 1}, {"a": 1}]
+
+
+def test_a_target_whose_dispatching_is_suspended_takes_nothing_over(karmada, bridge, operator):
+    karmada.clusters("a", "b")
+    suspension = {"dispatchingOnClusters": {"clusterNames": ["b"]}}
+    karmada.binding("widget", 4, kind="Widget", on={"a": 2, "b": 2}, suspension=suspension)
+    healthy = [{"clusterName": name, "applied": True, "health": "Healthy"} for name in "ab"]
+    karmada.set_status("widget", aggregatedStatus=healthy)
+    bridge(grace_period_seconds=1)
+    operator.run("drain", "a", "--no-wait")
+    eventually(lambda: "MoveStalled" in karmada.scheduled("widget")["message"])
+    assert karmada.targets("widget")["a"] == 2
+
+
+def test_a_move_that_another_scheduler_has_undone_is_not_taken_up_again(karmada, bridge, operator, settled):
+    karmada.clusters("a", "b")
+    karmada.running("web", {"a": 4})
+    bridge()
+    operator.run("drain", "a", "--no-wait")
+    karmada.wait_for("web", a=4, b=4)
+    karmada.edit("web", schedulerName="default-scheduler", clusters=[{"name": "a", "replicas": 4}])
+    settled()
+    operator.run("uncordon", "a")
+    karmada.edit("web", schedulerName="placement")
+    settled()
+    assert karmada.targets("web") == {"a": 4}

@@ -88,6 +88,9 @@ def test_a_shadow_writes_nothing_and_compare_leads_with_what_is_wrong(karmada, b
     eventually(lambda: set(operator.sql(view)) == set(expected))
     page = httpx.get(f"{daemon.url}/ui/karmada", trust_env=False).text
     assert page.index("/overbooked") < page.index("/one-zone") < page.index("/misplaced")
+    token = operator.run("token", "create", "team", "-n", "another").strip()
+    page = httpx.get(f"{daemon.url}/ui/karmada", auth=("team", token), trust_env=False).text
+    assert ("overbooked" in page, "found no difference" in page) == (False, True)
     assert {karmada.get(name)["metadata"]["generation"] for name in (*bindings, "unplaced")} == {1}
     if karmada.server.audit_log:
         assert {verb for verb, _, _ in karmada.requests()} == {"get", "list", "watch"}

@@ -91,6 +91,10 @@ class Plane:
     def measure(self, name, cpu=100, used=0, pending=0):
         self.server.set_status(self._cluster(name), {"resourceSummary": _summary(cpu, used, pending)})
 
+    def take_down(self, name):
+        down = {"type": "Ready", "status": "False", "reason": "ClusterNotReachable", "message": ""}
+        self.server.set_status(self._cluster(name), {"conditions": [down | {"lastTransitionTime": now()}]})
+
     def edit_cluster(self, name, **changes):
         self.server.request("PATCH", location(self._cluster(name)), changes)
 
@@ -141,6 +145,18 @@ class Plane:
                 "schedulerObservedGeneration": 1,
             }
         return self.server.create(document)
+
+    def running(self, name, targets, **fields):
+        """A binding as Karmada's own scheduler leaves it, with all its replicas Ready."""
+        self.binding(name, sum(targets.values()), on=targets, **fields)
+        self.report(name, **targets)
+
+    def evict(self, name, cluster):
+        """What Karmada's taint manager does."""
+        targets = self.targets(name)
+        task = {"fromCluster": cluster, "replicas": targets.pop(cluster), "creationTimestamp": now()}
+        task |= {"reason": "TaintUntolerated", "producer": "TaintManager"}
+        self.edit(name, clusters=_entries(targets), gracefulEvictionTasks=[task])
 
     def path(self, name):
         return location(self._binding(name))
