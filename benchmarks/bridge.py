@@ -1,8 +1,7 @@
 """Our daemon and Karmada's scheduler in turn on one real kube-apiserver, from pending bindings to results there.
 
-Karmada's scheduler is favoured: its limit on requests is lifted, and it is timed only from its first result. Ours runs
-with its default settings. Last comes a client that decides nothing and sends the same patches, as the most that the
-API server can take beside a Python process on this machine.
+Karmada's scheduler runs as it is shipped, and again with its limit on requests lifted. Ours runs with its default
+settings. Last comes a client that decides nothing and sends the same patches, as the most that the API server can take.
 """
 
 import http.client
@@ -27,7 +26,7 @@ from tests.support.commands import Daemon
 from tests.support.kube import Fleet, Member, collection, location
 from tests.support.programs import Process, free_port
 
-_MOST_SECONDS = 120
+_MOST_SECONDS = 60
 _WRITERS = 8
 
 
@@ -40,6 +39,7 @@ class Run(NamedTuple):
 
     @property
     def steady_rate(self) -> float:
+        """From its first result on."""
         return (self.results - 1) / (self.last - self.first)
 
 
@@ -53,11 +53,8 @@ def bridge(harness: Harness) -> list[Figure]:
     with tempfile.TemporaryDirectory() as scratch, closing(Fleet(folder := Path(scratch))) as fleet:
         [server] = fleet.take(1)
         load(server, clusters, bindings)
-        theirs = _timed(server, len(bindings), lambda: start_scheduler(program, server, free_port(), folder / "log"))
-        for binding in filter(verdict, server.request("GET", BINDINGS)["items"]):
-            check_replicas(binding, results_of([binding]).get(binding["metadata"]["name"], {}))
-
-        _make_pending(server, bindings)
+        shipped = _karmadas_rate(program, server, bindings, folder, limited=True)
+        unlimited = _karmadas_rate(program, server, bindings, folder, limited=False)
         flags = ("--karmada-kubeconfig", server.admin_kubeconfig, "--scheduler-name", "default-scheduler")
         database = {"PLACEMENT_DATABASE_URL": f"sqlite:///{folder}/placement.db"}
         ours = _timed(server, len(bindings), lambda: Daemon(*flags, log=folder / "daemon.log", env=database))
@@ -66,15 +63,28 @@ def bridge(harness: Harness) -> list[Figure]:
 
         _make_pending(server, bindings)
         ceiling = _only_writing(server, decided)
-    whole_rate = ours.results / ours.last
+    rate = ours.steady_rate
     return [
-        Figure(f"Karmada's scheduler, from its first result, {workload.size}", theirs.steady_rate, "bindings/s"),
-        Figure("our daemon, from its first result", ours.steady_rate, "bindings/s"),
-        Figure("our daemon, from its start", whole_rate, "bindings/s"),
+        Figure(f"Karmada's scheduler as shipped, {workload.size}", shipped, "bindings/s"),
+        Figure("the same with its limit on requests lifted", unlimited, "bindings/s"),
+        Figure("our daemon", rate, "bindings/s"),
+        Figure("the same from its start, with the mirroring", ours.results / ours.last, "bindings/s"),
         Figure("a client that only writes", ceiling, "bindings/s"),
-        Figure("ours from its start, over Karmada's", whole_rate / theirs.steady_rate, "times", at_least=5),
-        Figure("ours from its first result, over that client's", 100 * ours.steady_rate / ceiling, "%"),
+        Figure("ours over Karmada's as shipped", rate / shipped, "times", at_least=5),
+        Figure("ours over Karmada's with no limit", rate / unlimited, "times", at_least=5),
+        Figure("ours over that client's", 100 * rate / ceiling, "%"),
     ]
+
+
+def _karmadas_rate(program: Path, server: Member, bindings: list[Document], folder: Path, *, limited: bool) -> float:
+    """The bindings are pending again afterwards."""
+    run = _timed(
+        server, len(bindings), lambda: start_scheduler(program, server, free_port(), folder / "log", limited=limited)
+    )
+    for binding in filter(verdict, server.request("GET", BINDINGS)["items"]):
+        check_replicas(binding, results_of([binding]).get(binding["metadata"]["name"], {}))
+    _make_pending(server, bindings)
+    return run.steady_rate
 
 
 def _timed(server: Member, count: int, start: Callable[[], Process]) -> Run:

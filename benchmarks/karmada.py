@@ -82,10 +82,10 @@ def create_all(server: Member, documents: list[Document]) -> None:
         list(pool.map(lambda document: server.request("POST", collection(document), document), documents))
 
 
-def start_scheduler(program: Path, server: Member, metrics_port: int, log: Path) -> Process:
-    """With its limit on requests lifted."""
+def start_scheduler(program: Path, server: Member, metrics_port: int, log: Path, *, limited: bool = False) -> Process:
+    """Unless `limited`, its limit on requests is lifted."""
     flags = [f"--kubeconfig={server.admin_kubeconfig}", "--leader-elect=false"]
-    limits = ["--kube-api-qps=100000", "--kube-api-burst=100000"]
+    limits = [] if limited else ["--kube-api-qps=100000", "--kube-api-burst=100000"]
     metrics, health = f"127.0.0.1:{metrics_port}", f"127.0.0.1:{free_port()}"
     log.unlink(missing_ok=True)
     return Process(

@@ -51,6 +51,8 @@ class Bridge:
         self._outbox = Outbox(writer, settings.scheduler_name)
         self._due_clusters: set[str] = set()
         self._due_bindings = Agenda()
+        self._passed_over: set[Key] = set()
+        """Bindings that fell due while a write of theirs was on its way. Its receipt brings them back."""
         self._revision: int | None = None
         """Up to which the store's log has been followed."""
         self._own_revisions: list[range] = []
@@ -93,14 +95,34 @@ class Bridge:
 
     def _follow_karmada(self) -> None:
         plane = self._plane
-        for receipt in self._outbox.take_receipts():
-            plane.learn(receipt.delivery.key, receipt.copy)
-            self._due_bindings.add([receipt.delivery.key])
+        self._take_receipts()
         self._due_bindings.add(sorted(plane.bindings.refresh(), key=plane.age_of))
         self._due_bindings.add(self._reading.concerned_by(plane.policies.refresh()))
         names = {key.name for key in plane.clusters.refresh()}
         self._reading.clusters_changed(names)
         self._due_clusters |= names
+
+    def _take_receipts(self) -> None:
+        rows = {}
+        for receipt in self._outbox.take_receipts():
+            key, row = receipt.delivery.key, receipt.delivery.row_once_written
+            self._plane.learn(key, receipt.copy)
+            if row and receipt.outcome == "written" and key not in self._passed_over:
+                rows[key] = row
+            else:
+                self._due_bindings.add([key])
+            self._passed_over.discard(key)
+        if not rows:
+            return
+        try:
+            with self._lease.write() as tx:
+                karmada.put(tx, rows)
+        except UnavailableError:
+            self._due_bindings.add(rows)
+            raise
+        for key in rows:
+            self._outbox.settle(key)
+            self._due_bindings.add_later(key, self._settings.reservation_timeout_seconds)
 
     def _follow_the_store(self) -> None:
         """What the scheduler has decided shows in the log, as does whatever a user does to a cluster."""
@@ -152,7 +174,8 @@ class Bridge:
                 self._due_bindings.add(self._sightings.take_summary(name))
 
     def _reconcile(self, due: Sequence[Key]) -> None:
-        keys = [key for key in due if not self._outbox.is_in_flight(key)]  # Its receipt brings it back.
+        self._passed_over.update(filter(self._outbox.is_in_flight, due))
+        keys = [key for key in due if key not in self._passed_over]
         if not keys:
             return
         try:

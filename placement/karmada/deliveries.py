@@ -18,6 +18,7 @@ from placement.kube.faults import ReadError, expecting, status_fault
 from placement.kube.transport import Reply
 from placement.model.base import MAX_TEXT, Document
 from placement.model.meta import Key
+from placement.store.karmada import Mirror
 
 Send = Callable[[Literal["GET", "PATCH"], str, Document | None], Reply]
 
@@ -38,6 +39,8 @@ class Delivery(NamedTuple):
     """Karmada is only asked whether it would take the change."""
     rests_on: Mapping[str, int] = {}
     """By cluster, how many replicas served when it was decided."""
+    row_once_written: Mirror | None = None
+    """For a first placement, where nothing but this row follows from the write. That saves a third of the work."""
 
 
 class Refusal(NamedTuple):

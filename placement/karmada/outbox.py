@@ -9,16 +9,17 @@ import time
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
+from functools import partial
 
 from placement.karmada.deliveries import Delivery, Receipt, Refusal
 from placement.karmada.events import events_of
-from placement.karmada.remote import RemoteBinding
 from placement.karmada.writer import Writer
 from placement.metrics import KARMADA_WRITES
 from placement.model.meta import Key
 
 logger = logging.getLogger(__name__)
 
+_RECEIPTS_A_BATCH = 200
 _FIRST_PAUSE_SECONDS = 0.5
 _LONGEST_PAUSE_SECONDS = 30
 
@@ -57,10 +58,13 @@ class Outbox:
         self._writer = writer
         self._scheduler_name = scheduler_name
         self._last_fault = ""
+        self._in_flight = 0
 
     @property
     def has_receipts(self) -> bool:
-        return not self._writer.receipts.empty()
+        """While many writes wait their turn, receipts are let gather: each write to the store has a fixed cost."""
+        count = self._writer.receipts.qsize()
+        return count > 0 and (count >= _RECEIPTS_A_BATCH or self._in_flight < _RECEIPTS_A_BATCH)
 
     def is_in_flight(self, key: Key) -> bool:
         return key in self.pending and self.pending[key].is_in_flight
@@ -78,6 +82,7 @@ class Outbox:
         if delivery == pending.last and pause > 0:
             return pause
         pending.last, pending.is_in_flight = delivery, True
+        self._in_flight += 1
         self._writer.submit(delivery)
         return None
 
@@ -85,8 +90,9 @@ class Outbox:
         self.pending.pop(key, None)
 
     def take_receipts(self) -> Iterator[Receipt]:
-        while self.has_receipts:
+        while not self._writer.receipts.empty():
             receipt = self._writer.receipts.get()
+            self._in_flight -= 1
             self._note(receipt)
             self._log(receipt)
             self._announce(receipt)
@@ -117,9 +123,8 @@ class Outbox:
         self._last_fault = receipt.fault
 
     def _announce(self, receipt: Receipt) -> None:
-        if receipt.announced is None:
-            return
-        remote = RemoteBinding(receipt.delivery.key, receipt.copy)
-        targets = {entry["name"]: entry.get("replicas", 0) for entry in remote.clusters}
-        for path, event in events_of(remote, receipt.announced, targets, self._scheduler_name, datetime.now(UTC)):
-            self._writer.post_event(path, event)
+        if receipt.announced:
+            key, now = receipt.delivery.key, datetime.now(UTC)
+            self._writer.post_events(
+                partial(events_of, key, receipt.copy, receipt.announced, self._scheduler_name, now)
+            )

@@ -89,7 +89,9 @@ class Reconciler:
             delivery = self._lacking(pair, binding, parents, failures.get(key, ""), tx.now)
             is_undecided = update.row.role == "Decided" and binding.edited
             if delivery:
-                sequel.deliveries.append(delivery._replace(rests_on=_rests_on(pair)))
+                sequel.deliveries.append(
+                    delivery._replace(rests_on=_rests_on(pair), row_once_written=_row_once_written(update, delivery))
+                )
             elif is_undecided:
                 sequel.later.append((key, _UNDECIDED_SECONDS))
             else:
@@ -238,6 +240,16 @@ def _rests_on(pair: _Pair) -> dict[str, int]:
     earlier = pair.pending.rests_on if pair.pending else {}
     latest = standing.serving(pair.old) if pair.old else {}
     return {name: max(earlier.get(name, 0), latest.get(name, 0)) for name in earlier.keys() | latest.keys()}
+
+
+def _row_once_written(update: Update, delivery: Delivery) -> Mirror | None:
+    old, row = update.old, update.row
+    is_stored_as_it_is = old is not None and old.binding is update.new.binding and old.targets == update.new.targets
+    is_first_placement = len(delivery.changes) == 1 and row.role == "Decided" and not (row.delivered or row.evicting)
+    if not (is_stored_as_it_is and is_first_placement) or delivery.is_trial:
+        return None
+    revision = int(update.new.binding.metadata.resource_version)
+    return row._replace(delivered=delivery.changes[0].targets, written_revision=revision)
 
 
 def _with_refusal(state: BindingState, refusal: Refusal | None, now: datetime) -> BindingState:

@@ -1,6 +1,7 @@
 """Turns a binding of Karmada's into one of ours, and says whose it is to decide."""
 
 from collections.abc import Iterable
+from functools import lru_cache
 from typing import Any, NamedTuple, cast
 
 from placement.karmada import annotations
@@ -139,6 +140,8 @@ def _as_karmada_means_it(binding: Binding) -> Binding:
 def _with_extensions(binding: Binding, given: str | BindingExtensions) -> Binding:
     """Raises InputError. One policy may select workloads and plain resources, which get nothing about pods."""
     spec = binding.spec
+    if given == "" and spec.resource.kind != "StatefulSet":
+        return binding
     if isinstance(given, str):
         given = annotations.read_extensions(BindingExtensions, given, _NOT_IN_A_POLICY) if given else spec.extensions
     if not spec.is_workload:
@@ -162,7 +165,12 @@ def _would_lose_copies(remote: RemoteBinding, binding: Binding) -> bool:
 
 def _in_role(binding: Binding, role: Role) -> Binding:
     spec = binding.spec
-    return binding.replace(spec=spec.replace(extensions=spec.extensions.replace(mirrored=role)))
+    return binding.replace(spec=spec.replace(extensions=_with_role(spec.extensions, role)))
+
+
+@lru_cache(maxsize=4096)  # Bindings that share the result also share the work of comparing and encoding it.
+def _with_role(extensions: BindingExtensions, role: Role) -> BindingExtensions:
+    return extensions.replace(mirrored=role)
 
 
 def _listed(problems: Iterable[Problem]) -> str:

@@ -16,6 +16,9 @@ from placement.kube.faults import ReadError, own_fault
 from placement.kube.transport import Reply
 from placement.model.base import Document
 
+Events = Callable[[], list[tuple[str, Document]]]
+"""Makes the events of one decision, each with its path, when their turn has come."""
+
 _THREADS = 8
 _REQUEST_SECONDS = 30
 _MOST_WAITING_EVENTS = 10_000
@@ -46,9 +49,9 @@ class Writer:
         rank = _TARGETS if delivery.changes else _STATUS
         self._work.put((rank, -delivery.priority, next(self._numbers), partial(self._deliver, delivery)))
 
-    def post_event(self, path: str, event: Document) -> None:
+    def post_events(self, events: Events) -> None:
         if self._room_for_events.acquire(blocking=False):
-            self._work.put((_EVENT, 0, next(self._numbers), partial(self._post, path, event)))
+            self._work.put((_EVENT, 0, next(self._numbers), partial(self._post, events)))
 
     def close(self) -> None:
         """No request is begun after this. Whoever leads next finds in the store what is still pending."""
@@ -68,10 +71,11 @@ class Writer:
             receipt = Receipt(delivery, delivery.copy, "failed", fault=str(own_fault(error)))
         self.receipts.put(receipt)
 
-    def _post(self, path: str, event: Document) -> None:
+    def _post(self, events: Events) -> None:
         self._room_for_events.release()
         with suppress(ReadError):
-            self._send("POST", path, event)
+            for path, event in events():
+                self._send("POST", path, event)
 
     def _send(self, method: Literal["GET", "PATCH", "POST"], target: str, body: Document | None) -> Reply:
         if method == "GET" or body is None:

@@ -95,6 +95,7 @@ def put(tx: Transaction, rows: Mapping[Key, Mirror]) -> None:
     encoded = [
         row._asdict() | {"binding_id": ids[key], "delivered": to_json(row.delivered), "evicting": to_json(row.evicting)}
         for key, row in rows.items()
+        if key in ids
     ]
     tx.upsert_many(mirrors, encoded)
 

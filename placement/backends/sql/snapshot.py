@@ -82,11 +82,10 @@ class Snapshot:
                     self.deleted_bindings.add(event.key)
         if names:
             self._reload_clusters(tx, names, since)
-        if written and self.fleet.having("mirrored").any():
-            rewritten = written
-        if rewritten:
+        may_reserve = written if written and self.fleet.having("mirrored").any() else rewritten
+        if may_reserve:
             booked = {(slot, key) for key in rewritten for slot in self.fleet.capacity.reserving(key)}
-            self._rebook(booked, targets.reservations(tx, keys=rewritten))
+            self._rebook(booked, targets.reservations(tx, keys=may_reserve))
         if written:
             self._regroup(tx, written)
 
