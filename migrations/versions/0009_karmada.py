@@ -35,7 +35,7 @@ def _table_by_binding(name: str, *columns: sa.Column[Any]) -> None:
 
 
 def upgrade() -> None:
-    op.add_column("clusters", sa.Column("mirrored", sa.Boolean(), nullable=False, server_default=sa.false()))
+    op.add_column("clusters", sa.Column("mirrored", sa.Boolean(), nullable=False, server_default="0"))
     op.add_column("members", sa.Column("proxy_path", TEXT, nullable=False, server_default=""))
     op.create_table(
         "bridges",

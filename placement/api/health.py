@@ -85,13 +85,15 @@ class _Gauges(Collector):
         return _family("unplaced_bindings", "Bindings that are not placed as asked.", "reason", counts)
 
     def _karmada(self) -> Iterator[GaugeMetricFamily]:
-        karmada = self._vitals.karmada
-        if karmada is None:
-            return
-        is_current = not karmada.bridge.doubt(self._vitals.now)
-        yield GaugeMetricFamily("placement_karmada_current", "1 while a daemon follows Karmada.", is_current)
-        yield GaugeMetricFamily("placement_karmada_pending", "Bindings whose result Karmada lacks.", karmada.pending)
-        counts = dict.fromkeys(DIFFERENCE_KINDS, 0) | karmada.differences
+        """With no mirror they have no samples, so that no alert fires."""
+        current = GaugeMetricFamily("placement_karmada_current", "1 while a daemon follows Karmada.")
+        pending = GaugeMetricFamily("placement_karmada_pending", "Bindings whose result Karmada lacks.")
+        karmada, counts = self._vitals.karmada, dict[str, int]()
+        if karmada:
+            current.add_metric([], not karmada.bridge.doubt(self._vitals.now))
+            pending.add_metric([], karmada.pending)
+            counts = {kind: karmada.differences.get(kind, 0) for kind in DIFFERENCE_KINDS}
+        yield from (current, pending)
         yield _family("karmada_differences", "Bindings that the last comparison listed.", "difference", counts)
 
     def _clusters(self) -> Iterator[GaugeMetricFamily]:

@@ -12,7 +12,6 @@ from sqlalchemy import (
     MetaData,
     Table,
     UniqueConstraint,
-    false,
     text,
     types,
 )
@@ -93,7 +92,7 @@ clusters = Table(
     Column("kubernetes_version", Text, nullable=False),
     Column("document", Text, nullable=False),
     _checksum(),
-    Column("mirrored", Boolean, nullable=False, server_default=false()),
+    Column("mirrored", Boolean, nullable=False, server_default="0"),
 )
 
 # Who deleted each cluster, for the history of the bindings that then move.
@@ -120,7 +119,9 @@ members = Table(
     Column("measured_at", UtcTime),  # The last listing that succeeded.
     Column("holder", Text),
     Column("held_until", UtcTime),  # Not read: a member is held for as long as its holder's row of `leases` lasts.
-    Column("proxy_path", Text, nullable=False, server_default=""),  # Of Karmada's cluster proxy, if it is read so.
+    Column(
+        "proxy_path", Text, nullable=False, server_default=text("''")
+    ),  # Of Karmada's cluster proxy, if it is read so.
 )
 
 cluster_labels = Table(
