@@ -10,6 +10,7 @@ from placement.model.cluster import READY, Cluster
 from placement.model.dependencies import listed_parents, some_of
 from placement.model.kinds import CLUSTER, RESOURCE_BINDING
 from placement.model.meta import UNREADABLE, Condition
+from placement.model.mirroring import WRITE_REFUSED
 from placement.model.objects import Object
 from placement.model.quantity import CPU, amount
 
@@ -50,6 +51,8 @@ def show_bindings(bindings: Iterable[Binding]) -> None:
 def _binding_row(binding: Binding) -> Row:
     spec = binding.spec
     status, cause = _binding_status(binding)
+    if binding.condition(WRITE_REFUSED) and status == "Scheduled":
+        status = WRITE_REFUSED
     remarks = [cause] if cause else []
     remarks += [_condition_text(condition) for condition in notable_conditions(binding)]
     if binding.leaving:

@@ -1,6 +1,7 @@
 """Our annotations in Karmada, which prunes every field that it does not know and keeps these."""
 
 from collections.abc import Collection, Mapping
+from dataclasses import replace
 from functools import lru_cache
 from typing import Any, TypeVar
 
@@ -87,7 +88,7 @@ def read_extensions(model: type[M], text: str, refused: Collection[str]) -> M:
 def _parsed(text: str) -> Any:
     documents, problems = parse_text(text, "", MAX_ALIASED_VALUES_IN_BODY)
     if problems:
-        raise InputError(problems)
+        raise InputError(replace(each, place=each.place.replace(":", "line ")) for each in problems)
     if len(documents) > 1:
         raise InputError(f"must hold one YAML or JSON document, not {len(documents)}")
     return documents[0].value if documents and documents[0].value is not None else {}

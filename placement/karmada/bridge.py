@@ -8,6 +8,8 @@ import logging
 import math
 import time
 from collections.abc import Callable, Sequence
+from fnmatch import fnmatchcase
+from http import HTTPStatus
 
 from placement.backends.sql.lease import Lease, LeaseLostError
 from placement.karmada.agenda import Agenda
@@ -220,6 +222,9 @@ class Bridge:
         if self._reading.is_waiting:
             return
         self._has_caught_up, self._recorded_at = True, -math.inf
+        for pattern in self._settings.karmada_proxied_clusters:
+            if not any(fnmatchcase(name, pattern) for name in self._members.names):
+                logger.warning("An entry of karmada_proxied_clusters matches no cluster", extra={"entry": pattern})
         counts = {"clusters": len(self._members.names), "bindings": len(self._plane.bindings.items)}
         logger.info("Karmada is mirrored", extra=counts | {"shadow": self._settings.shadow})
 
@@ -227,6 +232,8 @@ class Bridge:
         """For the web page, the metrics and `compare`, which may run in another process."""
         failure = self._plane.failure()
         fault, now = str(failure) if failure else "", time.monotonic()
+        if failure and failure.status == HTTPStatus.NOT_FOUND:
+            fault += "; does the kubeconfig lead to Karmada's own API server?"
         if fault == self._fault and now - self._recorded_at < _RECORD_SECONDS:
             return
         with self._lease.write() as tx:

@@ -127,5 +127,6 @@ def _refusal(reply: Reply) -> Refusal:
         if status.get("reason") == QUOTA_EXCEEDED:
             return Refusal(QUOTA_EXCEEDED, str(status.get("message", ""))[:MAX_TEXT])
     if reply.status == HTTPStatus.FORBIDDEN:
-        return Refusal("Forbidden", "Karmada answered 403: we lack the right to patch it, or a webhook denies that.")
+        cause = "we lack the right to patch it, which scheduler-rbac.yaml grants, or a webhook denies that"
+        return Refusal("Forbidden", f"Karmada answered 403: {cause}.")
     return Refusal("Invalid", f"Karmada answered {reply.status}. Its API server's audit log has the cause.")

@@ -18,7 +18,7 @@ def result(
     binding: Binding, remote: RemoteBinding, delivered: Mapping[str, int], members: Membership, now: datetime
 ) -> Delivery | None:
     """For a binding of ours that has been decided."""
-    wanted = patches.deliverable(binding, delivered, members)
+    wanted = patches.deliverable(binding, delivered, members.names)
     changes = patches.changes(binding, remote, delivered, wanted, members.down)
     verdict = verdict_of(binding, remote, wanted, now)
     if changes or (verdict and status_patch(remote, verdict, now)):
@@ -33,9 +33,11 @@ def result(
 
 
 def complaint(remote: RemoteBinding, problem: str) -> Delivery | None:
-    """Tells Karmada why a binding that is ours is not decided. Its targets stay."""
-    verdict = Verdict(SCHEDULER_ERROR, problem)
-    return None if says_the_same(remote, verdict) else Delivery(remote.key, remote.copy, (), verdict)
+    """Tells Karmada why a binding that is ours is not decided. Its targets stay, but for a scale-down."""
+    verdict, change = Verdict(SCHEDULER_ERROR, problem), patches.scale_down(remote)
+    if change is None and says_the_same(remote, verdict):
+        return None
+    return Delivery(remote.key, remote.copy, (change,) if change else (), verdict)
 
 
 def pins(remote: RemoteBinding, parents: Iterable[Mirror], scheduler_name: str, members: Membership) -> Delivery | None:

@@ -6,7 +6,6 @@ from typing import NamedTuple
 import orjson
 
 from placement.karmada.annotations import MOVE, MoveNote
-from placement.karmada.membership import Membership
 from placement.karmada.remote import RemoteBinding
 from placement.model.base import Document
 from placement.model.binding import SCHEDULED, Binding
@@ -30,17 +29,32 @@ class Change(NamedTuple):
         return patch
 
 
-def deliverable(binding: Binding, delivered: Mapping[str, int], members: Membership) -> dict[str, int]:
+def deliverable(binding: Binding, delivered: Mapping[str, int], members: Container[str]) -> dict[str, int]:
     """What must run now, by cluster. During a move that is more than the decision."""
     spec, evicted = binding.spec, binding.status.extensions.karmada.evicted
     is_delivered_whole = spec.is_indivisible and spec.replica_count > 0  # Even to a target with a count of 0.
-    left_already = _failing_over(binding, members.down) - delivered.keys()
+    not_to_restart = binding.leaving.keys() - spec.held.keys() - delivered.keys()
+    listed = {**binding.listed, **_never_raised(binding, delivered)}
     return {
         name: replicas
-        for name, replicas in binding.listed.items()
-        if name in members.names and name not in evicted and name not in left_already
+        for name, replicas in listed.items()
+        if name in members and name not in evicted and name not in not_to_restart
         if replicas or not is_delivered_whole
     }
+
+
+def leaves_what_never_ran(binding: Binding, delivered: Mapping[str, int]) -> bool:
+    """Whether a move waits to replace replicas that Karmada was never given."""
+    if binding.spec.extensions.autoscaled:  # It runs more than it was given.
+        return False
+    listed = binding.listed
+    return any(replicas < listed[name] for name, replicas in _never_raised(binding, delivered).items())
+
+
+def _never_raised(binding: Binding, delivered: Mapping[str, int]) -> dict[str, int]:
+    """The clusters that a move takes replicas from. Old replicas are kept there, and none is started."""
+    held, listed = binding.spec.held, binding.listed
+    return {name: min(listed[name], max(held.get(name, 0), delivered.get(name, 0))) for name in binding.leaving}
 
 
 def changes(
@@ -72,6 +86,24 @@ def _failing_over(binding: Binding, down: Container[str]) -> set[str]:
     spec = binding.spec
     leaving = (task.from_cluster for task in spec.graceful_eviction_tasks)
     return {name for name in leaving if name in down and not spec.is_dispatching_suspended(name)}
+
+
+def scale_down(remote: RemoteBinding) -> Change | None:
+    """For a binding that cannot be decided: only the replicas beyond what is asked for go, from the largest target."""
+    asked, delivered = remote.spec.get("replicas") or 0, {x["name"]: x.get("replicas", 0) for x in remote.clusters}
+    if remote.spec.get("components"):
+        return None
+    targets = {name: min(replicas, asked) for name, replicas in delivered.items()}
+    strategy = remote.spec["placement"].get("replicaScheduling") or {}
+    is_in_a_move = MOVE in remote.annotations  # Then some of the surplus may be all that serves.
+    if strategy.get("replicaSchedulingType") == "Divided" and not is_in_a_move:
+        surplus = sum(targets.values()) - asked
+        for name in sorted(targets, key=lambda name: (-targets[name], name)):
+            taken = min(max(surplus, 0), targets[name])
+            targets[name], surplus = targets[name] - taken, surplus - taken
+    if targets == delivered:
+        return None
+    return Change(targets, [{"name": name} | ({"replicas": n} if n else {}) for name, n in targets.items()], {})
 
 
 def takes_replicas_away(delivered: Mapping[str, int], wanted: Mapping[str, int]) -> bool:

@@ -7,6 +7,7 @@ from datetime import datetime
 from typing import NamedTuple
 
 from placement.karmada import lacking, merging, patches, quotas, standing
+from placement.karmada.annotations import MOVE
 from placement.karmada.control_plane import ControlPlane
 from placement.karmada.deliveries import Delivery, Refusal
 from placement.karmada.membership import Membership
@@ -159,6 +160,7 @@ class Reconciler:
         else:
             merged = merging.created(pair.given, remote, pair.problem, usage, now)
             sighted = self._sightings.sight(merged.state, remote, pair.delivered, now, is_new=True)
+        self._warn_if_stranded(pair)
         if sighted.again_in:
             sequel.later.append((remote.key, sighted.again_in))
 
@@ -177,6 +179,15 @@ class Reconciler:
             history=merged.history,
         )
 
+    def _warn_if_stranded(self, pair: _Pair) -> None:
+        name, row = pair.remote.scheduler_name, pair.row
+        was_ours_by_that_name = row is not None and (row.role, row.scheduler_name) == ("Decided", name)
+        if was_ours_by_that_name and name != self._settings.scheduler_name:
+            fields = {"binding": str(pair.remote.key), "schedulerName": name}
+            logger.warning(
+                "A binding that was ours is left undecided, since this daemon has another name", extra=fields
+            )
+
     def _merged(self, pair: _Pair, old: BindingState, row: Mirror, now: datetime) -> tuple[merging.Merged, Sighted]:
         remote, delivered = pair.remote, pair.delivered
 
@@ -184,7 +195,10 @@ class Reconciler:
             merged = merging.merged(old, pair.given, remote, pair.problem, how, now)
             return merged, self._sightings.sight(merged.state, remote, delivered, now, is_new=False)
 
-        wanted, evicted = patches.deliverable(old.binding, delivered, self._members), remote.evicting.keys() - delivered
+        wanted, evicted = (
+            patches.deliverable(old.binding, delivered, self._members.names),
+            remote.evicting.keys() - delivered,
+        )
         how = standing.by_targets(old, wanted, delivered, row.delivered, evicted, pair.pending)
         merged, sighted = merged_as(how)
         if how is not Standing.AHEAD or row.role != "Decided":
@@ -194,7 +208,10 @@ class Reconciler:
         is_outdated = standing.is_outdated(old, takes_away, pair.pending, is_inherited=old.key in self.inherited)
         waits_out_an_outage = self._plane.failure() is not None and old.key not in self.inherited
         has_lost_its_footing = standing.has_lost_its_footing(sighted.state, wanted, delivered, _rests_on(pair))
-        if has_lost_its_footing or (is_outdated and not waits_out_an_outage):
+        # Once Karmada has a record of the move, deciding again would only go on from that.
+        began_on_an_unwritten_result = pair.pending is not None and MOVE not in remote.annotations
+        began_in_vain = began_on_an_unwritten_result and patches.leaves_what_never_ran(old.binding, delivered)
+        if has_lost_its_footing or began_in_vain or (is_outdated and not waits_out_an_outage):
             return merged_as(Standing.OVERTAKEN)
         return merged, sighted
 

@@ -7,6 +7,7 @@ from placement.engine.stages.filtering import FLEET
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.dependencies import some_of
 from placement.model.mirrored_objects import why_read_only
+from placement.model.mirroring import WRITE_REFUSED
 from placement.model.moves import MOVE_STALLED
 from placement.model.reports import ClusterExplanation, Explanation, Finding, Verdict
 from placement.model.targets import BindingState
@@ -25,7 +26,7 @@ def explanation(situation: Situation, state: BindingState) -> Explanation:
     binding = plan.new.binding
     rows = _rows(situation, plan)
     profile = situation.engine.profile(binding.spec.profile_name)
-    scheduled = binding.condition(SCHEDULED)
+    scheduled = binding.condition(WRITE_REFUSED) or binding.condition(SCHEDULED)
     return Explanation(
         binding=binding,
         profile=profile.name if profile else binding.spec.profile_name,
@@ -46,6 +47,9 @@ def _message(plan: Plan) -> str:
     stalled = binding.condition(MOVE_STALLED)
     if stalled:
         sentences.append(f"{MOVE_STALLED}: {stalled.message}")
+    refused = binding.condition(WRITE_REFUSED)
+    if refused:
+        sentences.append(f"Karmada does not have this result. {refused.message}")
     if plan.companions:
         sentences.append(f"It moves together with {some_of(each.new.key.name for each in plan.companions)}.")
     if binding.spec.required_by and not binding.spec.only_follows:

@@ -31,9 +31,10 @@ def with_karmada_resolved(settings: Settings) -> Settings:
     try:
         read_context(path, context)
     except ReadError as error:
+        place = f"{path}, context {context}" if context else path
         has_none = not context and Path(path).is_file()
         hint = "; if it has no current context, give --karmada-context NAME" if has_none else ""
-        raise InputError(f"{path}: {error}{hint}") from None
+        raise InputError(f"{place}: {error}{hint}") from None
     return settings.model_copy(update={"karmada_kubeconfig": Path(path), "karmada_context": context})
 
 
@@ -67,18 +68,22 @@ def is_bridged(store: Store) -> bool:
 def unmirror(store: Store) -> tuple[int, int]:
     """Forget Karmada's bindings, and say how many there were of those and of clusters. Nothing is written to Karmada.
 
-    The clusters stay, as joined or declared ones: bindings of our own may run on them.
+    The clusters stay, as declared ones unless they were joined directly: bindings of our own may run on them.
     """
     with store.write() as tx:
         if overview.scheduler_active(tx):
             raise PlacementError("a scheduler is running on this database; stop it first")
         mirrored = [cluster for cluster in clusters.load(tx) if cluster.mirrored and not cluster.unreadable]
+        for member in members.load(tx):
+            if member.proxy_path:
+                members.delete(tx, member.cluster)
         summarised = {cluster.name for cluster in mirrored} - members.names(tx)
         keys = karmada.mirrored_keys(tx)
         for chunk in chunks(keys, bindings.BINDINGS_A_STEP):
             delete_mirrored(tx, list(bindings.states(tx, chunk).values()), summarised)
         for cluster in mirrored:
-            status = cluster.status.replace(extensions=cluster.status.extensions.replace(mirrored=None))
+            extensions = cluster.status.extensions.replace(mirrored=None).updated(joined=cluster.name not in summarised)
+            status = cluster.status.replace(extensions=extensions)
             clusters.put(tx, cluster, cluster.replace(status=status), KARMADA)
         karmada.delete_bridge(tx)
     return len(keys), len(mirrored)

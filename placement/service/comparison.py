@@ -44,7 +44,8 @@ def compare_with_karmada(store: Store, settings: Settings) -> KarmadaComparison:
         bridge = karmada.bridge(tx)
         if bridge is None:
             raise PlacementError(
-                f"database {store.place} mirrors no Karmada; start `placement serve --karmada-kubeconfig FILE --shadow`"
+                "this database mirrors no Karmada yet; start `placement serve --karmada-kubeconfig FILE --shadow`, "
+                "and wait until it logs that Karmada is mirrored"
             )
         judge = _Judge(build_engine(settings), load_fleet(tx, settings), tx.now, bridge.shadow)
         overbooking, found, compared, undecided = Overbooking(judge.fleet), {}, 0, 0
@@ -134,6 +135,8 @@ class _Judge(NamedTuple):
         decision = self.engine.decide(self.fleet, Request(state, fresh=True))
         if not decision.placed:
             return f"Decided afresh, it would wait: {decision.message}"
+        if decision.targets == row.delivered:
+            return "No other cluster would take them."
         return f"Decided afresh, it would go to {_in_words(decision.targets)}."
 
     def _why_other_targets(self, binding: Binding, row: Mirror) -> str:
@@ -144,6 +147,8 @@ class _Judge(NamedTuple):
         reasons += breaches(self.engine, self.fleet, as_delivered)
         if reasons:
             return f"In Karmada, {'; '.join(reasons)}."
+        if binding.spec.extensions.replica_limits:
+            return "Karmada's scheduler does not know the replicaLimits in its policy's extensions."
         if row.delivered.items() < binding.listed.items():
             return "More clusters qualify than Karmada has chosen."
         return "A failover, an edit or a rebalancer that Karmada has not acted on; `placement history` says which."

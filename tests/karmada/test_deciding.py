@@ -79,7 +79,7 @@ def test_only_claimed_bindings_with_our_name_are_decided(karmada, bridge, settle
     karmada.edit("suspended", suspension=None)
     karmada.wait_for("suspended", a=1)
     daemon.stop()
-    bridge(scheduler_name="default-scheduler")
+    assert "left undecided, since this daemon has another name" in bridge(scheduler_name="default-scheduler").output()
     karmada.wait_for("theirs", a=1)
     karmada.wait_for("unnamed", a=1)
 
@@ -151,6 +151,9 @@ def test_extensions_come_from_the_policy_and_a_bad_one_is_reported(karmada, brid
     assert message in operator.run("explain", "-n", karmada.namespace, "web")
     assert karmada.targets("web") == {"a": 1, "b": 5}
 
+    karmada.edit("web", replicas=4)
+    eventually(lambda: karmada.targets("web") == {"a": 1, "b": 3})
+
     karmada.policy("limited", limit)
     eventually(lambda: karmada.scheduled("web")["reason"] == "Success")
-    assert karmada.targets("web") == {"a": 1, "b": 5}
+    assert karmada.targets("web") == {"a": 1, "b": 3}

@@ -158,3 +158,17 @@ def test_a_namespace_that_is_at_its_quota_still_fails_over(karmada, bridge, gate
     bridge(failover_toleration_seconds=1)
     karmada.take_down("a")
     karmada.wait_for("web", b=2, c=2)
+
+
+def test_a_drain_starts_nothing_of_a_refused_result_on_the_cluster_that_it_empties(karmada, bridge, gate, operator):
+    karmada.clusters("a", "b")
+    gate.rule = quota_of(2)
+    karmada.binding("web", 4)
+    bridge()
+    eventually(lambda: karmada.scheduled("web").get("reason") == "QuotaExceeded")
+    eventually(lambda: operator.json("explain", "-n", karmada.namespace, "web")["reason"] == "QuotaExceeded")
+    operator.run("drain", "a", "--no-wait")
+    eventually(lambda: operator.placements().get("web") == {"b": 4} and not operator.placements("Draining"))
+    gate.rule = quota_of(4)
+    karmada.wait_for("web", b=4)
+    assert karmada.get("web")["metadata"]["generation"] == 2

@@ -142,16 +142,20 @@ def test_a_kind_whose_pods_are_not_counted_leaves_once_karmada_calls_the_new_cop
     karmada.wait_for("widget", b=2)
 
 
-def test_a_job_that_runs_or_has_finished_is_not_started_elsewhere(karmada, bridge, operator, settled):
+def test_a_divided_job_is_never_started_elsewhere(karmada, bridge, operator, settled):
     karmada.clusters("a", "b")
-    states = {"running": {"active": 1}, "done": {"conditions": [{"type": "Complete", "status": "True"}]}}
+    states = {
+        "not-begun": {},
+        "running": {"active": 1},
+        "done": {"conditions": [{"type": "Complete", "status": "True"}]},
+    }
     for name, status in states.items():
         karmada.binding(name, 1, kind="Job", on={"a": 1})
         karmada.set_status(name, aggregatedStatus=[{"clusterName": "a", "applied": True, "status": status}])
     bridge()
     operator.run("drain", "a", "--no-wait")
     settled()
-    assert [karmada.targets(name) for name in states] == [{"a": 1}, {"a": 1}]
+    assert [karmada.targets(name) for name in states] == [{"a": 1}] * 3
 
 
 def test_a_target_whose_dispatching_is_suspended_takes_nothing_over(karmada, bridge, operator):
@@ -178,3 +182,17 @@ def test_a_move_that_another_scheduler_has_undone_is_not_taken_up_again(karmada,
     karmada.edit("web", schedulerName="placement")
     settled()
     assert karmada.targets("web") == {"a": 4}
+
+
+def test_an_autoscaled_workload_moves_at_the_size_that_karmada_reports(karmada, bridge, operator, settled):
+    karmada.clusters("a", "b")
+    karmada.binding("web", 2, on={"a": 2}, metadata=karmada.policy("web", "autoscaled: true"))
+    karmada.report("web", a=6)
+    bridge()
+    operator.run("drain", "a", "--no-wait")
+    karmada.wait_for("web", a=2, b=6)
+    karmada.report("web", a=6, b=(2, 6))
+    settled()
+    assert "a" in karmada.targets("web")
+    karmada.report("web", a=6, b=6)
+    eventually(lambda: "a" not in karmada.targets("web"))
