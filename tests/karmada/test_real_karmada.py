@@ -23,8 +23,8 @@ STOCK = "default-scheduler"
 
 @pytest.fixture
 def members(karmada, running_fleet):
-    """Members `a` and `b`, in push mode, with 32 cores each in the zones `one` and `two`."""
-    taken = dict(zip("ab", running_fleet.take(2), strict=True))
+    """Two members in push mode, with 32 cores and a zone each. Names that other tests use may still be terminating."""
+    taken = dict(zip(("east", "west"), running_fleet.take(2), strict=True))
     for (name, member), zone in zip(taken.items(), ("one", "two"), strict=True):
         member.create(objects.node("n1", 32))
         access = {"token": member.admin_token.encode(), "caBundle": (member.folder / "apiserver.crt").read_bytes()}
@@ -65,20 +65,20 @@ def deployment(karmada, name, replicas, cpu=1, labels=None, **pod):
 
 @pytest.mark.parametrize("joined", [False, True])
 def test_routine_operations_cost_no_ready_pod(karmada, members, running_fleet, bridge, operator, joined):
-    (a, b), api, name = members, karmada.server, f"{karmada.namespace}/web"
+    (east, west), api, name = members, karmada.server, f"{karmada.namespace}/web"
     volumes = [{"name": "settings", "configMap": {"name": "settings"}}]
     web = deployment(karmada, "web", 5, volumes=volumes)
-    rules = policy(karmada, "web", {"name": "web"}, karmada.placement(weights(a=3, b=2)), propagateDeps=True)
+    rules = policy(karmada, "web", {"name": "web"}, karmada.placement(weights(east=3, west=2)), propagateDeps=True)
     for member in members:
         member.kubelet.slow(name, 2)
     bridge()
     if joined:
-        operator.join(a=a, b=b)
+        operator.join(east=east, west=west)
     api.create_all(objects.config_map("settings", namespace=karmada.namespace), web, rules)
 
     def runs(*expected):
         def has_settled():
-            assert (a.ready(name), b.ready(name)) == expected
+            assert (east.ready(name), west.ready(name)) == expected
             return sum(karmada.targets("web-deployment").values()) == sum(expected)
 
         eventually(has_settled, seconds=90)
@@ -88,25 +88,25 @@ def test_routine_operations_cost_no_ready_pod(karmada, members, running_fleet, b
     runs(6, 4)
     recording = running_fleet.record()
 
-    api.request("PATCH", location(rules), {"spec": {"placement": {"replicaScheduling": weights(a=1, b=4)}}})
+    api.request("PATCH", location(rules), {"spec": {"placement": {"replicaScheduling": weights(east=1, west=4)}}})
     runs(2, 8)
-    karmada.edit_cluster("b", spec={"taints": [{"key": "repair", "effect": "NoExecute"}]})
+    karmada.edit_cluster("west", spec={"taints": [{"key": "repair", "effect": "NoExecute"}]})
     runs(10, 0)
-    karmada.edit_cluster("b", spec={"taints": None})
+    karmada.edit_cluster("west", spec={"taints": None})
     eventually(lambda: not karmada.get("web-deployment")["spec"].get("gracefulEvictionTasks"))
     workload = {"apiVersion": "apps/v1", "kind": "Deployment", "name": "web", "namespace": karmada.namespace}
     rebalancer = {"apiVersion": "apps.karmada.io/v1alpha1", "kind": "WorkloadRebalancer"}
     api.create(rebalancer | {"metadata": {"name": karmada.namespace}, "spec": {"workloads": [workload]}})
     runs(2, 8)
-    assert "cluster a drained" in operator.run("drain", "a", "--timeout", 60)
+    assert "cluster east drained" in operator.run("drain", "east", "--timeout", 60)
     runs(0, 10)
-    operator.run("uncordon", "a")
+    operator.run("uncordon", "east")
 
     limit = {"apiVersion": POLICY_API, "kind": "FederatedResourceQuota", "spec": {"overall": {"cpu": "12"}}}
     limit["metadata"] = {"name": "limit", "namespace": karmada.namespace}
     api.create(limit)
     eventually(lambda: api.request("GET", location(limit)).get("status", {}).get("overallUsed") == {"cpu": "10"})
-    api.request("PATCH", location(rules), {"spec": {"placement": {"replicaScheduling": weights(a=1, b=1)}}})
+    api.request("PATCH", location(rules), {"spec": {"placement": {"replicaScheduling": weights(east=1, west=1)}}})
     runs(5, 5)  # Two at a time.
     api.request("PATCH", location(web), {"spec": {"replicas": 14}})
     eventually(lambda: karmada.scheduled("web-deployment")["reason"] == "QuotaExceeded")
@@ -120,7 +120,7 @@ def test_taking_over_200_bindings_losing_the_database_and_handing_back_move_noth
     karmada, members, stock_scheduler, bridge, settled, tmp_path
 ):
     api, path = karmada.server, f"/apis/work.karmada.io/v1alpha2/namespaces/{karmada.namespace}/resourcebindings"
-    placements = [karmada.placement(each) for each in (EQUAL, DYNAMIC, AGGREGATED, DUPLICATED, weights(a=1, b=2))]
+    placements = [karmada.placement(each) for each in (EQUAL, DYNAMIC, AGGREGATED, DUPLICATED, weights(east=1, west=2))]
     placements.append(karmada.placement(DYNAMIC, spreadConstraints=[{"spreadByField": "cluster", "maxGroups": 1}]))
     names = {f"web-{number}-deployment" for number in range(200)}
 
@@ -173,8 +173,8 @@ def test_a_shadow_beside_the_stock_scheduler_finds_what_it_got_wrong(
     by_zone = [{"spreadByField": "zone", "minGroups": 2}, {"spreadByField": "cluster", "minGroups": 2, "maxGroups": 2}]
     wanted = {
         "fine": (2, 1, karmada.placement(EQUAL)),
-        "overbooked": (5, 10, karmada.placement(weights(a=1), only=["a"])),
-        "one-zone": (4, 1, karmada.placement(weights(b=1), spreadConstraints=by_zone)),
+        "overbooked": (5, 10, karmada.placement(weights(east=1), only=["east"])),
+        "one-zone": (4, 1, karmada.placement(weights(west=1), spreadConstraints=by_zone)),
     }
     for name, (replicas, cpu, placement) in wanted.items():
         karmada.server.create_all(
@@ -187,8 +187,8 @@ def test_a_shadow_beside_the_stock_scheduler_finds_what_it_got_wrong(
         assert found == [("overbooked-deployment", "DoesNotFit"), ("one-zone-deployment", "SpreadNotHeld")]
         return True
 
-    a, _ = members
-    eventually(lambda: a.ready(f"{karmada.namespace}/overbooked") == 3)
+    east, _ = members
+    eventually(lambda: east.ready(f"{karmada.namespace}/overbooked") == 3)
     eventually(has_found_both)
     if karmada.server.audit_log:
         assert {verb for verb, _, _ in karmada.requests()} == {"get", "list", "watch"}
