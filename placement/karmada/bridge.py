@@ -8,6 +8,7 @@ import logging
 import math
 import time
 from collections.abc import Callable, Sequence
+from datetime import datetime
 from fnmatch import fnmatchcase
 from http import HTTPStatus
 
@@ -33,7 +34,6 @@ logger = logging.getLogger(__name__)
 
 _TURN_SECONDS = 1
 _OBJECTS_A_WRITE = 200
-_EVENTS_A_QUERY = 20_000
 _RECORD_SECONDS = 5
 _AFTER_A_FAULT_SECONDS = 60
 _IN_AN_OUTAGE_SECONDS = 2
@@ -143,18 +143,18 @@ class Bridge:
         if since is None or since > tx.revision:
             raise ExpiredError("nothing has been read of this database yet")
         a_cluster_was_written = False
-        while events := log.since(tx, since, limit=_EVENTS_A_QUERY, documents=False):
-            since = events[-1].revision
-            for event in events:
-                if event.kind != kinds.CLUSTER.name:
-                    is_known = event.key in self._plane.bindings.items
-                    if is_known and not any(event.revision in own for own in self._own_revisions):
-                        self._due_bindings.add([event.key])
-                elif event.event == "DELETED":
+        for event in log.changes_since(tx, since):
+            if event.kind == kinds.CLUSTER.name:
+                a_cluster_was_written = True
+                if event.event == "DELETED":
                     self._due_clusters.add(event.key.name)
-                a_cluster_was_written = a_cluster_was_written or event.kind == kinds.CLUSTER.name
+            elif event.key in self._plane.bindings.items and not self._is_our_own(event.revision):
+                self._due_bindings.add([event.key])
         if a_cluster_was_written:
-            self._due_clusters |= self._members.summarised ^ (self._members.names - members.names(tx))
+            self._due_clusters |= self._members.joined_or_unjoined(members.names(tx))
+
+    def _is_our_own(self, revision: int) -> bool:
+        return any(revision in own for own in self._own_revisions)
 
     def _mirror_clusters(self, names: Sequence[str]) -> None:
         with self._lease.write() as tx:
@@ -162,7 +162,7 @@ class Bridge:
             results = {name: mirror_cluster(tx, self._settings, name, copies.get(Key("", name))) for name in names}
             collected, known = members.names(tx), self._members.names.intersection(names)
             has_left = {name for name in known if not results[name].is_a_member}
-            is_seen_otherwise = {name for name in known if (name in collected) == (name in self._members.summarised)}
+            is_seen_otherwise = self._members.joined_or_unjoined(collected) & known
             concerned = [key for name in sorted(has_left | is_seen_otherwise) for key in karmada.on_cluster(tx, name)]
 
         self._due_clusters.difference_update(names)
@@ -210,9 +210,10 @@ class Bridge:
             self._outbox.settle(key)
         is_out_of_touch = self._plane.failure() is not None
         for delivery in sequel.deliveries:
-            self._outbox.hold(delivery)
-            pause = _IN_AN_OUTAGE_SECONDS if is_out_of_touch else self._outbox.send(delivery)
-            if pause:
+            if is_out_of_touch:
+                self._outbox.hold(delivery)
+                self._due_bindings.add_later(delivery.key, _IN_AN_OUTAGE_SECONDS)
+            elif pause := self._outbox.send(delivery):
                 self._due_bindings.add_later(delivery.key, pause)
         for key, seconds in sequel.later:
             self._due_bindings.add_later(key, seconds)
@@ -237,9 +238,11 @@ class Bridge:
         if fault == self._fault and now - self._recorded_at < _RECORD_SECONDS:
             return
         with self._lease.write() as tx:
-            last = karmada.bridge(tx)
-            is_current = self._has_caught_up and not fault
-            current_at = tx.now if is_current else last.current_at if last else None
+            if self._has_caught_up and not fault:
+                current_at: datetime | None = tx.now
+            else:
+                last = karmada.bridge(tx)
+                current_at = last.current_at if last else None
             karmada.put_bridge(tx, BridgeRow(self._settings.shadow, current_at, fault))
         if fault != self._fault and fault:
             logger.warning("Cannot follow Karmada, so nothing is written to it", extra={"cause": fault})

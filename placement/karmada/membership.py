@@ -1,5 +1,6 @@
 """Karmada's members as the bridge has last mirrored them."""
 
+from collections.abc import Set
 from dataclasses import dataclass, field
 
 
@@ -17,6 +18,10 @@ class Membership:
             self.summarised.add(name)
         if not is_ready:
             self.down.add(name)
+
+    def joined_or_unjoined(self, collected: Set[str]) -> set[str]:
+        """The members that a collector has begun or ceased to read, given the clusters that it reads now."""
+        return (self.summarised & collected) | (self.names - self.summarised - collected)
 
     def remove(self, name: str) -> None:
         for names in (self.names, self.summarised, self.down):

@@ -12,7 +12,7 @@ from placement.model.inventory import Usage
 from placement.model.mirroring import KARMADA
 from placement.model.targets import BindingState
 from placement.model.work import Cause, HistoryEntry
-from placement.service.admission import same_meaning
+from placement.service.admission import cause_of_edit
 
 
 class Merged(NamedTuple):
@@ -63,12 +63,11 @@ def _with_their_spec(old: Binding, given: Binding) -> tuple[Binding, Cause | Non
     """Karmada's metadata and spec around our targets and status, and why that calls for a decision."""
     metadata = old.metadata.updated(labels=given.metadata.labels, annotations=given.metadata.annotations)
     spec = given.spec.replace(clusters=old.spec.clusters, graceful_eviction_tasks=old.spec.graceful_eviction_tasks)
-    if same_meaning(old.spec, spec):
+    cause = cause_of_edit(old.spec, spec)
+    if cause is None:
         is_relabelled = old.metadata.labels != metadata.labels  # A plugin may read labels.
         return old.updated(metadata=metadata), Cause.EDITED if is_relabelled else None
-    is_only_triggered = same_meaning(old.spec, spec.replace(reschedule_triggered_at=old.spec.reschedule_triggered_at))
-    new = _as_edited(old.replace(metadata=metadata, spec=spec), old)
-    return new, Cause.RESCHEDULED if is_only_triggered else Cause.EDITED
+    return _as_edited(old.replace(metadata=metadata, spec=spec), old), cause
 
 
 def _as_edited(new: Binding, old: Binding) -> Binding:

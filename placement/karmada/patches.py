@@ -75,9 +75,9 @@ def changes(
         return (whole,)
     steps = list(_smaller_steps(delivered, wanted))
     dead = _failing_over(binding, down)
-    if dead & wanted.keys():
-        on_live_clusters = {name: replicas for name, replicas in wanted.items() if name not in dead}
-        steps += [on_live_clusters] if on_live_clusters and whole.clusters is not None else []
+    on_live_clusters = {name: replicas for name, replicas in wanted.items() if name not in dead}
+    if whole.clusters is not None and on_live_clusters and on_live_clusters != wanted:
+        steps.append(on_live_clusters)
     return (whole, *(_change(binding, remote, delivered, step) for step in steps))
 
 
@@ -103,7 +103,7 @@ def scale_down(remote: RemoteBinding) -> Change | None:
             targets[name], surplus = targets[name] - taken, surplus - taken
     if targets == delivered:
         return None
-    return Change(targets, [{"name": name} | ({"replicas": n} if n else {}) for name, n in targets.items()], {})
+    return Change(targets, [_counted_entry(name, replicas) for name, replicas in targets.items()], {})
 
 
 def takes_replicas_away(delivered: Mapping[str, int], wanted: Mapping[str, int]) -> bool:
@@ -129,13 +129,17 @@ def _change(
 
 
 def _entry(binding: Binding, name: str, replicas: int) -> Document:
-    """As Go writes it, with no count of 0."""
     spec = binding.spec
     if spec.is_indivisible:
         return {
             "name": name,
             "components": [{"name": each.name, "replicas": each.replicas} for each in spec.components],
         }
+    return _counted_entry(name, replicas)
+
+
+def _counted_entry(name: str, replicas: int) -> Document:
+    """As Go writes it, with no count of 0."""
     return {"name": name, "replicas": replicas} if replicas else {"name": name}
 
 

@@ -17,8 +17,10 @@ def pinning(remote: RemoteBinding, scheduler_name: str, needed_on: Collection[st
     """For a dependency that no policy claims. Only what we have added is ever taken out again."""
     pins = read_pins(remote.annotations)
     listed, ours = {entry["name"] for entry in remote.clusters}, set(pins.pop(scheduler_name, ()))
-    of_others = (listed - ours).union(*pins.values()) & listed
-    wanted = set(needed_on) - (listed - ours).difference(*pins.values())
+    pinned_by_others = set[str]().union(*pins.values())
+    listed_for_good = listed - ours - pinned_by_others  # These need no pin.
+    of_others = listed_for_good | (pinned_by_others & listed)
+    wanted = set(needed_on) - listed_for_good
     if wanted == ours and wanted <= listed:
         return None
 

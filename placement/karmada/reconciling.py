@@ -97,7 +97,8 @@ class Reconciler:
                 sequel.later.append((key, _UNDECIDED_SECONDS))
             else:
                 sequel.settled.append(key)
-                sequel.concerned += [key] if binding.condition(WRITE_REFUSED) else []  # That is no longer true.
+                if binding.condition(WRITE_REFUSED):  # With nothing pending, the next look takes that off.
+                    sequel.concerned.append(key)
             if update.row.role == "Decided" and update.row.evicting:
                 sequel.later.append((key, _EVICTING_SECONDS))
             updates.append(update._replace(is_written=delivery is None and not is_undecided))
@@ -189,17 +190,15 @@ class Reconciler:
             )
 
     def _merged(self, pair: _Pair, old: BindingState, row: Mirror, now: datetime) -> tuple[merging.Merged, Sighted]:
+        """A result that is ahead is judged by the latest reports, and merged again as overtaken if it fails."""
         remote, delivered = pair.remote, pair.delivered
 
         def merged_as(how: Standing) -> tuple[merging.Merged, Sighted]:
             merged = merging.merged(old, pair.given, remote, pair.problem, how, now)
             return merged, self._sightings.sight(merged.state, remote, delivered, now, is_new=False)
 
-        wanted, evicted = (
-            patches.deliverable(old.binding, delivered, self._members.names),
-            remote.evicting.keys() - delivered,
-        )
-        how = standing.by_targets(old, wanted, delivered, row.delivered, evicted, pair.pending)
+        wanted = patches.deliverable(old.binding, delivered, self._members.names)
+        how = standing.by_targets(old, wanted, delivered, row.delivered, remote.evicted, pair.pending)
         merged, sighted = merged_as(how)
         if how is not Standing.AHEAD or row.role != "Decided":
             return merged, sighted

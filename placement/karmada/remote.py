@@ -78,6 +78,11 @@ class RemoteBinding:
         return {task["fromCluster"]: task.get("replicas") or 0 for task in tasks}
 
     @property
+    def evicted(self) -> set[str]:
+        """The clusters that have such a task, and are no target any more."""
+        return self.evicting.keys() - {entry["name"] for entry in self.clusters}
+
+    @property
     def reports(self) -> dict[str, Document]:
         """Its `aggregatedStatus`, by cluster."""
         return {entry["clusterName"]: entry for entry in self.status.get("aggregatedStatus") or ()}

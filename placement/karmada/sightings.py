@@ -146,8 +146,9 @@ def _with_health(binding: Binding, remote: RemoteBinding, delivered: Mapping[str
     has_counted_pods = is_counted_by_karmada(binding.workload) and binding.spec.replica_count > 0
     is_of_use = binding.spec.extensions.mirrored == "Decided" and not has_counted_pods
     healthy = _healthy_targets(binding, remote, delivered, now) if is_of_use else ()
-    evicted = tuple(sorted(remote.evicting.keys() - delivered.keys()))
-    noted = with_given_up(noted, dict.fromkeys(set(noted.karmada.evicted).difference(evicted, delivered), 0), now)
+    evicted = tuple(sorted(remote.evicted))
+    being_deleted = set(noted.karmada.evicted).difference(evicted, delivered)  # Their eviction tasks have just ended.
+    noted = with_given_up(noted, dict.fromkeys(being_deleted, 0), now)
     karmada = noted.karmada.updated(evicted=evicted, healthy=tuple(healthy))
     return binding.updated(status=binding.status.updated(extensions=noted.updated(karmada=karmada)))
 

@@ -60,7 +60,7 @@ def admit_binding(old: Binding | None, new: Binding, now: datetime, *, unsized: 
         old = _recovered_binding(old, now)
     wanted, kept_back = as_it_runs(old.spec, new.spec)
     spec = _with_what_is_ours(old.spec, wanted, unsized=unsized)
-    cause = Cause.EDITED if replaces_stand_in else _cause(old.spec, spec)
+    cause = Cause.EDITED if replaces_stand_in else cause_of_edit(old.spec, spec)
     metadata = _next_metadata(old.metadata, new.metadata, now, edited=cause is not None)
     admitted = new.replace(metadata=metadata, spec=spec, status=_next_status(old, spec, metadata.generation))
     warnings = without_effect(new) + _overruled(old, new) + kept_back + uncounting_warnings(old, new)
@@ -210,7 +210,7 @@ def _running_whole(spec: BindingSpec) -> BindingSpec:
     return spec.with_targets(dict.fromkeys(spec.held, spec.replica_count), tasks)
 
 
-def _cause(old: BindingSpec, new: BindingSpec) -> Cause | None:
+def cause_of_edit(old: BindingSpec, new: BindingSpec) -> Cause | None:
     """Why the change of spec calls for a decision, if it does."""
     if not same_meaning(old, new.replace(reschedule_triggered_at=old.reschedule_triggered_at)):
         return Cause.EDITED

@@ -51,6 +51,11 @@ class BindingWriter(Writer[Binding]):
 def delete_bindings(tx: Transaction, stored: Sequence[Binding], actor: str, message: str = "") -> None:
     """`message` is for their history. The caller must call `part_from_relatives` later in the transaction."""
     require_not_mirrored(*stored)
+    delete_with_history(tx, stored, actor, message)
+
+
+def delete_with_history(tx: Transaction, stored: Sequence[Binding], actor: str, message: str = "") -> None:
+    """As `delete_bindings`, for the bridge: it takes mirrored ones too."""
     bindings.delete(tx, *map(BindingState, stored))
     history.add(tx, [_deletion(tx, binding, actor, message) for binding in stored])
 

@@ -41,7 +41,8 @@ def with_karmada_resolved(settings: Settings) -> Settings:
 def require_a_suitable_database(store: Store, settings: Settings) -> None:
     """For a daemon that schedules. Raises InputError."""
     with store.read() as tx:
-        bridge, own_bindings = karmada.bridge(tx), karmada.count_own_bindings(tx)
+        bridge = karmada.bridge(tx)
+        own_bindings = karmada.count_own_bindings(tx) if settings.shadow else 0
         is_live = bridge is not None and not bridge.shadow and overview.scheduler_active(tx)
     if settings.shadow and is_live:
         raise InputError(
@@ -53,7 +54,7 @@ def require_a_suitable_database(store: Store, settings: Settings) -> None:
             f"database {store.place} mirrors a Karmada, which would get no results while this scheduler leads; "
             "give --karmada-kubeconfig FILE, or end the mirror with `placement db unmirror`"
         )
-    if settings.shadow and own_bindings:
+    if own_bindings:
         raise InputError(
             f"database {store.place} has {own_bindings} binding(s) of its own, whose room supposed decisions would "
             "take; give --shadow a database to itself"

@@ -73,10 +73,13 @@ class Comparer:
         if began < self._due_at or not (self._is_leading() and self._has_a_whole_mirror()):
             return
         found = compare_with_karmada(self._store, self._settings).differences
-        with self._store.write() as tx:
+        with self._store.read() as tx:
             stored = {each.key: each for each in karmada.load_differences(tx)}
-            changed = [each for each in found if not _is_the_same(each, stored.get(each.key))]
-            karmada.put_differences(tx, changed, ended=stored.keys() - {each.key for each in found})
+        changed = [each for each in found if not _is_the_same(each, stored.get(each.key))]
+        ended = stored.keys() - {each.key for each in found}
+        if changed or ended:
+            with self._store.write() as tx:
+                karmada.put_differences(tx, changed, ended)
         self._due_at = began + max(_SHORTEST_INTERVAL_SECONDS, _RESTS_FOR * (time.monotonic() - began))
 
     def _has_a_whole_mirror(self) -> bool:

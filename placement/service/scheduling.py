@@ -27,10 +27,10 @@ logger = logging.getLogger(__name__)
 
 _LONGEST_IDLE_SECONDS = 0.5
 _POLL_SECONDS = 0.1
-_COMPANION_POLL_SECONDS = 0.05
+_SIDE_LOOP_POLL_SECONDS = 0.05
 
 
-class Companion(Protocol):
+class SideLoop(Protocol):
     """Work that only the lease's holder may do, and that takes turns with deciding. The bridge to Karmada is one."""
 
     @property
@@ -46,7 +46,7 @@ class Companion(Protocol):
     def close(self) -> None: ...
 
 
-NewCompanion = Callable[[Lease, Callable[[], None]], Companion]
+NewSideLoop = Callable[[Lease, Callable[[], None]], SideLoop]
 """Makes one for a lease that was just taken. It must call the function now and then, or it counts as stuck."""
 
 
@@ -66,7 +66,7 @@ class StoredScheduler:
         settings: Settings,
         holder: str,
         on_hang: Callable[[], None] = lambda: None,
-        new_companion: NewCompanion | None = None,
+        new_side_loop: NewSideLoop | None = None,
     ) -> None:
         self._store = store
         self._engine, self._options = build_engine(settings), daemon_options(settings)
@@ -76,8 +76,8 @@ class StoredScheduler:
         self._backend = SqlBackend(store, self._snapshot, self._lease, on_hang)
         self._loop: Scheduler | None = None
         """A new one for each time that the lease is taken, since another leader may have acted in between."""
-        self._new_companion = new_companion
-        self._companion: Companion | None = None
+        self._new_side_loop = new_side_loop
+        self._side_loop: SideLoop | None = None
 
     @property
     def is_leading(self) -> bool:
@@ -128,31 +128,31 @@ class StoredScheduler:
         self._lease.release()
 
     def _lead(self, loop: Scheduler) -> bool:
-        companion = self._companion
-        if companion is None:
+        side_loop = self._side_loop
+        if side_loop is None:
             return loop.step()
-        has_more = companion.turn()
-        if not companion.holds_up_decisions:
-            revision = self._snapshot.revision  # Whatever is written from here on is news to the companion.
+        has_more = side_loop.turn()
+        if not side_loop.holds_up_decisions:
+            revision = self._snapshot.revision  # Whatever is written from here on is news to the side loop.
             return loop.step() or has_more or self._snapshot.revision != revision
         self._backend.working_on(None)
         with self._backend.view():  # This renews the lease.
             return has_more
 
     def _wait_for_work(self) -> None:
-        revision, companion = self._snapshot.revision or 0, self._companion
-        if companion is None:
+        revision, side_loop = self._snapshot.revision or 0, self._side_loop
+        if side_loop is None:
             self._store.wait(revision, self._idle_seconds)
             return
         end = time.monotonic() + self._idle_seconds
-        while time.monotonic() < end and not companion.has_news:
-            if self._store.wait(revision, _COMPANION_POLL_SECONDS) > revision:
+        while time.monotonic() < end and not side_loop.has_news:
+            if self._store.wait(revision, _SIDE_LOOP_POLL_SECONDS) > revision:
                 return
 
     def _step_down(self) -> None:
-        if self._companion:
-            self._companion.close()
-        self._loop = self._companion = None
+        if self._side_loop:
+            self._side_loop.close()
+        self._loop = self._side_loop = None
 
     def _stand_by(self) -> bool:
         """Keep the snapshot warm, so that a takeover is quick."""
@@ -162,8 +162,8 @@ class StoredScheduler:
         self._snapshot.forget_changes()
         if self._lease.try_to_take():
             self._loop = Scheduler(self._engine, self._backend, self._options)
-            if self._new_companion:
-                self._companion = self._new_companion(self._lease, lambda: self._backend.working_on(None))
+            if self._new_side_loop:
+                self._side_loop = self._new_side_loop(self._lease, lambda: self._backend.working_on(None))
         return self._loop is not None
 
     def _work_off_the_queue(self, progress: Callable[[int, int], None] | None) -> None:

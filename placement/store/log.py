@@ -1,6 +1,6 @@
 """The revision log: one row for each change of an object, in commit order."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from datetime import datetime
 from typing import Literal, NamedTuple
 
@@ -17,6 +17,8 @@ from placement.store.documents import Stored, UndecodableError, as_text, checksu
 from placement.store.tables import revision_log, revisions
 
 EventType = Literal["ADDED", "MODIFIED", "DELETED"]
+
+_EVENTS_A_QUERY = 20_000
 
 
 class Event(NamedTuple):
@@ -93,6 +95,13 @@ def since(
         document = logged_document(its_kind, key, stored, its_checksum)
         events.append(Event(number, event, its_kind, key, document, _old_labels(key, old_labels)))
     return events
+
+
+def changes_since(tx: Transaction, revision: int) -> Iterator[Event]:
+    """As `since`, for every event and with no documents. Use it up inside the transaction."""
+    while events := since(tx, revision, limit=_EVENTS_A_QUERY, documents=False):
+        yield from events
+        revision = events[-1].revision
 
 
 def logged_document(kind: str, key: Key, stored: Stored, its_checksum: int | None) -> str:

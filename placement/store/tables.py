@@ -119,9 +119,7 @@ members = Table(
     Column("measured_at", UtcTime),  # The last listing that succeeded.
     Column("holder", Text),
     Column("held_until", UtcTime),  # Not read: a member is held for as long as its holder's row of `leases` lasts.
-    Column(
-        "proxy_path", Text, nullable=False, server_default=text("''")
-    ),  # Of Karmada's cluster proxy, if it is read so.
+    Column("proxy_path", Text, nullable=False, server_default=text("''")),  # Of Karmada's cluster proxy, or empty.
 )
 
 cluster_labels = Table(

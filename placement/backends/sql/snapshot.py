@@ -13,7 +13,6 @@ from placement.planning.outlook import Outlook
 from placement.store import bindings, clusters, inventory, log, scheduling, targets
 from placement.store.db.database import Transaction
 
-_EVENTS_A_QUERY = 20_000
 _BINDING_KINDS = (kinds.RESOURCE_BINDING.name, kinds.CLUSTER_RESOURCE_BINDING.name)
 
 
@@ -90,9 +89,7 @@ class Snapshot:
             self._regroup(tx, written)
 
     def _events(self, tx: Transaction, since: int) -> Iterator[log.Event]:
-        while events := log.since(tx, since, limit=_EVENTS_A_QUERY, documents=False):
-            yield from (event for event in events if event.revision not in self._already_booked)
-            since = events[-1].revision
+        return (event for event in log.changes_since(tx, since) if event.revision not in self._already_booked)
 
     def _reload_clusters(self, tx: Transaction, names: set[str], since: int) -> None:
         """Their reservations too: the collector changes those in the write that stores a cluster's figures."""

@@ -44,11 +44,8 @@ def _reason_not_to_volunteer(situation: Situation, state: BindingState, name: st
         return f"its Job is running on {name} and finishes there; {_TO_ALLOW}"
     if move == "Never":
         return f"spec.extensions.move is Never, so it stays on {name}."
-    if (
-        state.binding.spec.extensions.mirrored
-        and state.binding.spec.divided
-        and is_seen_to_finish(state.binding.workload)
-    ):
+    is_divided_by_karmada = state.binding.spec.extensions.mirrored and state.binding.spec.divided
+    if is_divided_by_karmada and is_seen_to_finish(state.binding.workload):
         return f"Karmada would divide the Job's completions anew, which members refuse; it has to finish on {name}."
     if state.job_has_begun(name) and not is_seen_to_finish(state.binding.workload):
         return f"it has run on {name}, and may have finished; {_TO_ALLOW}"
