@@ -131,11 +131,11 @@ class Bridge:
         with self._store.read() as tx:
             try:
                 self._read_log(tx)
-            except ExpiredError:
+            except ExpiredError:  # This is also how every leader starts.
                 self._due_clusters.update(karmada.mirrored_clusters(tx))
                 stored = karmada.mirrored_keys(tx)
                 self._due_bindings.add(stored)
-                self._reconciler.inherited = set(stored)
+                self._reconciler.doubted = set(stored)
             self._revision, self._own_revisions = tx.revision, []
 
     def _read_log(self, tx: Transaction) -> None:
@@ -162,11 +162,13 @@ class Bridge:
             results = {name: mirror_cluster(tx, self._settings, name, copies.get(Key("", name))) for name in names}
             collected, known = members.names(tx), self._members.names.intersection(names)
             has_left = {name for name in known if not results[name].is_a_member}
-            is_seen_otherwise = self._members.joined_or_unjoined(collected) & known
-            concerned = [key for name in sorted(has_left | is_seen_otherwise) for key in karmada.on_cluster(tx, name)]
+            went_down = {name for name in known - self._members.down if not results[name].is_ready}
+            on_lost_members = _bindings_on(tx, has_left | went_down)
+            seen_otherwise = _bindings_on(tx, self._members.joined_or_unjoined(collected) & known)
 
         self._due_clusters.difference_update(names)
-        self._due_bindings.add(concerned)
+        self._due_bindings.add(on_lost_members + seen_otherwise)
+        self._reconciler.doubted.update(on_lost_members)  # An unwritten step may count on their replicas there.
         for name, mirrored in results.items():
             if mirrored.is_a_member:
                 self._members.put(name, is_collected=name in collected, is_ready=mirrored.is_ready)
@@ -205,7 +207,7 @@ class Bridge:
             self._reconcile([key])
 
     def _carry_out(self, sequel: Sequel) -> None:
-        self._reconciler.inherited.difference_update(sequel.reconciled)
+        self._reconciler.doubted.difference_update(sequel.reconciled)
         for key in sequel.settled:
             self._outbox.settle(key)
         is_out_of_touch = self._plane.failure() is not None
@@ -249,3 +251,7 @@ class Bridge:
         elif fault != self._fault:
             logger.info("Karmada is back")
         self._fault, self._recorded_at = fault, now
+
+
+def _bindings_on(tx: Transaction, clusters: set[str]) -> list[Key]:
+    return [key for name in sorted(clusters) for key in karmada.on_cluster(tx, name)]

@@ -48,6 +48,7 @@ class Pending:
         return any(change.targets == targets for change in changes)
 
     def is_stale(self, *, takes_replicas_away: bool) -> bool:
+        """A refusal may last for hours, and deciding again each minute would only fill the history."""
         limit = _STEP_SECONDS if takes_replicas_away and not self.refusal else _RESULT_SECONDS
         return time.monotonic() - self.since > limit
 
@@ -112,6 +113,7 @@ class Outbox:
             pending.refusal = receipt.refusal
         if receipt.outcome == "written" and receipt.copy != receipt.delivery.copy:
             pending.since, pending.setbacks = now, 0
+        # Even a success starts a pause, so that a write which Karmada keeps undoing cannot spin.
         pending.retry_at = now + min(_FIRST_PAUSE_SECONDS * 2 ** min(pending.setbacks, 10), _LONGEST_PAUSE_SECONDS)
         pending.setbacks += 1
 

@@ -74,8 +74,8 @@ class Reconciler:
         self._plane, self._settings, self._reading, self._sightings = plane, settings, reading, sightings
         self._members = members
         self._name_clashes: set[Key] = set()
-        self.inherited: set[Key] = set()
-        """The stored bindings that this leader has not reconciled yet."""
+        self.doubted: set[Key] = set()
+        """Until each is next reconciled: an earlier leader's bindings, and those on a member that was just lost."""
 
     def reconcile(self, tx: Transaction, keys: Sequence[Key], pending: Mapping[Key, Pending]) -> Sequel:
         sequel = Sequel()
@@ -165,10 +165,12 @@ class Reconciler:
         if sighted.again_in:
             sequel.later.append((remote.key, sighted.again_in))
 
-        is_void = merged.cause is not None and merged.state.binding.edited
-        if is_void:
+        awaits_a_new_decision = merged.cause is not None and merged.state.binding.edited
+        if awaits_a_new_decision:
             sequel.settled.append(remote.key)
-        new, may_preempt_now = self._after_karmadas_answer(sighted.state, pair, None if is_void else pair.pending, now)
+        new, may_preempt_now = self._after_karmadas_answer(
+            sighted.state, pair, None if awaits_a_new_decision else pair.pending, now
+        )
         is_concerned = (sighted.concerns_planning or may_preempt_now) and role != "ReadOnly"
         return Update(
             old=pair.old,
@@ -203,10 +205,12 @@ class Reconciler:
         if how is not Standing.AHEAD or row.role != "Decided":
             return merged, sighted
 
-        takes_away = patches.takes_replicas_away(delivered, wanted)
-        is_outdated = standing.is_outdated(old, takes_away, pair.pending, is_inherited=old.key in self.inherited)
-        waits_out_an_outage = self._plane.failure() is not None and old.key not in self.inherited
+        on_members = {name: replicas for name, replicas in delivered.items() if name in self._members.names}
+        takes_away = patches.takes_replicas_away(on_members, wanted)
+        is_outdated = standing.is_outdated(old, takes_away, pair.pending, is_doubted=old.key in self.doubted)
+        waits_out_an_outage = self._plane.failure() is not None and old.key not in self.doubted
         has_lost_its_footing = standing.has_lost_its_footing(sighted.state, wanted, delivered, _rests_on(pair))
+        # Say a scale-up was never written, and a drain now waits to replace those replicas.
         # Once Karmada has a record of the move, deciding again would only go on from that.
         began_on_an_unwritten_result = pair.pending is not None and MOVE not in remote.annotations
         began_in_vain = began_on_an_unwritten_result and patches.leaves_what_never_ran(old.binding, delivered)
@@ -252,7 +256,10 @@ def _is_a_copy_of(stored: Binding, remote: RemoteBinding | None) -> bool:
 
 
 def _rests_on(pair: _Pair) -> dict[str, int]:
-    """By cluster, the most that a decision which is not written yet can have seen serving."""
+    """By cluster, the most that a decision which is not written yet can have seen serving.
+
+    The scheduler may have gone on from any report since the binding became pending, so this only rises until it is not.
+    """
     earlier = pair.pending.rests_on if pair.pending else {}
     latest = standing.serving(pair.old) if pair.old else {}
     return {name: max(earlier.get(name, 0), latest.get(name, 0)) for name in earlier.keys() | latest.keys()}

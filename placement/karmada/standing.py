@@ -36,11 +36,14 @@ def by_targets(
     return Standing.AHEAD if delivered == last_delivered or is_our_own_write else Standing.OVERTAKEN
 
 
-def is_outdated(state: BindingState, takes_away: bool, pending: Pending | None, *, is_inherited: bool) -> bool:
-    """For a result that is ahead. One that `is_inherited` from an earlier leader may be of any age."""
+def is_outdated(state: BindingState, takes_away: bool, pending: Pending | None, *, is_doubted: bool) -> bool:
+    """For a result that is ahead. One that `is_doubted` was decided on what may no longer hold, whatever its age."""
+    was_refused = state.binding.condition(WRITE_REFUSED) is not None
+    if is_doubted and (takes_away or was_refused):
+        return True
     if pending is None:
-        return is_inherited and (takes_away or state.binding.condition(WRITE_REFUSED) is not None)
-    has_lost_its_room = pending.is_admitted and state.binding.condition(WRITE_REFUSED) is not None
+        return False
+    has_lost_its_room = was_refused and pending.is_admitted  # It gave that back, so it has to be fitted again.
     return has_lost_its_room or pending.is_stale(takes_replicas_away=takes_away)
 
 

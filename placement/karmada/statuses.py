@@ -108,7 +108,10 @@ def _would_end_a_needed_copy(
 
 
 def _is_about(binding: Binding, name: str, report: Document, replicas: int, now: datetime) -> bool:
-    """Whether what a report says of a target's health holds for this many replicas."""
+    """Whether what a report says of a target's health holds for this many replicas.
+
+    One that does not say Healthy ends no task, so for a kind whose pods are not counted it is safe as it is.
+    """
     noted = binding.status.extensions
     was_just_lowered = any(x.cluster == name and x.replicas < replicas and now - x.at < _LAG for x in noted.given_up)
     if was_just_lowered:  # The pods that it reports may be those that are ending.

@@ -2,6 +2,8 @@
 
 import threading
 
+import pytest
+
 from tests.support.karmada.gate import quota_of
 from tests.support.programs import eventually
 
@@ -172,3 +174,30 @@ def test_a_drain_starts_nothing_of_a_refused_result_on_the_cluster_that_it_empti
     gate.rule = quota_of(4)
     karmada.wait_for("web", b=4)
     assert karmada.get("web")["metadata"]["generation"] == 2
+
+
+@pytest.mark.parametrize("loss", ["delete_cluster", "take_down"])
+def test_an_unwritten_step_is_given_up_when_the_cluster_of_its_replacements_is_lost(
+    karmada, bridge, gate, operator, settled, loss
+):
+    karmada.clusters("a", "b", "c")
+    karmada.running("web", {"a": 4}, placement=karmada.placement(only=["a", "b"]))
+    bridge()
+    operator.run("drain", "a", "--no-wait")
+    karmada.wait_for("web", a=4, b=4)
+    was_tried, is_open = threading.Event(), threading.Event()
+
+    def fail_to_drop_a(old, new):
+        if "a" not in [each["name"] for each in new["spec"].get("clusters", ())] and not is_open.is_set():
+            was_tried.set()
+            return {"code": 503, "message": "try again"}
+        return None
+
+    gate.rule = fail_to_drop_a
+    karmada.report("web", a=4, b=4)
+    assert was_tried.wait(20)
+    getattr(karmada, loss)("b")
+    eventually(lambda: not operator.sql("SELECT 1 FROM cluster_overview WHERE cluster = 'b' AND ready"))
+    is_open.set()
+    settled()
+    assert karmada.targets("web").get("a") == 4
