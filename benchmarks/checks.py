@@ -44,7 +44,9 @@ def check(clusters: Iterable[Document], bindings: Iterable[Document], results: R
                 booked[cluster, resource] += replicas * amount
     for (cluster, resource), amount in booked.items():
         summary = fleet[cluster]["status"]["resourceSummary"]
-        if amount > _amount(summary["allocatable"][resource]) - _amount(summary["allocated"][resource]):
+        if amount > _amount(summary["allocatable"].get(resource, "0")) - _amount(
+            summary["allocated"].get(resource, "0")
+        ):
             raise FailedError(f"{cluster} was given more {resource} than it has free")
 
 

@@ -13,6 +13,7 @@ from benchmarks.growth import growth
 from benchmarks.harness import Harness
 from benchmarks.karmada import karmada
 from benchmarks.lost_region import lost_region
+from benchmarks.rebalancing import rebalance
 from benchmarks.report import Figure
 
 
@@ -59,6 +60,8 @@ MEASURES = {
     "growth": Measure("schedule and sync, with 10,000 bindings and with 100,000", growth),
     "daemon": Measure("start-up, idling, a label change and memory, with 100,000 placed bindings", daemon),
     "lost-region": Measure("a region goes down under 50,000 bindings that fail over", lost_region),
+    "rebalance": Measure("planning for 200 nearly full clusters and 10,000 bindings", rebalance),
+    "rebalance-nodes": Measure("the same, node by node with 20 in each cluster", partial(rebalance, nodes=20)),
     "replicas": Measure("one decision on 2,000,000,000 replicas", extremes.many_replicas),
     "spread": Measure("one decision to spread over 20 of 50 regions", extremes.wide_spread),
     "collect": Measure("collecting a cluster of 5,000 nodes and 150,000 pods", _collect),

@@ -8,8 +8,10 @@
 # The default is placement/placement.db under $XDG_STATE_HOME, or under ~/.local/state.
 # database_url: postgresql://placement@db.example.com/placement
 
-# History older than this is pruned. Each binding's latest entry stays.
+# The history of decisions, clusters and capacity is pruned at this age. Each binding's latest entry stays.
 history_retention_days: 90
+# How often the view capacity_history gets a sample.
+capacity_sample_seconds: 300
 # How far back a watch can resume.
 log_retention_seconds: 3600
 # debug, info, warning or error. At info, commands other than `serve` log only warnings, unless given --log-level.

@@ -18,7 +18,7 @@ from placement.api.server import Server
 from placement.collection.collector import Collector
 from placement.karmada.bridge import Bridge
 from placement.model.errors import InputError, PlacementError, UnavailableError
-from placement.service import retention
+from placement.service import capacity_history, retention
 from placement.service.bridging import require_a_suitable_database, with_karmada_resolved
 from placement.service.comparison import Comparer
 from placement.service.scheduling import StoredScheduler
@@ -35,6 +35,7 @@ Endings = SimpleQueue[str | None]
 _START_SECONDS = 60
 _STOP_SECONDS = 10
 _PRUNE_SECONDS = 60
+_SAMPLE_CHECK_SECONDS = 5
 
 
 def serve(settings: Settings, prepare: Callable[[Store], None] | None = None) -> None:
@@ -101,6 +102,11 @@ def _start(
         parts.enter_context(_running("scheduler", schedule, stop.set, endings))
         period = min(max(settings.log_retention_seconds / 2, 1), _PRUNE_SECONDS)
         every(period, "prune", lambda: retention.prune(store, settings, stop.is_set))
+        every(
+            min(settings.capacity_sample_seconds / 4, _SAMPLE_CHECK_SECONDS),
+            "sample",
+            lambda: capacity_history.sample(store, settings),
+        )
         if settings.karmada_kubeconfig:
             every(1, "compare", Comparer(store, settings, is_leading=lambda: scheduler.is_leading).tick)
     ticks.start()

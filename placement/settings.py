@@ -88,6 +88,7 @@ class Settings(BaseSettings):
 
     database_url: Annotated[SecretStr, AfterValidator(_check_database_url)] = Field(default_factory=_default_database)
     history_retention_days: Period = 90
+    capacity_sample_seconds: Period = 300
     log_retention_seconds: Period = 3600
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
     log_format: Annotated[Literal["json", "text"], AnyCase] = "json"

@@ -148,3 +148,21 @@ def result(*objects, **options):
 
 def message(*objects, **options):
     return decided(*objects, **options)[objects[-1].metadata.name].condition("Scheduled").message
+
+
+def quota(name="team", namespace="default", assignments=None, **overall):
+    """A FederatedResourceQuota. `assignments` gives the CPUs of single clusters."""
+    assigned = [{"clusterName": each, "hard": {"cpu": cpu}} for each, cpu in (assignments or {}).items()]
+    return parse_object(
+        {
+            "apiVersion": "policy.karmada.io/v1alpha1",
+            "kind": "FederatedResourceQuota",
+            "metadata": {"name": name, "namespace": namespace},
+            "spec": {"overall": overall, "staticAssignments": assigned},
+        }
+    )
+
+
+def priced(name, cpu, price, **fields):
+    """A declared cluster with an hourly price for a core."""
+    return cluster(name, cpu, extensions={"prices": {"cpu": str(price)}}, **fields)

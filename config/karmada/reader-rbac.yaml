@@ -29,6 +29,9 @@ rules:
   - apiGroups: [policy.karmada.io]
     resources: [propagationpolicies, clusterpropagationpolicies]
     verbs: [list, watch]
+  - apiGroups: [policy.karmada.io]
+    resources: [federatedresourcequotas]
+    verbs: [list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

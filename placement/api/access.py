@@ -52,7 +52,14 @@ class Caller:
 
     def require_content(self, old: Object | None, new: Object) -> None:
         """Refuse the fields through which a binding would reach beyond the caller's rights."""
-        if not isinstance(new, Binding) or self.role == "admin":
+        if not isinstance(new, Binding):
+            return
+        highest = self.token.max_priority if self.token else None
+        if highest is not None and new.spec.priority > highest and not _only_keeps_its_priority(old, new):
+            raise self._refusal(
+                f"may give a priority of at most {highest}, and spec.schedulePriority.priority is {new.spec.priority}"
+            )
+        if self.role == "admin":
             return
         # These pick whose quota the binding uses and whose pods and claims it is matched with.
         for namespace in (new.spec.resource.namespace, new.spec.requirements.namespace):
@@ -63,6 +70,11 @@ class Caller:
 
     def _refusal(self, why: str) -> ApiError:
         return ApiError(403, f"{self.actor} {why}")
+
+
+def _only_keeps_its_priority(old: Object | None, new: Binding) -> bool:
+    """A team may go on editing a workload to which an admin gave a higher priority, but not hand that to another."""
+    return isinstance(old, Binding) and new.spec.priority <= old.spec.priority and new.workload == old.workload
 
 
 def _gains_power_to_preempt(old: Object | None, new: Binding) -> bool:

@@ -4,7 +4,7 @@ from collections.abc import Callable
 from datetime import UTC, datetime
 from typing import Any, NamedTuple
 
-from placement.api.wording import age, notable_conditions
+from placement.api.wording import age, assigned_use, notable_conditions, overall_use
 from placement.model import kinds
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.cluster import READY, Cluster
@@ -118,7 +118,15 @@ _BINDING_COLUMNS = (
     Column("Conditions", "What else holds of it, such as Overcommitted.", _conditions),
     Column("Follows", "The bindings that need it wherever they are.", _parents, wide=True),
 )
+_QUOTA_COLUMNS = (
+    NAME_COLUMN,
+    Column("Overall", "What is held of each cap on the whole fleet.", overall_use),
+    Column("Assignments", "The same for single clusters.", assigned_use),
+    _AGE_COLUMN,
+)
+
 _COLUMNS = {
+    kinds.FEDERATED_QUOTA.name: _QUOTA_COLUMNS,
     kinds.CLUSTER.name: _CLUSTER_COLUMNS,
     kinds.RESOURCE_BINDING.name: _BINDING_COLUMNS,
     kinds.CLUSTER_RESOURCE_BINDING.name: _BINDING_COLUMNS,

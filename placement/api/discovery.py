@@ -84,7 +84,7 @@ async def group_versions(group: str) -> Response:
     """The versions of one group."""
     served = _api_groups()
     if group not in served:
-        raise ApiError(404, f"the groups are {' and '.join(served)}")
+        raise ApiError(404, f"the groups are {', '.join(served)}")
     return reply({"kind": "APIGroup", "apiVersion": "v1", **served[group]})
 
 
@@ -103,7 +103,7 @@ async def group_resources(group: str, version: str) -> Response:
 def require_served(api_version: str) -> None:
     """Raise a 404 that lists the API versions, unless this is one of them."""
     if api_version not in API_VERSIONS:
-        raise ApiError(404, f"the API versions are {' and '.join(API_VERSIONS)}")
+        raise ApiError(404, f"the API versions are {', '.join(API_VERSIONS)}")
 
 
 def _api_groups() -> dict[str, Document]:

@@ -79,7 +79,7 @@ class _Gauges(Collector):
 
     def _unplaced_bindings(self) -> GaugeMetricFamily:
         # The usual reasons are there even at 0, so that their series do not come and go.
-        counts = dict.fromkeys(("NoClusterFit", "Unschedulable", "SchedulerError", "Undecided"), 0)
+        counts = dict.fromkeys(("NoClusterFit", "Unschedulable", "QuotaExceeded", "SchedulerError", "Undecided"), 0)
         for reason, count in self._vitals.waiting.items():
             counts[reason or "Undecided"] = count
         return _family("unplaced_bindings", "Bindings that are not placed as asked.", "reason", counts)

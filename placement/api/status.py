@@ -17,6 +17,7 @@ from placement.model.errors import (
     InputError,
     NotFoundError,
     Problem,
+    QuotaError,
     UnavailableError,
     UnfinishedError,
 )
@@ -103,6 +104,8 @@ def as_api_error(error: Exception) -> ApiError:
             return ApiError(409, str(error), reason="AlreadyExists")
         case ConflictError():
             return ApiError(409, str(error))
+        case QuotaError():
+            return ApiError(403, str(error), reason="QuotaExceeded")
         case ExpiredError():
             return ApiError(410, str(error))
         case UnfinishedError():

@@ -1,6 +1,9 @@
 """How the command line, kubectl's tables and the web pages all put things to a reader. It imports no web framework."""
 
+from collections.abc import Mapping
+
 from placement.model.binding import OVERCOMMITTED, Binding
+from placement.model.federated_quota import FederatedResourceQuota
 from placement.model.meta import Condition
 from placement.model.mirroring import WRITE_REFUSED
 from placement.model.moves import MOVE_STALLED
@@ -50,3 +53,18 @@ def in_reading_unit(resource: str, units: int, largest: str = "Ei") -> tuple[flo
             break
         size, suffix = size * 1024, larger
     return units / size, suffix
+
+
+def overall_use(quota: FederatedResourceQuota) -> str:
+    """As `cpu=3/10,memory=4Gi/64Gi`."""
+    return _used_of_hard(quota.status.overall_used, quota.status.overall)
+
+
+def assigned_use(quota: FederatedResourceQuota) -> str:
+    """As `east: cpu=2/4; west: cpu=1/6`."""
+    assignments = quota.status.aggregated_status
+    return "; ".join(f"{each.cluster_name}: {_used_of_hard(each.used, each.hard)}" for each in assignments)
+
+
+def _used_of_hard(used: Mapping[str, str], hard: Mapping[str, str]) -> str:
+    return ",".join(f"{key}={used[key]}/{hard[key]}" for key in sorted(used.keys() & hard.keys()))

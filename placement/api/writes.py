@@ -47,7 +47,14 @@ class WriteRoutes:
         with self._problems_as_422(name_in(document)):
             new = self._parse(document, key)
             caller.require_content(None, new)
-            written = objects.create(services.store, services.settings, new, caller.actor, dry_run=bool(query.dry_run))
+            written = objects.create(
+                services.store,
+                services.settings,
+                new,
+                caller.actor,
+                dry_run=bool(query.dry_run),
+                within_quota=bool(caller.namespaces),
+            )
         return reply(written.object.encode(), 201, [*written.warnings, *_cautions(new)])
 
     def replace(
@@ -123,6 +130,7 @@ class WriteRoutes:
             caller.actor,
             status=self.status_only,
             patch=is_patch,
+            within_quota=bool(caller.namespaces),
             dry_run=bool(query.dry_run),
         )
         return reply(written.object.encode(), 200, [*written.warnings, *_cautions(written.object)])

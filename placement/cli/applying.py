@@ -107,7 +107,7 @@ def _with_labels(objects: list["Object"], selector: str) -> list["Object"]:
     labels = parse_label_selector(selector)
     matching = [each for each in objects if labels.matches(each.metadata.labels)]
     if not matching:
-        raise InputError(f"no cluster or binding in the files matches {selector}")
+        raise InputError(f"no cluster, binding or quota in the files matches {selector}")
     return matching
 
 

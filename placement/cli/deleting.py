@@ -50,7 +50,7 @@ def delete(
     dry_run: DryRun = False,
     output: Output = Format.TABLE,
 ) -> None:
-    """Delete clusters or bindings, all or nothing.
+    """Delete clusters, bindings or quotas, all or nothing.
 
     Name them or their workloads, select them with -l or --set, or give the files that they were applied from.
     """

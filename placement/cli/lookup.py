@@ -126,7 +126,7 @@ def _of_resource(store: "Store", wanted: ResourceName, namespace: str) -> "Objec
     if found is None:
         raise NotFoundError(
             f"binding of {wanted} not found in namespace {namespace}; "
-            "TYPE is clusters, bindings, or the kind of a resource that has a binding"
+            "TYPE is clusters, bindings, quotas, or the kind of a resource that has a binding"
         )
     return found
 
@@ -136,8 +136,8 @@ def in_set(store: "Store", kinds: Kinds, name: str, namespace: str | None, selec
     from placement.model.selectors import parse_label_selector
     from placement.service import sets
 
-    if CLUSTER in kinds:
-        raise InputError("clusters belong to no set; --set is for bindings")
+    if kinds[0] not in BINDINGS:
+        raise InputError(f"{kinds[0].noun}s belong to no set; --set is for bindings")
     members = sets.bindings_of(store, name, namespace and checked_namespace(namespace))
     labels = parse_label_selector(selector or "")
     return [each for each in members if KINDS[each.kind] in kinds and labels.matches(each.metadata.labels)]

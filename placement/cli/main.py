@@ -22,6 +22,7 @@ from placement.cli import (
     fleet,
     maintenance,
     objects,
+    rebalancing,
     simulation,
     tokens,
 )
@@ -44,6 +45,7 @@ _COMMANDS = (
     decisions.explain,
     decisions.history,
     decisions.reschedule,
+    rebalancing.rebalance,
     simulation.simulate,
     drift.drift,
     comparing.compare,

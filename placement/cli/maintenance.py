@@ -2,7 +2,6 @@
 
 import math
 import time
-from contextlib import closing
 from typing import TYPE_CHECKING, Annotated, Literal, NamedTuple
 
 import typer
@@ -11,8 +10,9 @@ from placement.cli import lookup
 from placement.cli.aborting import abort_drains
 from placement.cli.applying import show_warnings_of
 from placement.cli.options import Format, Output, Selector
-from placement.cli.output import counted, note, progress_bar, show, show_outcomes, show_table
+from placement.cli.output import counted, progress_bar, show, show_outcomes, show_table
 from placement.cli.session import actor, open_store, start
+from placement.cli.waiting import Remarks, scheduling
 from placement.model.errors import InputError, NotFoundError, PlacementError
 from placement.model.kinds import label
 
@@ -25,7 +25,6 @@ Clusters = Annotated[list[str] | None, typer.Argument(metavar="CLUSTER", help="C
 
 _MaintenanceState = Literal["None", "Cordoned", "Draining"]
 
-_POLL_SECONDS = 0.5
 _VERBS: dict[_MaintenanceState, str] = {"None": "uncordoned", "Cordoned": "cordoned", "Draining": "draining"}
 
 
@@ -125,38 +124,19 @@ def _set_state(
 
 
 def _wait_until_empty(store: "Store", settings: "Settings", clusters: list[str], timeout: float) -> list[_Leftover]:
-    """Wait until nothing more can move off the clusters, or until the timeout, and return what is left on them.
-
-    It schedules by itself when no daemon does. It never collects, since the kubeconfigs may be on another machine.
-    """
-    from placement.service.bridging import is_bridged
-    from placement.service.scheduling import StoredScheduler
-    from placement.service.sync import holder_name
-
-    deadline = time.monotonic() + timeout
+    """Wait until nothing more can move off the clusters, or until the timeout, and return what is left on them."""
+    deadline, remarks = time.monotonic() + timeout, Remarks()
     total = len(_leftovers(store, clusters))
-    said: set[str] = set()
-    needs_the_daemon = is_bridged(store)  # Only that writes to Karmada, so the lease must be free for it.
-    with closing(StoredScheduler(store, settings, holder_name())) as scheduler, progress_bar("Draining") as progress:
-        # Until the scheduler has seen the drain, an older condition could pass for the reason why a target stays.
-        scheduler.settle(None)
-        if needs_the_daemon:
-            if scheduler.is_leading:
-                note("No daemon is running. Nothing moves in Karmada until `placement serve` does.")
-            scheduler.close()
+    # Until the scheduler has seen the drain, an older condition could pass for the reason why a target stays.
+    with scheduling(store, settings) as go_on, progress_bar("Draining") as progress:
         while True:
-            did_work = not needs_the_daemon and scheduler.step()
             leftovers = _leftovers(store, clusters)
             if progress:
                 progress(max(total - len(leftovers), 0), total)
             if _none_can_move(leftovers) or time.monotonic() >= deadline:
                 return leftovers
-            for subject, remark in _remarks(leftovers).items():
-                if subject not in said:
-                    said.add(subject)
-                    note(remark)
-            if not did_work:
-                time.sleep(_POLL_SECONDS)
+            remarks.say(_remarks(leftovers))
+            go_on()
 
 
 def _leftovers(store: "Store", clusters: list[str]) -> list[_Leftover]:

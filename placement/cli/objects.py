@@ -29,7 +29,7 @@ def get(
     set_name: InSet = None,
     output: Output = Format.TABLE,
 ) -> None:
-    """List clusters, bindings or sets."""
+    """List clusters, bindings, quotas or sets."""
     from placement.cli import tables
 
     sets.check_options(set_name)

@@ -90,4 +90,4 @@ WarningsAsErrors = Annotated[
     bool, typer.Option("--warnings-as-errors", help="If the manifests give a warning, do nothing and exit with 2.")
 ]
 
-TYPE_HELP = "clusters or bindings; rb or crb for one kind of binding; or a workload's kind, as in deployment/web."
+TYPE_HELP = "clusters, bindings or quotas; rb or crb for one kind of binding; or a kind, as in deployment/web."

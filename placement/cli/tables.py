@@ -3,12 +3,13 @@
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any
 
-from placement.api.wording import in_reading_unit, notable_conditions
+from placement.api.wording import assigned_use, in_reading_unit, notable_conditions, overall_use
 from placement.cli.output import show_table
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.cluster import READY, Cluster
 from placement.model.dependencies import listed_parents, some_of
-from placement.model.kinds import CLUSTER, RESOURCE_BINDING
+from placement.model.federated_quota import FederatedResourceQuota
+from placement.model.kinds import CLUSTER, FEDERATED_QUOTA, RESOURCE_BINDING
 from placement.model.meta import UNREADABLE, Condition
 from placement.model.mirroring import WRITE_REFUSED
 from placement.model.objects import Object
@@ -157,7 +158,19 @@ def _requested_of_allocatable(cluster: Cluster, resource: str) -> str | None:
     return f"{rounded_amount(resource, requested)}/{rounded_amount(resource, allocatable)}"
 
 
+def show_quotas(quotas: Iterable[FederatedResourceQuota]) -> None:
+    show_table(("NAMESPACE", "NAME", "OVERALL", "ASSIGNMENTS", "MESSAGE"), map(_quota_row, quotas))
+
+
+def _quota_row(quota: FederatedResourceQuota) -> Row:
+    remarks = [_condition_text(condition) for condition in quota.status.conditions]
+    if quota.mirrored:
+        remarks.append("mirrored")
+    return *quota.key, overall_use(quota), assigned_use(quota), "; ".join(remarks)
+
+
 _TABLES: dict[str, Callable[[Sequence[Any]], None]] = {
     CLUSTER.noun: show_clusters,
+    FEDERATED_QUOTA.noun: show_quotas,
     RESOURCE_BINDING.noun: show_bindings,
 }

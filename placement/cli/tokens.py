@@ -35,10 +35,13 @@ def create_token(
     context: typer.Context,
     name: TokenName,
     role: Annotated[
-        Role, typer.Option(case_sensitive=False, help="A writer changes bindings; an admin also clusters.")
+        Role, typer.Option(case_sensitive=False, help="A writer changes bindings; an admin also clusters and quotas.")
     ] = Role.READER,
     namespaces: Annotated[
         list[str] | None, typer.Option("--namespace", "-n", metavar="NAME", help="Limit it to these. Repeatable.")
+    ] = None,
+    max_priority: Annotated[
+        int | None, typer.Option(metavar="N", help="The highest priority that it may give a binding.")
     ] = None,
     kubeconfig: Annotated[
         Path | None, typer.Option(metavar="FILE", help="Put the token in this new kubeconfig; - prints that.")
@@ -60,7 +63,7 @@ def create_token(
 
     def create() -> str:
         with open_store(settings) as store:
-            return tokens.create(store, name, role.value, comma_separated(namespaces))
+            return tokens.create(store, name, role.value, comma_separated(namespaces), max_priority=max_priority)
 
     if kubeconfig is None:
         if server or certificate_authority:
@@ -117,7 +120,7 @@ def list_tokens(context: typer.Context, output: Output = Format.TABLE) -> None:
     if output is not Format.TABLE:
         show_list(map(_token_document, found), output)
     elif found:
-        show_table(("NAME", "ROLE", "NAMESPACES", "CREATED", "REVOKED"), map(_token_row, found))
+        show_table(("NAME", "ROLE", "NAMESPACES", "CREATED", "REVOKED", "MAX-PRIORITY"), map(_token_row, found))
     else:
         note("No tokens found.")
 
@@ -129,12 +132,20 @@ def _token_document(token: "Token") -> dict[str, Any]:
         "namespaces": token.namespaces,
         "createdAt": timestamp(token.created_at),
         "revokedAt": timestamp(token.revoked_at),
+        "maxPriority": token.max_priority,
     }
 
 
 def _token_row(token: "Token") -> tuple[object, ...]:
     namespaces = ",".join(token.namespaces) or "(all)"
-    return token.name, token.role, namespaces, timestamp(token.created_at), timestamp(token.revoked_at)
+    return (
+        token.name,
+        token.role,
+        namespaces,
+        timestamp(token.created_at),
+        timestamp(token.revoked_at),
+        token.max_priority,
+    )
 
 
 def revoke_token(context: typer.Context, name: TokenName) -> None:

@@ -37,6 +37,11 @@ def try_groups(profile: Profile, cycle: Cycle) -> Attempt:
     return _reported(profile, cycle, [objected, *failures] if objected else failures)
 
 
+def pinned_clusters(profile: Profile, cycle: Cycle) -> Mask | None:
+    """The clusters that hold the workload's data, and the targets where it has to stay."""
+    return _and_where_it_stays(cycle, _pinned(profile, cycle))
+
+
 def _groups_in_order(profile: Profile, cycle: Cycle) -> tuple[AffinityTerm | None, ...]:
     """From the recorded group on, so that a binding that has fallen back does not return unasked."""
     groups = cycle.placement.cluster_affinities

@@ -87,11 +87,16 @@ def lack_beside_victims(
 
 def vacancy_for(engine: Engine, fleet: Fleet, state: BindingState) -> dict[str, int]:
     """By cluster, how many replicas of the binding fit beside all that runs or is reserved there, its own included."""
+    vacancy = vacancy_by_slot(engine, fleet, state).tolist()
+    return {name: vacancy[slot] for name, slot in fleet.slots.items()}
+
+
+def vacancy_by_slot(engine: Engine, fleet: Fleet, state: BindingState) -> Ints:
+    """As `vacancy_for`. Nothing fits under a profile that does not exist."""
     profile = engine.profile(state.binding.spec.profile_name)
     if profile is None:
-        return {}
-    vacancy = _vacancy(profile, fleet, representative(state.binding), Demand.of(state.binding)).tolist()
-    return {name: vacancy[slot] for name, slot in fleet.slots.items()}
+        return zeros(fleet.size)
+    return _vacancy(profile, fleet, representative(state.binding), Demand.of(state.binding))
 
 
 class RoomCheck:
@@ -109,6 +114,8 @@ class RoomCheck:
         return digest not in self._representatives or self._reach(digest) is not None
 
     def could_supply(self, digest: str, demand: Demand | None, lack: Lack | None) -> bool:
+        if lack and lack.quota:
+            return False
         if lack is None or demand is None or digest not in self._representatives:
             return self.reaches(digest)
         stand_in, reach = self._representatives[digest], self._reach(digest)

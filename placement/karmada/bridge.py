@@ -16,6 +16,7 @@ from placement.backends.sql.lease import Lease, LeaseLostError
 from placement.karmada.agenda import Agenda
 from placement.karmada.clusters import mirror_cluster
 from placement.karmada.control_plane import ControlPlane
+from placement.karmada.federated_quotas import mirror_quotas
 from placement.karmada.membership import Membership
 from placement.karmada.outbox import Outbox
 from placement.karmada.reading import Reading
@@ -26,7 +27,7 @@ from placement.model import kinds
 from placement.model.errors import ExpiredError, UnavailableError
 from placement.model.meta import Key
 from placement.settings import Settings
-from placement.store import karmada, log, members
+from placement.store import karmada, log, members, quotas
 from placement.store.db.database import Store, Transaction
 from placement.store.karmada import BridgeRow
 
@@ -52,6 +53,8 @@ class Bridge:
         writer = Writer(self._plane.connection, settings.karmada_writes_per_second, self._may_write)
         self._outbox = Outbox(writer, settings.scheduler_name)
         self._due_clusters: set[str] = set()
+        self._due_quotas: set[Key] = set()
+        self._lacks_right_to_quotas = False
         self._due_bindings = Agenda()
         self._passed_over: set[Key] = set()
         """Bindings that fell due while a write of theirs was on its way. Its receipt brings them back."""
@@ -75,6 +78,7 @@ class Bridge:
         self._follow_karmada()
         if self._plane.is_listed:
             self._follow_the_store()
+            self._mirror_quotas()
             end = time.monotonic() + _TURN_SECONDS
             while (self._due_clusters or self._due_bindings) and time.monotonic() < end:
                 self._heartbeat()
@@ -103,6 +107,7 @@ class Bridge:
         names = {key.name for key in plane.clusters.refresh()}
         self._reading.clusters_changed(names)
         self._due_clusters |= names
+        self._due_quotas |= plane.quotas.refresh()
 
     def _take_receipts(self) -> None:
         rows = {}
@@ -133,6 +138,7 @@ class Bridge:
                 self._read_log(tx)
             except ExpiredError:  # This is also how every leader starts.
                 self._due_clusters.update(karmada.mirrored_clusters(tx))
+                self._due_quotas.update(quota.key for quota in quotas.mirrored(tx))
                 stored = karmada.mirrored_keys(tx)
                 self._due_bindings.add(stored)
                 self._reconciler.doubted = set(stored)
@@ -148,6 +154,9 @@ class Bridge:
                 a_cluster_was_written = True
                 if event.event == "DELETED":
                     self._due_clusters.add(event.key.name)
+            elif event.kind == kinds.FEDERATED_QUOTA.name:
+                if event.event == "DELETED":  # One that could not be read was ours to delete.
+                    self._due_quotas.add(event.key)
             elif event.key in self._plane.bindings.items and not self._is_our_own(event.revision):
                 self._due_bindings.add([event.key])
         if a_cluster_was_written:
@@ -155,6 +164,17 @@ class Bridge:
 
     def _is_our_own(self, revision: int) -> bool:
         return any(revision in own for own in self._own_revisions)
+
+    def _mirror_quotas(self) -> None:
+        """While they cannot be listed, those that were mirrored earlier stay in force."""
+        catalogue, lacked_the_right = self._plane.quotas, self._lacks_right_to_quotas
+        self._lacks_right_to_quotas = catalogue.is_forbidden
+        if self._lacks_right_to_quotas and not lacked_the_right:
+            logger.warning("Karmada's quotas may not be listed, so they are not mirrored; apply reader-rbac.yaml again")
+        if self._due_quotas and catalogue.has_been_read:
+            with self._lease.write() as tx:
+                mirror_quotas(tx, self._due_quotas, catalogue.items)
+            self._due_quotas = set()
 
     def _mirror_clusters(self, names: Sequence[str]) -> None:
         with self._lease.write() as tx:

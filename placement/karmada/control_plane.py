@@ -1,9 +1,9 @@
-"""Keeps a copy of Karmada's clusters, bindings and policies current, by list and watch."""
+"""Keeps a copy of Karmada's clusters, bindings, policies and quotas current, by list and watch."""
 
 import math
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from http import HTTPStatus
 from typing import Generic, NamedTuple, TypeVar
 
@@ -82,14 +82,17 @@ def binding_path(key: Key) -> str:
 class Catalogue(Generic[T]):
     """The objects of one kind, or of a namespaced kind and its cluster-scoped twin."""
 
-    def __init__(self, source: Source, *of_kinds: Kind[T], optional: bool = False) -> None:
+    def __init__(self, source: Source, *of_kinds: Kind[T], excused: Collection[HTTPStatus] = ()) -> None:
+        """A kind whose list fails with a status that is `excused` counts as listed."""
         self.items: dict[Key, T] = {}
         self.confirmed_at = -math.inf
         """`items` has every change from before this time, by `time.monotonic`."""
         self._feeds = [Feed(source, kind) for kind in of_kinds]
         self._keys: list[set[Key]] = [set() for _ in of_kinds]
-        self._optional = optional
+        self._excused = excused
         self._asked_at = -math.inf
+        self.has_been_read = False
+        """A list has succeeded, so that an object which is not among `items` is not in Karmada."""
         for feed in self._feeds:
             feed.start()
 
@@ -100,6 +103,11 @@ class Catalogue(Generic[T]):
     @property
     def has_news(self) -> bool:
         return any(feed.has_changes for feed in self._feeds)
+
+    @property
+    def is_forbidden(self) -> bool:
+        faults = (feed.standing.fault for feed in self._feeds)
+        return any(fault is not None and fault.status == HTTPStatus.FORBIDDEN for fault in faults)
 
     def refresh(self) -> set[Key]:
         """Take what has arrived, and return the keys of the objects that differ now."""
@@ -131,6 +139,7 @@ class Catalogue(Generic[T]):
             return set()
         arrived = {Key(*name.rpartition("/")[::2]): item for name, item in changes.items.items()}
         if changes.whole:
+            self.has_been_read = True
             arrived = dict.fromkeys(its_keys) | arrived
         changed = set()
         for key, item in arrived.items():
@@ -151,7 +160,7 @@ class Catalogue(Generic[T]):
 
     def _is_not_served(self, feed: Feed[T]) -> bool:
         fault = feed.standing.fault
-        return self._optional and fault is not None and fault.status == HTTPStatus.NOT_FOUND
+        return fault is not None and fault.status in self._excused
 
 
 def _is_outdated(arrived: object, known: object) -> bool:
@@ -185,9 +194,14 @@ class ControlPlane:
             source,
             Kind(f"{_POLICY_API}/propagationpolicies", Policy.of, only_metadata, metadata_only=True),
             Kind(f"{_POLICY_API}/clusterpropagationpolicies", Policy.of, only_metadata, metadata_only=True),
-            optional=True,
+            excused=[HTTPStatus.NOT_FOUND],
         )
-        self._catalogues = (self.clusters, self.bindings, self.policies)
+        self.quotas = Catalogue(
+            source,
+            Kind(f"{_POLICY_API}/{kinds.FEDERATED_QUOTA.plural}", Copy.of, shape("spec", metadata=_METADATA)),
+            excused=[HTTPStatus.NOT_FOUND, HTTPStatus.FORBIDDEN],  # A role that lacks them must not stop all else.
+        )
+        self._catalogues = (self.clusters, self.bindings, self.policies, self.quotas)
 
     @property
     def is_listed(self) -> bool:

@@ -13,11 +13,12 @@ import orjson
 from placement.karmada.control_plane import OBJECT, Copy, binding_path
 from placement.karmada.patches import Change
 from placement.karmada.remote import RemoteBinding
-from placement.karmada.statuses import QUOTA_EXCEEDED, Verdict, says_the_same, status_patch
+from placement.karmada.statuses import Verdict, says_the_same, status_patch
 from placement.kube.faults import ReadError, expecting, status_fault
 from placement.kube.transport import Reply
 from placement.model.base import MAX_TEXT, Document
 from placement.model.meta import Key
+from placement.model.quota_accounts import QUOTA_EXCEEDED
 from placement.store.karmada import Mirror
 
 Send = Callable[[Literal["GET", "PATCH"], str, Document | None], Reply]

@@ -10,6 +10,7 @@ from placement.karmada.standing import Standing
 from placement.model.binding import SCHEDULED, Binding, BindingStatus
 from placement.model.inventory import Usage
 from placement.model.mirroring import KARMADA
+from placement.model.quota_accounts import with_resize_noted
 from placement.model.targets import BindingState
 from placement.model.work import Cause, HistoryEntry
 from placement.service.admission import cause_of_edit
@@ -67,7 +68,8 @@ def _with_their_spec(old: Binding, given: Binding) -> tuple[Binding, Cause | Non
     if cause is None:
         is_relabelled = old.metadata.labels != metadata.labels  # A plugin may read labels.
         return old.updated(metadata=metadata), Cause.EDITED if is_relabelled else None
-    return _as_edited(old.replace(metadata=metadata, spec=spec), old), cause
+    edited = _as_edited(old.replace(metadata=metadata, spec=spec), old)
+    return edited if spec.is_read_only else with_resize_noted(old, edited), cause
 
 
 def _as_edited(new: Binding, old: Binding) -> Binding:

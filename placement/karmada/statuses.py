@@ -12,7 +12,6 @@ from placement.model.inventory import Usage
 from placement.model.mirroring import WRITE_REFUSED, is_counted_by_karmada
 
 SUCCESS = "Success"
-QUOTA_EXCEEDED = "QuotaExceeded"
 SCHEDULER_ERROR = "SchedulerError"
 
 _SUCCESS_MESSAGE = "Binding has been scheduled successfully."

@@ -30,7 +30,7 @@ from placement.propagation.resources import Resource, in_namespaces, read_resour
 
 _OWN_GROUPS = {POLICY_GROUP, *(kind.group for kind in KINDS.values())}
 _OWN_KINDS = (*KINDS, *POLICY_KINDS)
-_OTHER_KARMADA_KINDS = ("Work", "FederatedResourceQuota", "ClusterTaintPolicy")
+_OTHER_KARMADA_KINDS = ("Work", "ClusterTaintPolicy")
 _KUSTOMIZE_FILES = ("kustomization.yaml", "kustomization.yml")
 
 

@@ -196,8 +196,10 @@ class BindingSpec(Composite):
             raise ValueError("extensions.attached is for a resource that has neither replicas nor a placement")
         if self.extensions.replica_limits and self.rules.strategy is Strategy.DUPLICATED:
             raise ValueError("extensions.replicaLimits needs Divided replicas; Duplicated gives each cluster all")
-        if self.extensions.fail_back and not self.rules.cluster_affinities:
-            raise ValueError("extensions.failBack needs the fallback groups of placement.clusterAffinities")
+        if self.extensions.fail_back and not (self.rules.cluster_affinities or self.rules.strategy is Strategy.STATIC):
+            raise ValueError(
+                "extensions.failBack needs the fallback groups of placement.clusterAffinities, or static weights"
+            )
         if self.extensions.pods:
             self._check_pods()
         return self._with_whole_sets() if self.components and self.is_indivisible else self

@@ -58,6 +58,8 @@ class ClusterSpecExtensions(Model):
     node_pools: Annotated[tuple[NodePool, ...], Field(max_length=100)] = ()
     maintenance: Literal["None", "Cordoned", "Draining"] | None = None
     extended_resource_toleration: Flag | None = None
+    prices: ResourceList = Field(default_factory=dict)
+    """By the hour: for a core of `cpu`, a GiB of `memory`, and one unit of any other resource."""
 
 
 class ClusterSpec(Model):

@@ -47,6 +47,10 @@ class AlreadyExistsError(ConflictError):
     """The name is taken."""
 
 
+class QuotaError(PlacementError):
+    """The write would take a namespace past its federated quota, and the caller may not do that."""
+
+
 class ExpiredError(PlacementError):
     """The revision asked for has been pruned from the log."""
 

@@ -12,7 +12,7 @@ from placement.model.moves import Disruption, GivenUp, GroupObstacle, Move
 from placement.model.placement import ClusterAffinity
 from placement.model.pod_details import PodDetails
 from placement.model.preemption import Preemption
-from placement.model.quantity import Quantity, amount
+from placement.model.quantity import Quantity, ResourceList, amount
 from placement.model.selectors import LabelSelector
 
 MAX_DEPENDENCIES = 1000
@@ -82,7 +82,7 @@ class VolumeClaim(Value):
 
 
 class FailBack(Value):
-    """Return to an earlier fallback group once it has been able to hold the workload for this long."""
+    """Return to an earlier fallback group, or to the static weights, once that has been possible for this long."""
 
     after_seconds: Count = 300
 
@@ -178,4 +178,6 @@ class BindingStatusExtensions(Model):
     """For lack of room, its replicas do not follow its static weights yet. It is divided anew when it is retried."""
     relaxed_spread: dict[Word, Count] | None = None
     """By domain, the number that counts in place of its `minGroups` since a failure."""
+    resized_from: ResourceList | None = None
+    """What a replica requested before an edit raised that, until the namespace's quota has granted the new size."""
     karmada: KarmadaReport = KarmadaReport()

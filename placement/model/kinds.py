@@ -88,7 +88,17 @@ CLUSTER_RESOURCE_BINDING = StoredKind(
     model_path="placement.model.binding:ClusterResourceBinding",
 )
 
-KINDS = {kind.name: kind for kind in (CLUSTER, RESOURCE_BINDING, CLUSTER_RESOURCE_BINDING)}
+FEDERATED_QUOTA = StoredKind(
+    name="FederatedResourceQuota",
+    api_version="policy.karmada.io/v1alpha1",
+    plural="federatedresourcequotas",
+    short_names=("frq",),
+    namespaced=True,
+    noun="quota",
+    model_path="placement.model.federated_quota:FederatedResourceQuota",
+)
+
+KINDS = {kind.name: kind for kind in (CLUSTER, RESOURCE_BINDING, CLUSTER_RESOURCE_BINDING, FEDERATED_QUOTA)}
 """Every stored kind, by name."""
 
 

@@ -5,6 +5,14 @@ from typing import NamedTuple
 import orjson
 
 
+class QuotaLack(NamedTuple):
+    """How much more of one resource a binding needs under its namespace's overall cap, and what that cap was."""
+
+    resource: str
+    units: int
+    hard: int
+
+
 class Lack(NamedTuple):
     """Measured in vacancy: the number of further replicas of the binding that fit in a cluster.
 
@@ -20,10 +28,12 @@ class Lack(NamedTuple):
     """The clusters whose threshold is not the usual one, each with its own."""
     resource: str = ""
     """If given, the thresholds are free units of this resource. That suits a preemptor, whose victims add the rest."""
+    quota: tuple[QuotaLack, ...] = ()
+    """If given, it lacks no room, and only more quota can help it."""
 
 
 def encode_lack(lack: Lack) -> str:
-    return orjson.dumps(lack._asdict()).decode()
+    return orjson.dumps(lack._asdict(), default=tuple).decode()
 
 
 def decode_lack(stored: str) -> Lack | None:
@@ -31,8 +41,8 @@ def decode_lack(stored: str) -> Lack | None:
     try:
         fields = orjson.loads(stored)
         others = tuple((str(name), int(threshold)) for name, threshold in fields["other_thresholds"])
-        return Lack(
-            str(fields["profile"]), int(fields["total"]), int(fields["threshold"]), others, str(fields["resource"])
-        )
+        quota = tuple(QuotaLack(str(name), int(units), int(hard)) for name, units, hard in fields.get("quota", ()))
+        total, threshold = int(fields["total"]), int(fields["threshold"])
+        return Lack(str(fields["profile"]), total, threshold, others, str(fields["resource"]), quota)
     except (ValueError, LookupError, TypeError):
         return None

@@ -3,17 +3,19 @@
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.cluster import Cluster
 from placement.model.errors import ConflictError
+from placement.model.federated_quota import FederatedResourceQuota
 from placement.model.kinds import label
+from placement.model.objects import Object
 
 POLICY_NAME = "propagationpolicy.karmada.io/name"
 POLICY_NAMESPACE = "propagationpolicy.karmada.io/namespace"
 CLUSTER_POLICY_NAME = "clusterpropagationpolicy.karmada.io/name"
 
 
-def require_not_mirrored(*stored: Binding | Cluster) -> None:
+def require_not_mirrored(*stored: Object) -> None:
     """Raises ConflictError for the first that is. One that cannot be read is a fault that anyone may repair."""
     for each in stored:
-        is_mirrored = each.mirrored if isinstance(each, Cluster) else each.spec.extensions.mirrored
+        is_mirrored = each.spec.extensions.mirrored if isinstance(each, Binding) else each.mirrored
         if is_mirrored and not each.unreadable:
             raise ConflictError(f"{label(each)} is mirrored from Karmada; {_where_to_edit(each)}")
 
@@ -42,7 +44,9 @@ def policy_of(binding: Binding) -> str:
     return ""
 
 
-def _where_to_edit(mirrored: Binding | Cluster) -> str:
+def _where_to_edit(mirrored: Object) -> str:
+    if isinstance(mirrored, FederatedResourceQuota):
+        return "edit or delete it there"
     if isinstance(mirrored, Cluster):
         return "edit or unjoin the Cluster there. Only cordon, drain and uncordon work here"
     resource = mirrored.spec.resource

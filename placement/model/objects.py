@@ -17,11 +17,12 @@ from placement.model.binding import Binding
 from placement.model.cluster import Cluster
 from placement.model.errors import ConflictError, InputError, Problem
 from placement.model.exports import APPLIED_PLACEMENT, with_omitted_zeros
+from placement.model.federated_quota import FederatedResourceQuota
 from placement.model.meta import UNREADABLE
 from placement.model.placement import Placement
 from placement.model.resource_checks import too_many_resources
 
-Object = Cluster | Binding
+Object = Cluster | Binding | FederatedResourceQuota
 """An object of any kind in `model/kinds.py`."""
 
 AnObject = TypeVar("AnObject", bound=Object)
@@ -109,7 +110,7 @@ def _in_scope(kind: kinds.StoredKind, document: Document, default: str) -> Docum
 def _in_current_form(parsed: Object | v1alpha1.OldBinding) -> Object:
     if isinstance(parsed, Binding):
         return with_omitted_zeros(parsed)
-    if isinstance(parsed, Cluster):
+    if isinstance(parsed, Cluster | FederatedResourceQuota):
         return parsed
     converted = with_omitted_zeros(cast(Binding, validate(kinds.named(parsed.kind).model, parsed.as_v1alpha2())))
     return converted.replace(spec=converted.spec.replace(placement=_implied_placement(converted)))

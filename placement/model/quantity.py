@@ -50,6 +50,12 @@ def amount(resource: str, text: str) -> int:
     return min(divided_up(numerator, denominator), MAX_AMOUNT)
 
 
+def as_number(text: str) -> float:
+    """A quantity that is no amount of a resource, such as a price."""
+    numerator, denominator = _parse(text)
+    return numerator / denominator
+
+
 def divided_up(numerator: int, denominator: int) -> int:
     """The quotient rounded up, exactly: a float cannot hold amounts of this size."""
     return -(-numerator // denominator)

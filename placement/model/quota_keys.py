@@ -44,3 +44,10 @@ def counted(key: str) -> str:
     if name or key.startswith(("count/", "limits.", "requests.")) or ".k8s.io/" in key:
         return name
     return counted_by_kubernetes(f"requests.{key}")
+
+
+def requested_resource(key: str) -> str:
+    """For a federated quota, which counts only what pods request. Empty for any other key."""
+    name = counted(key)
+    is_about_storage = name in (STORAGE, CLAIMS) or _OF_CLASS in name
+    return "" if is_about_storage or name in LIMIT_KEYS.values() else name

@@ -6,12 +6,14 @@ from typing import assert_never
 from placement.model.binding import Binding
 from placement.model.cluster import Cluster
 from placement.model.demand import Demand, components_of
+from placement.model.federated_quota import FederatedResourceQuota
 from placement.model.inventory import Inventory, Quota
-from placement.model.quota_keys import counted
+from placement.model.quota_keys import counted, requested_resource
 
 MAX_RESOURCES = 256
 """The different resources that one object may name. Each that a cluster offers is a column over the whole fleet."""
 
+_Object = Cluster | Binding | FederatedResourceQuota
 _Path = tuple[str | int, ...]
 _Lists = Iterator[tuple[_Path, Mapping[str, object]]]
 
@@ -27,7 +29,7 @@ _SCOPES = (
 )
 
 
-def too_many_resources(given: Cluster | Binding) -> list[tuple[_Path, str]]:
+def too_many_resources(given: _Object) -> list[tuple[_Path, str]]:
     """The list at which the object passes the limit, if it does, with the words for it."""
     names: set[str] = set()
     for path, resources in _resource_lists(given):
@@ -37,21 +39,28 @@ def too_many_resources(given: Cluster | Binding) -> list[tuple[_Path, str]]:
     return []
 
 
-def resource_warnings(given: Cluster | Binding) -> list[tuple[_Path, str]]:
+def resource_warnings(given: _Object) -> list[tuple[_Path, str]]:
     """What the object says of resources that will have no effect."""
     if isinstance(given, Binding):
         return list(_unused_containers(given))
     if isinstance(given, Cluster):
         quotas = enumerate((given.status.extensions.inventory or Inventory()).quotas)
-        return [warning for index, quota in quotas for warning in _uncounted(quota, (*_INVENTORY, "quotas", index))]
+        of_quotas = [each for index, quota in quotas for each in _uncounted(quota, (*_INVENTORY, "quotas", index))]
+        return [*of_quotas, *_unpriced(given)]
+    if isinstance(given, FederatedResourceQuota):
+        message = "has no effect: a federated quota counts only pods and what they request"
+        lists = _of_federated_quota(given)
+        return [((*path, key), message) for path, hard in lists for key in hard if not requested_resource(key)]
     assert_never(given)
 
 
-def _resource_lists(given: Cluster | Binding) -> _Lists:
+def _resource_lists(given: _Object) -> _Lists:
     if isinstance(given, Binding):
         return _of_binding(given)
     if isinstance(given, Cluster):
         return _of_cluster(given)
+    if isinstance(given, FederatedResourceQuota):
+        return _of_federated_quota(given)
     assert_never(given)
 
 
@@ -76,6 +85,19 @@ def _uncounted(quota: Quota, path: _Path) -> Iterator[tuple[_Path, str]]:
             yield (*path, "scopes", index, "key"), f"no pod or claim has this scope; use one of {', '.join(_SCOPES)}"
 
 
+def _unpriced(cluster: Cluster) -> Iterator[tuple[_Path, str]]:
+    for key in cluster.spec.extensions.prices:
+        if requested_resource(key) != key:
+            message = "has no effect: name a resource as pods request it, such as cpu, memory or nvidia.com/gpu"
+            yield ("spec", "extensions", "prices", key), message
+
+
+def _of_federated_quota(quota: FederatedResourceQuota) -> _Lists:
+    yield ("spec", "overall"), quota.spec.overall
+    for index, assignment in enumerate(quota.spec.static_assignments):
+        yield ("spec", "staticAssignments", index, "hard"), assignment.hard
+
+
 def _of_binding(binding: Binding) -> _Lists:
     spec = binding.spec
     if spec.replica_requirements:
@@ -93,6 +115,7 @@ def _of_binding(binding: Binding) -> _Lists:
 
 
 def _of_cluster(cluster: Cluster) -> _Lists:
+    yield ("spec", "extensions", "prices"), cluster.spec.extensions.prices
     for index, pool in enumerate(cluster.spec.extensions.node_pools):
         yield ("spec", "extensions", "nodePools", index, "allocatable"), pool.allocatable
     summary = cluster.status.resource_summary

@@ -118,6 +118,16 @@ class BindingState:
         rows = listed_rows(binding.listed, spec.held)
         return cls(binding, {name: target.released(request) for name, target in rows.items()})
 
+    def with_rows_as_listed(self) -> "BindingState":
+        """A resource that has turned into a workload has replicas in its document, and none in its rows. They run."""
+        listed = self.binding.listed
+        behind = [name for name, row in self.targets.items() if row.replicas < listed.get(name, 0)]
+        if not behind:
+            return self
+        request = Demand.of(self.binding).request
+        rows = {name: Target(listed[name], self.targets[name].state).released(request) for name in behind}
+        return BindingState(self.binding, {**self.targets, **rows}, self.usage)
+
     def job_has_begun(self, cluster: str) -> bool:
         """Whether it runs once, and a pod of it has been seen running on this target."""
         usage = self.usage.get(cluster)

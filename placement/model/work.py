@@ -40,6 +40,7 @@ class Cause(StrEnum):
     RETRIED = "Retried"
     OBSERVED = "PodsObserved"
     MIRRORED = "Mirrored"
+    REBALANCED = "Rebalanced"
 
 
 BY_A_USER = (Cause.CREATED, Cause.EDITED, Cause.RESCHEDULED)

@@ -3,12 +3,13 @@
 import dataclasses
 from collections.abc import Sequence
 from datetime import datetime, timedelta
+from functools import partial
 
 from placement.engine.framework.cycle import Request
 from placement.engine.lacks import lack_of
 from placement.model.binding import OVERCOMMITTED, Binding
 from placement.model.demand import Demand
-from placement.model.targets import BindingState, Target
+from placement.model.targets import BindingState
 from placement.model.work import SCHEDULER, Cause, Wakeups
 from placement.planning import dependencies, rulings
 from placement.planning.completions import completion_shares
@@ -18,6 +19,7 @@ from placement.planning.moves.steps import Step, next_step
 from placement.planning.orders import NO_ORDERS, Occasion, Orders
 from placement.planning.outcomes import Outcome, recorded, recorded_first
 from placement.planning.plans import Plan
+from placement.planning.quotas import plan_within_quota
 from placement.planning.requests import due_evictions, request_for
 from placement.planning.rulings import Ruling
 from placement.planning.situation import Situation
@@ -36,8 +38,14 @@ def plan_alone(situation: Situation, state: BindingState, occasion: Occasion, or
     return _plan_by_its_own_rules(situation, state, occasion, orders)
 
 
-def _plan_by_its_own_rules(situation: Situation, old: BindingState, occasion: Occasion, orders: Orders) -> Plan:
-    state = _with_rows_as_listed(old) if old.targets else old
+def _plan_by_its_own_rules(situation: Situation, state: BindingState, occasion: Occasion, orders: Orders) -> Plan:
+    if state.key.namespace in situation.fleet.quotas.accounts and state.binding.spec.is_workload:
+        return plan_within_quota(situation, state, orders, partial(_plan_freely, situation, occasion))
+    return _plan_freely(situation, occasion, state, orders)
+
+
+def _plan_freely(situation: Situation, occasion: Occasion, old: BindingState, orders: Orders) -> Plan:
+    state = old.with_rows_as_listed() if old.targets else old
     due = due_evictions(situation, state, orders)
     needed = situation.neighbours.dependencies(state.binding)
     request = request_for(situation, state, due, needed, occasion.fresh, orders)
@@ -48,7 +56,7 @@ def _plan_by_its_own_rules(situation: Situation, old: BindingState, occasion: Oc
         return Plan(old, new, occasion.cause, occasion.actor, Wakeups(extends=ruling.decision.extends), ruling.decision)
     cause, actor = _credit(ruling, occasion)
     step = next_step(situation, state, ruling, due, cause, orders)
-    new, overcommitted = _book(situation, state, _outcome(request, ruling, step))
+    new, overcommitted = _book(situation, state, _outcome(request, ruling, step, orders.over_quota))
 
     timers = due.timers + ruling.timers + step.timers + _timers_on_new_targets(situation, state, new)
     if request.avoid and not still_failing(situation, state) <= new.targets.keys():
@@ -88,26 +96,18 @@ def _plan_dependency(
     return dataclasses.replace(plan, old=state, new=new, decision=decision)
 
 
-def _with_rows_as_listed(state: BindingState) -> BindingState:
-    """A resource that has turned into a workload has replicas in its document, and none in its rows. They run."""
-    listed = state.binding.listed
-    behind = [name for name, row in state.targets.items() if row.replicas < listed.get(name, 0)]
-    if not behind:
-        return state
-    request = Demand.of(state.binding).request
-    rows = {name: Target(listed[name], state.targets[name].state).released(request) for name in behind}
-    return BindingState(state.binding, {**state.targets, **rows}, state.usage)
-
-
-def _outcome(request: Request, ruling: Ruling, step: Step) -> Outcome:
+def _outcome(request: Request, ruling: Ruling, step: Step, over_quota: str) -> Outcome:
     binding, extensions = request.state.binding, step.extensions
     if binding.spec.extensions.completions is not None or extensions.completions:
         targets = ruling.decision.targets if ruling.decision else binding.spec.held
         leaving = {task.from_cluster for task in step.tasks}
         extensions = extensions.updated(completions=completion_shares(binding, targets, leaving))
     nominated = ruling.preemption.nominated if ruling.preemption else {}
+    if extensions.resized_from is not None and ruling.decision and not over_quota:
+        extensions = extensions.replace(resized_from=None)
+    reruns = runs_again(request) and not over_quota
     return Outcome(
-        ruling.decision, step.tasks, extensions, nominated, request.fresh, runs_again(request), step.is_stalled
+        ruling.decision, step.tasks, extensions, nominated, request.fresh, reruns, step.is_stalled, (), over_quota
     )
 
 

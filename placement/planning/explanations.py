@@ -9,6 +9,7 @@ from placement.model.dependencies import some_of
 from placement.model.mirrored_objects import why_read_only
 from placement.model.mirroring import WRITE_REFUSED
 from placement.model.moves import MOVE_STALLED
+from placement.model.quota_accounts import QUOTA_EXCEEDED
 from placement.model.reports import ClusterExplanation, Explanation, Finding, Verdict
 from placement.model.targets import BindingState
 from placement.model.work import SCHEDULER, Cause
@@ -43,7 +44,9 @@ def _message(plan: Plan) -> str:
         return why_read_only(binding)
     if plan.decision is None:
         return "Scheduling is suspended." if binding.spec.suspended else "What needs it has not been decided yet."
-    sentences = [plan.decision.message, plan.note]
+    scheduled = binding.condition(SCHEDULED)
+    waits_for_quota = scheduled is not None and scheduled.reason == QUOTA_EXCEEDED
+    sentences = [scheduled.message if scheduled and waits_for_quota else plan.decision.message, plan.note]
     stalled = binding.condition(MOVE_STALLED)
     if stalled:
         sentences.append(f"{MOVE_STALLED}: {stalled.message}")

@@ -18,7 +18,7 @@ class Occasion(NamedTuple):
 
 
 class Orders(NamedTuple):
-    """What a move of several bindings asks of one of them."""
+    """What a move of several bindings, a rebalance or a quota asks of one binding."""
 
     leave: Mapping[str, Cause | None] = {}
     """Targets to leave, each with the cause for history if that is not the occasion's."""
@@ -31,8 +31,10 @@ class Orders(NamedTuple):
     group_obstacle: GroupObstacle | None = None
     """To be recorded, where its group cannot leave."""
     decision: Decision | None = None
-    """One that was made together with those of the `partners`, and stands in for the engine's."""
+    """One that stands in for the engine's, as when it was made together with those of the `partners`."""
     partners: tuple[Partner, ...] = ()
+    over_quota: str = ""
+    """Why it waits for quota, which is what its Scheduled condition is to say whatever is decided."""
 
 
 NO_ORDERS = Orders()

@@ -10,6 +10,7 @@ from placement.model.demand import Demand
 from placement.model.extensions import BindingStatusExtensions
 from placement.model.meta import with_condition
 from placement.model.quantity import Amounts, excess, times
+from placement.model.quota_accounts import QUOTA_EXCEEDED
 from placement.model.targets import BindingState, Target, listed_rows
 from placement.planning.conditions import Troubles, with_side_conditions
 from placement.planning.first_results import first_status
@@ -28,6 +29,8 @@ class Outcome(NamedTuple):
     is_stalled: bool = False
     overcommitted: tuple[str, ...] = ()
     """Targets whose held replicas no longer fit, now that each asks for more."""
+    over_quota: str = ""
+    """Why it waits for quota. The decision is then only that for the replicas which it holds."""
 
 
 def recorded(state: BindingState, outcome: Outcome, now: datetime) -> BindingState:
@@ -100,9 +103,10 @@ def _status(
         conditions = with_side_conditions(status.conditions, binding, None, targets, troubles, now)
         return status.updated(extensions=outcome.extensions, conditions=conditions)
 
-    conditions = with_condition(
-        status.conditions, SCHEDULED, decision.placed, decision.reason, decision.message, now, generation
+    reason, message = (
+        (QUOTA_EXCEEDED, outcome.over_quota) if outcome.over_quota else (decision.reason, decision.message)
     )
+    conditions = with_condition(status.conditions, SCHEDULED, reason == "Success", reason, message, now, generation)
     scheduled_at = status.last_scheduled_time
     is_news = targets_changed or outcome.fresh or conditions != status.conditions
     if decision.placed and is_news:

@@ -1,6 +1,7 @@
 """Plans one binding and books the result in the fleet, with no I/O. The daemon and every preview go through here."""
 
 import dataclasses
+from functools import partial
 
 from placement.model.targets import BindingState
 from placement.model.work import Cause
@@ -11,6 +12,7 @@ from placement.planning.moves.group_waits import fellow_members
 from placement.planning.moves.together import plan_in_group
 from placement.planning.orders import Occasion
 from placement.planning.plans import Plan
+from placement.planning.rebalancing import plan_beside_a_rebalance
 from placement.planning.situation import Situation
 from placement.planning.so_far import SoFar
 
@@ -22,21 +24,28 @@ def plan_binding(situation: Situation, state: BindingState, cause: Cause, actor:
     fresh = fresh or (cause is Cause.RESCHEDULED and binding.status.last_scheduled_time is None)
     occasion = Occasion(cause, actor, fresh)
 
-    others = fellow_members(situation, state) if binding.spec.clusters else ()
-    if binding.spec.is_read_only:
-        plan = plan_alone(situation, state, occasion)
-    elif others and not binding.spec.only_follows:
-        plan = plan_in_group(situation, state, occasion, others)
-    elif binding.spec.clusters and binding.spec.extensions.disruption:
-        plan = plan_with_exchange(situation, state, occasion)
+    if situation.fleet.earmarks.pending:
+        plan = plan_beside_a_rebalance(situation, state, partial(_plan_with_companions, situation, state, occasion))
     else:
-        plan = plan_alone(situation, state, occasion)
+        plan = _plan_with_companions(situation, state, occasion)
 
     if plan.companions:
         plan.followers = _followers_of_all(situation, plan)
     elif needed := situation.neighbours.dependencies(binding):
         plan.followers = followers(situation, plan, needed)
     return plan
+
+
+def _plan_with_companions(situation: Situation, state: BindingState, occasion: Occasion) -> Plan:
+    spec = state.binding.spec
+    if spec.is_read_only:
+        return plan_alone(situation, state, occasion)
+    others = fellow_members(situation, state) if spec.clusters else ()
+    if others and not spec.only_follows:
+        return plan_in_group(situation, state, occasion, others)
+    if spec.clusters and spec.extensions.disruption:
+        return plan_with_exchange(situation, state, occasion)
+    return plan_alone(situation, state, occasion)
 
 
 def _followers_of_all(situation: Situation, joint: Plan) -> tuple[Plan, ...]:

@@ -8,6 +8,7 @@ from placement.engine.framework.cycle import Decision
 from placement.model.binding import SCHEDULED
 from placement.model.meta import Key
 from placement.model.quantity import excess
+from placement.model.rebalancing import RebalanceStep
 from placement.model.targets import BindingState
 from placement.model.work import Cause, HistoryEntry, Wakeups
 
@@ -34,6 +35,10 @@ class Plan:
     """Other bindings that move with it: its affinity group, or its partners in an exchange of room."""
     also_queued: tuple[Key, ...] = ()
     """Bindings to look at again once it is committed. That is also how companions get their own wake-ups."""
+    may_pass_assignments: bool = False
+    """It has to leave a cluster, so no static assignment binds it."""
+    rebalance_steps: tuple[RebalanceStep, ...] = ()
+    """The binding's steps of a rebalance that it starts or drops."""
 
     @property
     def changes_binding(self) -> bool:
@@ -48,7 +53,7 @@ class Plan:
     def makes_way(self) -> bool:
         """Whether later plans may have counted on it: it frees room, or it moves a member of an affinity group."""
         is_in_a_group = any(part.old.binding.spec.workload_affinity_groups for part in self.parts)
-        if self.victims or self.companions or is_in_a_group:
+        if self.victims or self.companions or self.rebalance_steps or is_in_a_group:
             return True
         return _reserves_more(self.old, self.new)
 

@@ -9,7 +9,9 @@ from placement.engine.framework.cycle import Decision, Request
 from placement.engine.preemption import may_preempt
 from placement.model.binding import Binding
 from placement.model.extensions import BindingStatusExtensions
+from placement.model.quota_accounts import QUOTA_EXCEEDED
 from placement.model.work import Cause, WaitsFor
+from placement.planning.assignments import with_evictions_unhindered
 from placement.planning.backoff import remembered_backoffs, with_failures
 from placement.planning.completions import keeping_completions
 from placement.planning.evictions import Evictions
@@ -59,7 +61,7 @@ class Ruling(NamedTuple):
 
 def rule(situation: Situation, request: Request, due: Evictions, orders: Orders) -> Ruling:
     """Where the binding belongs. Whatever the answer, a scale-down applies and what has to stay is kept."""
-    ruling = _leave_alone(situation, request) or _decide(situation, request, due, orders)
+    ruling = _leave_alone(situation, request, orders) or _decide(situation, request, due, orders)
     decision, state = ruling.decision, request.state
     if decision is None or not state.targets:
         return ruling
@@ -77,7 +79,7 @@ def rule(situation: Situation, request: Request, due: Evictions, orders: Orders)
     return ruling._replace(decision=decision, extensions=ruling.extensions.updated(group_obstacle=obstacle))
 
 
-def _leave_alone(situation: Situation, request: Request) -> Ruling | None:
+def _leave_alone(situation: Situation, request: Request, orders: Orders) -> Ruling | None:
     """The ruling for a binding that the engine is not to be asked about, or None for one that it is."""
     state, binding = request.state, request.state.binding
     status, fleet = binding.status, situation.fleet
@@ -86,11 +88,11 @@ def _leave_alone(situation: Situation, request: Request) -> Ruling | None:
         noted = status.extensions.updated(nomination=None, preemption=record, group_obstacle=None)
         return Ruling(None, noted, awaits_figures=bool(record))
     if not state.targets:
-        begun = where_it_has_begun(situation, state) if state.usage else None
+        begun = where_it_has_begun(situation, state) if state.usage and not orders.over_quota else None
         if begun:
             noted = status.extensions.updated(scheduled_placement=binding.spec.placement_digest)
             return Ruling(Decision("Success", _BEGUN, begun), noted, taken_as_it_is=True)
-        return _wait_for_first_listings(situation, binding) if situation.options.waits else None
+        return _wait_for_first_listings(situation, binding) if situation.options.waits and not orders.decision else None
 
     held, group = binding.spec.held, status.scheduler_observing_affinity_name
     if is_finished(state.targets) and not runs_again(request):
@@ -103,7 +105,7 @@ def _leave_alone(situation: Situation, request: Request) -> Ruling | None:
 
     unedited_since_adoption = 0 < status.extensions.adopted_generation == binding.metadata.generation
     can_stay = not request.leave and held.keys() <= fleet.slots.keys()
-    if unedited_since_adoption and can_stay and not request.fresh:
+    if unedited_since_adoption and can_stay and not (request.fresh or orders.decision):
         return Ruling(Decision("Success", _ADOPTED, held, group), status.extensions, taken_as_it_is=True)
     return None
 
@@ -134,6 +136,7 @@ def _decide(situation: Situation, request: Request, due: Evictions, orders: Orde
     cramped = False
     is_anew = bool(request.state.targets) and _is_divided_anew(situation, request)
     if request.state.targets and not orders.decision:
+        decision = with_evictions_unhindered(situation, request, decision)
         if binding.spec.extensions.relax_spread_on_failure:
             request, decision = relaxing_spread(situation, request, decision, due.forced)
         if decision.placed and is_anew:
@@ -221,7 +224,8 @@ def _noted_of_a_success(request: Request, cramped: bool) -> dict[str, object]:
 def _fail_back_step(situation: Situation, request: Request, decision: Decision) -> FailBackStep:
     binding = request.state.binding
     has_fixed_shares = bool(binding.status.extensions.completions)  # Going back would only start its work again.
-    if binding.spec.extensions.fail_back and not has_fixed_shares and situation.has_timers_for(binding):
+    may_go_back = binding.spec.extensions.fail_back and decision.reason != QUOTA_EXCEEDED and not has_fixed_shares
+    if may_go_back and situation.has_timers_for(binding):
         return fail_back(situation, request, decision)
     return FailBackStep(decision)
 

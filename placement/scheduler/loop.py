@@ -25,6 +25,7 @@ from placement.scheduler.cluster_wakes import wakes_for_changes, wakes_for_outlo
 from placement.scheduler.pacing import Paces
 from placement.scheduler.retries import Retries
 from placement.scheduler.rules import RuleBook
+from placement.scheduler.step_calls import StepCalls
 
 logger = logging.getLogger(__name__)
 
@@ -77,6 +78,7 @@ class Scheduler:
         self._rules = RuleBook()
         self._retries = Retries(engine, self._rules)
         self._pace = Paces(*options.limits) if options.limits else None
+        self._step_calls = StepCalls()
         self._fleet: Fleet | None = None
         self._followed_outlook: Outlook | None = None
         self._has_just_woken = False
@@ -102,7 +104,7 @@ class Scheduler:
     def fork(self) -> Self:
         """A scheduler that goes on from here by itself, for a trial of the backend that will be taken back."""
         twin = copy.copy(self)
-        twin._retries = self._retries.copy()
+        twin._retries, twin._step_calls = self._retries.copy(), self._step_calls.copy()
         return twin
 
     def _notice(self, view: View) -> None:
@@ -120,18 +122,22 @@ class Scheduler:
         changes = view.cluster_changes()
         heartbeat = partial(self._backend.working_on, None)
         retries = self._retries.wakes(view)
+        calls = self._step_calls.due(view.fleet, view.outlook.now)
         wakes = [
             *wakes_for_changes(self._engine, view, self._rules, changes, heartbeat),
             *wakes_for_outlook(view, self._followed_outlook),
             *self._wakes_for_time(view),
             *retries,
         ]
+        if calls:
+            wakes.append(Wake(Cause.RETRIED, SCHEDULER, retry=True, keys=calls))
         must_write = bool(changes.names or wakes)
         if must_write:
             looking.close()
             self._backend.follow(changes, wakes)
         self._followed_outlook = view.outlook
         self._retries.offered(retries)
+        self._step_calls.called(view.fleet, calls, view.outlook.now)
         if self._pace:
             self._pace.called()
         return must_write
@@ -210,6 +216,8 @@ class Scheduler:
         if turn:
             plan = Plan(state, state, queued.cause, queued.actor, Wakeups(review_at=turn))
         self._retries.record(view, plan)
+        if view.fleet.earmarks.pending:
+            self._step_calls.called(view.fleet, [queued.key], situation.now)
         return Planned(queued, plan, time.perf_counter() - began, deferred=turn is not None)
 
     def _later_turn(self, plan: Plan, situation: Situation) -> datetime | None:
@@ -241,6 +249,8 @@ def _book(fleet: Fleet, committed: list[Planned]) -> None:
     for planned in committed:
         for plan in planned.plan.parts:
             fleet.book(plan.new, plan.old.targets)
+        for step in planned.plan.rebalance_steps:
+            fleet.earmarks.put(step)
 
 
 def _report_fault(queued: Queued, error: Exception, now: datetime) -> _Failure:

@@ -8,7 +8,14 @@ from placement.model.meta import Key
 from placement.model.work import Cause
 from placement.planning.plans import Plan
 
-_ASKED_FOR = (Cause.CLUSTER_EDITED, Cause.CLUSTER_DELETED, Cause.DRAINED, Cause.DRAIN_ABORTED, Cause.PREEMPTED)
+_ASKED_FOR = (
+    Cause.CLUSTER_EDITED,
+    Cause.CLUSTER_DELETED,
+    Cause.DRAINED,
+    Cause.DRAIN_ABORTED,
+    Cause.PREEMPTED,
+    Cause.REBALANCED,
+)
 _MINUTE = timedelta(minutes=1)
 _ROUNDING = 1e-6
 """A binding that comes back exactly at its turn must find its token whole."""

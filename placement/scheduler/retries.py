@@ -3,7 +3,7 @@
 Freed room is not offered each time that a little comes free. It is collected, and offered at two moments only: when
 the queue has run dry, and just before a binding of lower priority would take it. So a thousand scale-downs cost a
 waiting binding one retry, freed room still goes to the highest priority, and the result does not depend on where a
-batch happens to end.
+batch happens to end. Freed quota is offered in the same way.
 """
 
 import copy
@@ -29,8 +29,8 @@ class Retries:
         self._unoffered = Openings()
         self._lowest_arrivals: dict[int, int] = {}
         """For each slot where a binding arrived or was edited, the lowest priority among those that did."""
-        self._unclaimed: set[int] = set()
-        """The roomier slots on which a waiter of higher priority may have first claim. Nobody has looked yet."""
+        self._unclaimed = Openings()
+        """The room and the quota on which a waiter of higher priority may have first claim. Nobody has looked yet."""
         self._yielding: Key | None = None
         """The binding that stood back for such a waiter, until it has been planned after all."""
         self._doubtful: list[Key] = []
@@ -53,6 +53,7 @@ class Retries:
                 self._waiting.add(waiter)
             else:
                 self._doubtful.append(waiter.key)
+        self._unoffered.namespaces = self._waiting.namespaces
         self._is_time = True
 
     def notice(self, view: View) -> None:
@@ -61,7 +62,7 @@ class Retries:
         self._unoffered.include(openings)
         # With reports coming in all the time, a binding that stood back for every one would never get its turn.
         if self._yielding is None:
-            self._unclaimed |= openings.roomier
+            self._unclaimed.include(openings)
 
     def forget(self, key: Key) -> None:
         self._waiting.discard(key)
@@ -80,17 +81,17 @@ class Retries:
         openings = view.fleet.take_openings()
         if openings:
             self._unoffered.include(openings)
-            self._unclaimed |= openings.roomier
+            self._unclaimed.include(openings)
 
     def may_be_outranked(self, plan: Plan) -> bool:
         """Whether the plan takes room while a binding of higher priority waits, and some room is unclaimed."""
-        return bool(self._unclaimed) and self._waiting.outranks(plan.new.binding.spec.priority) and plan.takes_room
+        is_any_unclaimed = bool(self._unclaimed.roomier or self._unclaimed.namespaces)
+        return is_any_unclaimed and self._waiting.outranks(plan.new.binding.spec.priority) and plan.takes_room
 
     def must_yield(self, view: View, plan: Plan) -> bool:
         """Whether such a binding could use that room. Ask with the plan taken back, so that the room is still free."""
-        check = self._room_check(view, self._unclaimed)
-        self._unclaimed = set()
-        if not self._waiting.helped_by_room(check, above_priority=plan.new.binding.spec.priority):
+        unclaimed, self._unclaimed = self._unclaimed, Openings()
+        if not self._helped_by(view, unclaimed, above_priority=plan.new.binding.spec.priority):
             return False
         self._yielding, self._is_time = plan.new.key, True
         return True
@@ -106,8 +107,8 @@ class Retries:
         if not self._is_time:
             return []
         keys = set(self._doubtful)
-        if self._waiting and self._unoffered.roomier:
-            keys |= self._waiting.helped_by_room(self._room_check(view, self._unoffered.roomier))
+        if self._waiting:
+            keys |= self._helped_by(view, self._unoffered)
         if self._waiting and self._lowest_arrivals:
             known = self._rules.representatives(view, self._waiting.digests)
             keys |= self._waiting.helped_by_victims(self._engine, view.fleet, known, self._lowest_arrivals)
@@ -124,18 +125,24 @@ class Retries:
         for wake in wakes:
             for key in wake.keys or ():
                 self._waiting.discard(key)
-        self._unoffered, self._lowest_arrivals, self._unclaimed, self._doubtful = Openings(), {}, set(), []
+        self._unoffered, self._lowest_arrivals, self._unclaimed, self._doubtful = Openings(), {}, Openings(), []
 
     def copy(self) -> Self:
         twin = copy.copy(self)
         twin._waiting = self._waiting.copy()
         twin._unoffered = copy.deepcopy(self._unoffered)
-        twin._lowest_arrivals, twin._unclaimed = dict(self._lowest_arrivals), set(self._unclaimed)
+        twin._lowest_arrivals, twin._unclaimed = dict(self._lowest_arrivals), copy.deepcopy(self._unclaimed)
         return twin
 
-    def _room_check(self, view: View, slots: set[int]) -> RoomCheck:
-        known = self._rules.representatives(view, self._waiting.digests)
-        return RoomCheck(self._engine, view.fleet, slots, known)
+    def _helped_by(self, view: View, openings: Openings, above_priority: int | None = None) -> set[Key]:
+        helped: set[Key] = set()
+        if openings.roomier:
+            known = self._rules.representatives(view, self._waiting.digests)
+            check = RoomCheck(self._engine, view.fleet, openings.roomier, known)
+            helped |= self._waiting.helped_by_room(check, above_priority)
+        if openings.namespaces:
+            helped |= self._waiting.helped_by_quota(view.fleet, openings.namespaces, above_priority)
+        return helped
 
     def _note_victim(self, view: View, plan: Plan) -> None:
         """A preemption may become possible with no room freed: a binding arrives, loses priority or is resumed."""

@@ -1,4 +1,4 @@
-"""The bindings that wait for room, and which of them a change could help."""
+"""The bindings that wait for room or for quota, and which of them a change could help."""
 
 import copy
 from collections import Counter
@@ -11,8 +11,10 @@ from placement.engine.lacks import RoomCheck
 from placement.engine.reach import Representatives
 from placement.model.binding import Binding
 from placement.model.demand import Demand
+from placement.model.federated_quota import OVERALL, Scope
 from placement.model.lacks import Lack
 from placement.model.meta import Key
+from placement.model.quota_accounts import Account
 from placement.model.work import Wakeups
 from placement.scheduler.backend import Waiter
 
@@ -34,6 +36,7 @@ class _Need(NamedTuple):
     demand: Demand | None
     lack: Lack | None
     preempts: bool
+    namespace: str
 
 
 class WaitingRoom:
@@ -56,13 +59,19 @@ class WaitingRoom:
     def digests(self) -> set[str]:
         return {need.digest for need in self._keys}
 
+    @property
+    def namespaces(self) -> set[str]:
+        return {need.namespace for need in self._keys}
+
     def outranks(self, priority: int) -> bool:
         """Whether any binding of a higher priority waits."""
         return any(waiting > priority for waiting in self._priorities)
 
     def add(self, waiter: Waiter) -> None:
         self.discard(waiter.key)
-        need = _Need(waiter.priority, waiter.digest, waiter.demand, waiter.wakeups.lack, waiter.preempts)
+        need = _Need(
+            waiter.priority, waiter.digest, waiter.demand, waiter.wakeups.lack, waiter.preempts, waiter.key.namespace
+        )
         self._needs[waiter.key] = need
         self._keys.setdefault(need, set()).add(waiter.key)
         self._priorities[need.priority] += 1
@@ -89,6 +98,15 @@ class WaitingRoom:
                 helped |= keys
         return helped
 
+    def helped_by_quota(self, fleet: Fleet, eased: Collection[str], above_priority: int | None = None) -> set[Key]:
+        """Those in these namespaces whose lack the quota that is left could supply."""
+        helped: set[Key] = set()
+        for need, keys in self._keys.items():
+            wanted = need.namespace in eased and (above_priority is None or need.priority > above_priority)
+            if wanted and _could_supply(fleet.quotas.accounts.get(need.namespace), need.lack):
+                helped |= keys
+        return helped
+
     def helped_by_victims(
         self, engine: Engine, fleet: Fleet, known: Representatives, lowest_priority: Mapping[int, int]
     ) -> set[Key]:
@@ -111,3 +129,14 @@ class WaitingRoom:
         twin._keys = {need: set(keys) for need, keys in self._keys.items()}
         twin._priorities = self._priorities.copy()
         return twin
+
+
+def _could_supply(account: Account | None, lack: Lack | None) -> bool:
+    """A cap that was edited is worth a retry in any case, so that the binding's message has the new figure."""
+    if lack is None or not lack.quota:
+        return lack is None
+    scopes = [Scope(OVERALL, each.resource) for each in lack.quota]
+    if account is None or any(scope not in account.caps for scope in scopes):
+        return True
+    is_edited = any(account.caps[scope].hard != each.hard for scope, each in zip(scopes, lack.quota, strict=True))
+    return is_edited or all(account.left(scope) >= each.units for scope, each in zip(scopes, lack.quota, strict=True))

@@ -14,8 +14,10 @@ from placement.model.binding import Binding, BindingSpec, BindingStatus
 from placement.model.cluster import Cluster, ClusterSpec, ClusterStatus
 from placement.model.errors import InputError, Problem
 from placement.model.extensions import BindingStatusExtensions
+from placement.model.federated_quota import FederatedQuotaStatus, FederatedResourceQuota
 from placement.model.meta import UNREADABLE, ObjectMeta, find_condition, without_condition
 from placement.model.objects import Object, format_path, require_readable
+from placement.model.quota_accounts import with_resize_noted
 from placement.model.resource_checks import resource_warnings
 from placement.model.work import Cause
 from placement.propagation.names import identity_of
@@ -63,6 +65,8 @@ def admit_binding(old: Binding | None, new: Binding, now: datetime, *, unsized: 
     cause = Cause.EDITED if replaces_stand_in else cause_of_edit(old.spec, spec)
     metadata = _next_metadata(old.metadata, new.metadata, now, edited=cause is not None)
     admitted = new.replace(metadata=metadata, spec=spec, status=_next_status(old, spec, metadata.generation))
+    if cause and not replaces_stand_in:
+        admitted = with_resize_noted(old, admitted)
     warnings = without_effect(new) + _overruled(old, new) + kept_back + uncounting_warnings(old, new)
     return AdmittedBinding(admitted, cause, warnings)
 
@@ -82,6 +86,20 @@ def admit_cluster(old: Cluster | None, new: Cluster, now: datetime) -> AdmittedC
     metadata = _next_metadata(old.metadata, new.metadata, now, edited=edited)
     admitted = new.replace(metadata=metadata, spec=spec, status=status)
     return AdmittedCluster(admitted, edited, (*warnings, *status_warnings))
+
+
+def admit_quota(
+    old: FederatedResourceQuota | None, new: FederatedResourceQuota, now: datetime
+) -> tuple[FederatedResourceQuota, tuple[str, ...]]:
+    """The quota and the warnings. Its status is ours, so that of an export is left out."""
+    require_readable(new)
+    if old is None:
+        metadata, status = _first_metadata(new.metadata, now), FederatedQuotaStatus()
+    else:
+        edited = old.unreadable or not same_meaning(old.spec, new.spec)
+        metadata = _next_metadata(old.metadata, new.metadata, now, edited=edited)
+        status = FederatedQuotaStatus() if old.unreadable else old.status
+    return new.replace(metadata=metadata, status=status), without_effect(new)
 
 
 def gives_status(given: Object) -> bool:

@@ -15,6 +15,7 @@ from placement.model.work import Cause, HistoryEntry
 from placement.service.admission import AdmittedBinding, admit_binding, of_unregistered_targets
 from placement.service.partial_files import PartialFiles
 from placement.service.parting import part_from_relatives
+from placement.service.quota_guard import quota_warnings
 from placement.service.writing import Writer, Written, reads_the_same
 from placement.settings import Settings
 from placement.store import bindings, history, queue, scheduling
@@ -85,7 +86,7 @@ def write_bindings(
             results[key] = Written(old.binding, "unchanged", warnings, old.binding.metadata.resource_version)
         else:
             results[key] = Written(binding, "configured", warnings, old.binding.metadata.resource_version)
-            writes.append((old, replace(old, binding=binding)))
+            writes.append((old, replace(old, binding=binding).with_rows_as_listed()))
             if admitted.cause is None:
                 same_spec.append((old.binding, binding))
         if admitted.cause:
@@ -94,6 +95,10 @@ def write_bindings(
 
     for stored in bindings.put(tx, writes):
         results[stored.key] = replace(results[stored.key], object=stored)
+    for key, warning in quota_warnings(
+        tx, [(old.binding if old else None, new.binding) for old, new in writes]
+    ).items():
+        results[key] = replace(results[key], warnings=(*results[key].warnings, warning))
     for cause, keys in to_queue.items():
         queue.add(tx, keys, cause, actor)
     return list(results.values())

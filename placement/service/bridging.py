@@ -9,7 +9,7 @@ from placement.model.errors import InputError, PlacementError
 from placement.model.mirroring import KARMADA
 from placement.service.mirrored_deletions import delete_mirrored
 from placement.settings import Settings
-from placement.store import bindings, clusters, karmada, members, overview
+from placement.store import bindings, clusters, karmada, members, overview, quotas
 from placement.store.db.database import Store
 from placement.store.db.transaction import chunks
 
@@ -67,7 +67,7 @@ def is_bridged(store: Store) -> bool:
 
 
 def unmirror(store: Store) -> tuple[int, int]:
-    """Forget Karmada's bindings, and say how many there were of those and of clusters. Nothing is written to Karmada.
+    """Forget Karmada's bindings and quotas, and say how many bindings and clusters there were. Karmada is left alone.
 
     The clusters stay, as declared ones unless they were joined directly: bindings of our own may run on them.
     """
@@ -86,5 +86,6 @@ def unmirror(store: Store) -> tuple[int, int]:
             extensions = cluster.status.extensions.replace(mirrored=None).updated(joined=cluster.name not in summarised)
             status = cluster.status.replace(extensions=extensions)
             clusters.put(tx, cluster, cluster.replace(status=status), KARMADA)
+        quotas.delete(tx, quotas.mirrored(tx))
         karmada.delete_bridge(tx)
     return len(keys), len(mirrored)

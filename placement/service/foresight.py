@@ -37,6 +37,8 @@ def foreseen_warnings(
         if isinstance(each, Cluster):
             old = clusters.get(each.name)
             warnings = admit_cluster(old, each, now).warnings + lost_to_manifest(old, each)
+        elif not isinstance(each, Binding):
+            warnings = without_effect(each)
         elif each.key in bindings:
             old_binding = bindings[each.key]
             completed = files.completed(BindingState(old_binding), each)

@@ -8,6 +8,7 @@ from placement.model import kinds
 from placement.model.objects import Object
 from placement.service.binding_writer import BindingWriter
 from placement.service.cluster_writer import ClusterWriter
+from placement.service.quota_writer import QuotaWriter
 from placement.service.writing import Writer
 
 _BINDING_WRITER = BindingWriter()
@@ -16,6 +17,7 @@ _BINDING_WRITER = BindingWriter()
 # fleet can be deleted together with what runs on it.
 _WRITERS: dict[str, Writer[Any]] = {
     kinds.CLUSTER.name: ClusterWriter(),
+    kinds.FEDERATED_QUOTA.name: QuotaWriter(),
     kinds.RESOURCE_BINDING.name: _BINDING_WRITER,
     kinds.CLUSTER_RESOURCE_BINDING.name: _BINDING_WRITER,
 }

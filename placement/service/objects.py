@@ -13,6 +13,7 @@ from placement.model.selectors import LabelSelector
 from placement.model.work import HistoryEntry
 from placement.service.kinds import by_writer, writer_of
 from placement.service.naming import Named, as_stored
+from placement.service.quota_guard import require_within_quota
 from placement.service.writing import Written
 from placement.settings import Settings
 from placement.store import bindings, listing
@@ -85,11 +86,16 @@ def write_all(
     return in_order
 
 
-def create(store: Store, settings: Settings, new: Object, actor: str, *, dry_run: bool = False) -> Written:
+def create(
+    store: Store, settings: Settings, new: Object, actor: str, *, dry_run: bool = False, within_quota: bool = False
+) -> Written:
+    """With `within_quota`, a binding whose own targets would take its namespace past a quota is refused."""
     with store.write(dry_run=dry_run) as tx:
         if listing.get(tx, new.kind, new.key) is not None:
             raise AlreadyExistsError(f"{new.kind} {new.key} already exists")
         [written] = writer_of(new.kind).apply(tx, settings, [new], actor, ())
+        if within_quota and isinstance(written.object, Binding):
+            require_within_quota(tx, None, written.object)
     return _unsaved(written) if dry_run else written
 
 
@@ -104,10 +110,12 @@ def update(
     status: bool = False,
     patch: bool = False,
     dry_run: bool = False,
+    within_quota: bool = False,
 ) -> Written:
     """Store what `change` makes of the object. It runs under the lock. With `status`, only its status is taken.
 
     `patch` says that `change` builds on the stored object. One that is unreadable can only be replaced whole.
+    `within_quota` is as for `create`.
     """
     with store.write(dry_run=dry_run) as tx:
         old = find(tx, kind, key)
@@ -120,6 +128,8 @@ def update(
         if status:
             new = old.replace(status=new.status)  # type: ignore[arg-type, unused-ignore]  # They are of one kind.
         written = writer_of(kind).update(tx, settings, old, new, actor, status=status)
+        if within_quota and isinstance(old, Binding) and isinstance(written.object, Binding):
+            require_within_quota(tx, old, written.object)
     return _unsaved(written) if dry_run else written
 
 

@@ -9,6 +9,7 @@ from placement.engine.fleet.snapshot import Fleet
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.cluster import Cluster
 from placement.model.errors import InputError, NotFoundError
+from placement.model.federated_quota import FederatedResourceQuota
 from placement.model.meta import Key
 from placement.model.objects import Object
 from placement.model.reports import Explanation
@@ -75,12 +76,14 @@ class _Run:
 
     def __init__(self, objects: Iterable[Object], settings: Settings | None, profile: str | None) -> None:
         settings = settings or Settings.model_construct()
-        clusters, bindings = _sorted_out(objects)
+        clusters, quotas, bindings = _sorted_out(objects)
         self.keys = [binding.key for binding in bindings]
         self._engine = build_engine(settings, profile)
         self._options = preview_options(settings, as_karmada_alone=True)
         self._backend = MemoryBackend(Fleet(clusters), Outlook(datetime.now(UTC)))
         self._backend.judge_readiness()
+        for quota in quotas:
+            self._backend.put_caps(quota.key, quota.caps)
         for binding in bindings:
             self._backend.put_binding(BindingState.as_given(_as_imported(binding)))
 
@@ -127,8 +130,8 @@ class _Run:
         return [results[key] for key in self.keys]
 
 
-def _sorted_out(objects: Iterable[Object]) -> tuple[list[Cluster], list[Binding]]:
-    clusters, bindings = [], []
+def _sorted_out(objects: Iterable[Object]) -> tuple[list[Cluster], list[FederatedResourceQuota], list[Binding]]:
+    clusters, quotas, bindings = [], [], []
     seen: set[tuple[str, Key]] = set()
     for each in objects:
         identity = each.kind, each.key
@@ -140,8 +143,8 @@ def _sorted_out(objects: Iterable[Object]) -> tuple[list[Cluster], list[Binding]
         elif isinstance(each, Binding):
             bindings.append(each)
         else:
-            raise InputError(f"{each.kind} {each.key} has no part in scheduling")
-    return clusters, bindings
+            quotas.append(each)
+    return clusters, quotas, bindings
 
 
 def _as_imported(binding: Binding) -> Binding:

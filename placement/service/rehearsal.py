@@ -15,7 +15,7 @@ from placement.model.binding import Binding
 from placement.model.cluster import Cluster, ClusterStatus
 from placement.model.demand import Demand
 from placement.model.dependencies import listed_parents
-from placement.model.errors import InputError, Problem
+from placement.model.errors import Problem
 from placement.model.inventory import Usage, Workload
 from placement.model.meta import Key
 from placement.model.objects import Object
@@ -82,7 +82,7 @@ class Rehearsal:
             elif isinstance(each, Binding):
                 self._apply_binding(files.completed(self.backend.state(each.key), each).binding, each.key in unsized)
             else:
-                raise InputError(f"{each.kind} {each.key} has no part in scheduling")
+                self.backend.put_caps(each.key, each.caps)
         for binding in deleted:
             self._part_from_relatives(binding)
 
@@ -156,5 +156,5 @@ class Rehearsal:
         same_workload = old is not None and old.binding.workload == given.workload
         usage = old.usage if old and same_workload else self.usage.get(given.workload, {})
         targets = (old or BindingState.as_given(admitted.binding)).targets
-        self.backend.put_binding(BindingState(admitted.binding, targets, usage))
+        self.backend.put_binding(BindingState(admitted.binding, targets, usage).with_rows_as_listed())
         self.backend.enqueue(given.key, cause)

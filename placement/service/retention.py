@@ -1,11 +1,12 @@
-"""Prunes old history and the revision log, in steps short enough that no writer notices."""
+"""Prunes every kind of history, and the revision log, in steps short enough that no writer notices."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
 
+from placement.service import capacity_history
 from placement.settings import Settings
-from placement.store import clusters, history, log
+from placement.store import cluster_changes, clusters, history, log
 from placement.store.db.database import Store
 
 _ROWS_A_STEP = 5000
@@ -40,6 +41,12 @@ def prune(store: Store, settings: Settings, stopping: Callable[[], bool] = lambd
         with store.write() as tx:
             return log.prune(tx, events_before, _ROWS_A_STEP)
 
+    def prune_cluster_changes() -> int:
+        with store.write() as tx:
+            return cluster_changes.prune(tx, history_before, _ROWS_A_STEP)
+
+    _repeat(prune_cluster_changes, stopping)
+    capacity_history.thin(store, history_before, stopping)
     return Pruned(_repeat(prune_history, stopping), _repeat(prune_events, stopping))
 
 

@@ -8,7 +8,7 @@ from contextlib import closing
 from functools import partial
 
 from placement.collection.collector import Collector
-from placement.service import retention
+from placement.service import capacity_history, retention
 from placement.service.scheduling import StoredScheduler
 from placement.settings import Settings
 from placement.store.db.database import Store
@@ -18,10 +18,11 @@ Progress = Callable[[str, int, int], None]
 
 
 def sync(store: Store, settings: Settings, progress: Progress | None = None) -> None:
-    """Collect every joined cluster once, settle all pending work, and prune. It is safe beside running daemons."""
+    """Collect every joined cluster once, settle all pending work, sample and prune. It is safe beside daemons."""
     collect(store, settings, progress)
     with closing(StoredScheduler(store, settings, holder_name())) as scheduler:
         scheduler.settle(partial(progress, "schedule") if progress else None)
+    capacity_history.sample(store, settings)
     retention.prune(store, settings)
 
 

@@ -12,7 +12,7 @@ from urllib.parse import urlsplit
 
 import yaml
 
-from placement.model.base import check_dns_label, check_name
+from placement.model.base import MAX_INT32, check_dns_label, check_name
 from placement.model.errors import AlreadyExistsError, InputError, NotFoundError
 from placement.store import tokens
 from placement.store.db.database import Store
@@ -26,7 +26,9 @@ PREFIX = "plc_"
 _CERTIFICATE = re.compile(rb"-----BEGIN CERTIFICATE-----[^-]+-----END CERTIFICATE-----")
 
 
-def create(store: Store, name: str, role: str, namespaces: Iterable[str] | None = None) -> str:
+def create(
+    store: Store, name: str, role: str, namespaces: Iterable[str] | None = None, *, max_priority: int | None = None
+) -> str:
     """Store a new token and return its secret, which cannot be shown again. A revoked token's name is free."""
     _checked("token name", check_name, name)
     scope = tuple(sorted({_checked("namespace", check_dns_label, each) for each in namespaces or ()}))
@@ -34,12 +36,15 @@ def create(store: Store, name: str, role: str, namespaces: Iterable[str] | None 
         raise InputError(f"role: must be one of {', '.join(get_args(Role))}")
     if role == "admin" and scope:
         raise InputError("an admin token cannot be limited to namespaces; use the role writer")
+    if max_priority is not None and not -MAX_INT32 - 1 <= max_priority <= MAX_INT32:
+        raise InputError(f"max-priority: must be from {-MAX_INT32 - 1} to {MAX_INT32}, as a priority is")
+
     secret = PREFIX + secrets.token_urlsafe(32)
     with store.write() as tx:
         old = tokens.get(tx, name)
         if old and not old.revoked_at:
             raise AlreadyExistsError(f'token "{name}" already exists; revoke it first, or choose another name')
-        tokens.put(tx, Token(name, cast(Role, role), scope, tx.now, _digest(secret)))
+        tokens.put(tx, Token(name, cast(Role, role), scope, tx.now, _digest(secret), max_priority=max_priority))
     return secret
 
 

@@ -13,8 +13,10 @@ from placement.model.demand import Demand, encode_demand
 from placement.model.inventory import Workload
 from placement.model.meta import Key
 from placement.model.objects import require_readable
+from placement.model.quota_accounts import Holding, counted_request
+from placement.model.rebalancing import DELETED
 from placement.model.targets import BindingState, Target
-from placement.store import dependencies, documents, log, moves, tables, targets, workloads
+from placement.store import dependencies, documents, log, moves, quotas, rebalances, tables, targets, workloads
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction, chunks
 from placement.store.documents import Stored
@@ -78,7 +80,9 @@ def eligibility_digest(tx: Transaction, key: Key) -> str:
 
 def put(tx: Transaction, writes: Sequence[BindingWrite]) -> list[Binding]:
     """Store each under a revision of its own, and return them with it. No key may come twice."""
-    return [binding for chunk in chunks(writes, BINDINGS_A_STEP) for binding in _put(tx, chunk)]
+    stored = [binding for chunk in chunks(writes, BINDINGS_A_STEP) for binding in _put(tx, chunk)]
+    quotas.recount(tx, _with_other_holdings(tx, writes))
+    return stored
 
 
 def delete(tx: Transaction, *gone: BindingState) -> None:
@@ -86,6 +90,20 @@ def delete(tx: Transaction, *gone: BindingState) -> None:
     for chunk in chunks(gone, BINDINGS_A_STEP):
         tx.execute(tables.bindings.delete().where(tx.among_keys(tables.bindings, [state.key for state in chunk])))
         log.add_deletions(tx, [state.binding for state in chunk])
+        rebalances.drop(tx, DELETED, [state.key for state in chunk])
+    quotas.recount(tx, {state.key.namespace for state in gone if state.binding.spec.clusters})
+
+
+def _with_other_holdings(tx: Transaction, writes: Sequence[BindingWrite]) -> set[str]:
+    """The namespaces that have a quota, and in which these writes change what a binding holds."""
+    with_targets = [(old, new) for old, new in writes if new.targets or (old and old.targets)]
+    capped = quotas.capped(tx, {new.key.namespace for _, new in with_targets}) if with_targets else set()
+    return {
+        new.key.namespace
+        for old, new in (with_targets if capped else ())
+        if new.key.namespace in capped
+        and (old is None or old.binding.unreadable or Holding.of(old.binding) != Holding.of(new.binding))
+    }
 
 
 def _load(tx: Transaction, keys: Sequence[Key]) -> list[_Loaded]:
@@ -156,7 +174,7 @@ def _put(tx: Transaction, writes: Sequence[BindingWrite]) -> list[Binding]:
 def _row(binding: Binding, revision: int, document: str) -> Row:
     spec, workload, scheduled = binding.spec, binding.workload, binding.condition(SCHEDULED)
     groups = spec.workload_affinity_groups
-    footprint = encode_demand(Demand.of(binding))
+    footprint, request = encode_demand(Demand.of(binding)), counted_request(binding)
     return {
         "revision": revision,
         "generation": binding.metadata.generation,
@@ -171,6 +189,7 @@ def _row(binding: Binding, revision: int, document: str) -> Row:
         "anti_affinity_group": (groups and groups.anti_affinity_group) or None,
         "eligibility": spec.eligibility_digest,
         "footprint": footprint,
+        "request": workloads.to_json(request) if request else None,
         "reason": scheduled and scheduled.reason,
         "message": scheduled and scheduled.message,
         "since": scheduled and scheduled.last_transition_time,

@@ -1,4 +1,4 @@
-"""Clusters: the document, and the rows that repeat its labels, conditions, APIs and capacity.
+"""Clusters: the document, and the rows that repeat its labels, conditions, APIs, capacity and prices.
 
 A read never fails on a row that cannot be decoded: it gives a stand-in, as `store/stand_ins` explains.
 """
@@ -13,8 +13,9 @@ from placement.model import kinds
 from placement.model.cluster import Cluster
 from placement.model.meta import Key
 from placement.model.objects import require_readable
+from placement.model.prices import unit_prices
 from placement.model.quantity import amounts
-from placement.store import documents, log, tables
+from placement.store import cluster_changes, documents, log, tables
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction
 from placement.store.stand_ins.clusters import cluster_stand_in
@@ -53,6 +54,7 @@ def put(tx: Transaction, old: Cluster | None, new: Cluster, actor: str | None = 
     else:
         tx.update_many(tables.clusters, [{**row, "actor": actor}])
     _put_children(tx, old, new)
+    cluster_changes.record(tx, old, new, actor)
     log.add(tx, [log.entry(tx, old, new, document)])
     return new
 
@@ -61,6 +63,7 @@ def delete(tx: Transaction, cluster: Cluster, actor: str) -> None:
     """Its targets stay until the scheduler has moved them."""
     tx.delete_many(tables.clusters, [(cluster.name,)])
     tx.upsert_many(tables.deleted_clusters, [{"name": cluster.name, "actor": actor, "deleted_at": tx.now}])
+    cluster_changes.record(tx, cluster, None, actor)
     log.add_deletions(tx, [cluster])
 
 
@@ -147,9 +150,14 @@ def _capacities(cluster: Cluster) -> Children:
     return {(resource,): tuple(listed.get(resource, 0) for listed in figures) for resource in sorted(resources)}
 
 
+def _prices(cluster: Cluster) -> Children:
+    return {(resource,): (price,) for resource, price in unit_prices(cluster.spec.extensions.prices).items()}
+
+
 _CHILDREN: dict[Table, Callable[[Cluster], Children]] = {
     tables.cluster_labels: _labels,
     tables.conditions: _conditions,
     tables.api_enablements: _apis,
     tables.capacities: _capacities,
+    tables.prices: _prices,
 }

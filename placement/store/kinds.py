@@ -8,7 +8,7 @@ from sqlalchemy import ColumnElement, Table, true
 from placement.model import kinds
 from placement.model.meta import Key
 from placement.model.objects import Object
-from placement.store import bindings, clusters, tables
+from placement.store import bindings, clusters, quotas, tables
 from placement.store.db.transaction import Transaction
 
 
@@ -51,6 +51,15 @@ _TABLES = {
     ),
     kinds.RESOURCE_BINDING.name: _bindings_where(tables.bindings.c.namespace != ""),
     kinds.CLUSTER_RESOURCE_BINDING.name: _bindings_where(tables.bindings.c.namespace == ""),
+    kinds.FEDERATED_QUOTA.name: KindTable(
+        table=tables.quotas,
+        own_rows=true(),
+        also_checksummed=(),
+        labels=tables.quota_labels,
+        own_labels=(tables.quota_labels.c.namespace == tables.quotas.c.namespace)
+        & (tables.quota_labels.c.name == tables.quotas.c.name),
+        load=quotas.by_key,
+    ),
 }
 
 

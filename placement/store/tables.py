@@ -7,6 +7,7 @@ from sqlalchemy import (
     Column,
     Double,
     ForeignKey,
+    ForeignKeyConstraint,
     Index,
     Integer,
     MetaData,
@@ -39,6 +40,11 @@ def _cluster() -> Column[str]:
 
 def _binding() -> Column[int]:
     return Column("binding_id", Id, ForeignKey("bindings.id", ondelete="CASCADE"), primary_key=True)
+
+
+def _quota() -> tuple[Column[str], Column[str], ForeignKeyConstraint]:
+    key = Column("namespace", Text, primary_key=True), Column("name", Text, primary_key=True)
+    return *key, ForeignKeyConstraint(["namespace", "name"], ["quotas.namespace", "quotas.name"], ondelete="CASCADE")
 
 
 def _last_written() -> Column[int]:
@@ -161,6 +167,44 @@ capacities = Table(
     Column("allocating", BigInteger, nullable=False),
 )
 
+prices = Table(
+    "prices",
+    metadata,
+    _cluster(),
+    Column("resource", Text, primary_key=True),
+    Column("per_unit", Double, nullable=False),  # By the hour, for one integer unit.
+)
+
+# No key points at clusters, here or in the next table: what happened outlives them.
+capacity_samples = Table(
+    "capacity_samples",
+    metadata,
+    Column("sampled_at", UtcTime, primary_key=True),
+    Column("cluster", Text, primary_key=True),
+    Column("resource", Text, primary_key=True),
+    Column("allocatable", Double, nullable=False),  # These four are as the view `cluster_capacity` gave them.
+    Column("used", Double, nullable=False),
+    Column("reserved", Double, nullable=False),
+    Column("pending", Double, nullable=False),
+    sqlite_with_rowid=False,
+)
+
+cluster_changes = Table(
+    "cluster_changes",
+    metadata,
+    Column("id", Id, primary_key=True),
+    Column("cluster", Text, nullable=False, index=True),
+    Column("changed_at", UtcTime, nullable=False),
+    Column("recorded_at", UtcTime, nullable=False, index=True),
+    Column("kind", Text, nullable=False),
+    Column("subject", Text, nullable=False),
+    Column("value_before", Text),
+    Column("value_after", Text),
+    Column("reason", Text, nullable=False),
+    Column("message", Text, nullable=False),
+    Column("actor", Text, nullable=False),
+)
+
 nodes = Table(
     "nodes",
     metadata,
@@ -230,6 +274,7 @@ bindings = Table(
     Column("indivisible", Boolean, nullable=False, server_default="0"),  # Its replicas are whole sets of components.
     Column("lacks", Text),  # JSON: how much room it waits for. Null where any more room is worth a retry.
     _checksum(),
+    Column("request", Text),  # JSON: what one replica counts for. Null for a plain resource or a Job that has ended.
     UniqueConstraint("namespace", "name"),
     CheckConstraint("waits_for IN ('capacity', 'eligibility')", name="waits_for"),
 )
@@ -345,6 +390,57 @@ queue = Table(
 )
 Index("ix_queue_order", queue.c.priority.desc(), queue.c.retry, queue.c.position)
 
+quotas = Table(
+    "quotas",
+    metadata,
+    Column("namespace", Text, primary_key=True),
+    Column("name", Text, primary_key=True),
+    Column("revision", BigInteger, nullable=False),
+    Column("generation", BigInteger, nullable=False),
+    Column("mirrored", Boolean, nullable=False),
+    Column("document", Text, nullable=False),
+    _checksum(),
+)
+
+quota_labels = Table(
+    "quota_labels",
+    metadata,
+    *_quota(),
+    Column("key", Text, primary_key=True),
+    Column("value", Text, nullable=False),
+)
+
+quota_caps = Table(
+    "quota_caps",
+    metadata,
+    *_quota(),
+    Column("cluster", Text, primary_key=True),  # Empty for the whole fleet.
+    Column("resource", Text, primary_key=True),
+    Column("hard", BigInteger, nullable=False),  # In integer units, as is `used`.
+    Column("used", BigInteger, nullable=False),
+)
+
+# The latest rebalance. No key points at bindings: a step says that it was dropped because its binding was deleted.
+planned_steps = Table(
+    "planned_steps",
+    metadata,
+    Column("number", Id, primary_key=True, autoincrement=False),
+    Column("namespace", Text, nullable=False),
+    Column("name", Text, nullable=False),
+    Column("generation", BigInteger, nullable=False),
+    Column("targets_before", Text, nullable=False),  # JSON: cluster to replicas.
+    Column("targets_after", Text, nullable=False),
+    Column("affinity_name", Text, nullable=False),
+    Column("reason", Text, nullable=False),
+    Column("request", Text, nullable=False),  # JSON: resource to integer units.
+    Column("actor", Text, nullable=False),
+    Column("state", Text, nullable=False),
+    Column("since", UtcTime, nullable=False),
+    Column("why", Text, nullable=False),
+    Index(None, "state", "number"),
+    Index(None, "namespace", "name"),
+)
+
 # No key points at bindings: history outlives them.
 history = Table(
     "history",
@@ -431,5 +527,6 @@ tokens = Table(
     Column("namespaces", Text),  # JSON list; null for all.
     Column("created_at", UtcTime, nullable=False),
     Column("revoked_at", UtcTime),
+    Column("max_priority", Integer),  # Null for no limit.
     CheckConstraint("role IN ('reader', 'writer', 'admin')", name="role"),
 )

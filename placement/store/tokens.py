@@ -25,6 +25,8 @@ class Token:
     created_at: datetime
     digest: str = field(repr=False)
     revoked_at: datetime | None = None
+    max_priority: int | None = None
+    """The highest priority that it may give a binding. None sets no limit."""
 
 
 def get(tx: Transaction, name: str) -> Token | None:
@@ -55,12 +57,14 @@ def put(tx: Transaction, token: Token) -> None:
             namespaces=orjson.dumps(token.namespaces).decode() if token.namespaces else None,
             created_at=token.created_at,
             revoked_at=token.revoked_at,
+            max_priority=token.max_priority,
         )
     )
 
 
 def _token(row: Row[Any]) -> Token:
-    return Token(row.name, row.role, _namespaces(row.namespaces), row.created_at, row.digest, row.revoked_at)
+    namespaces = _namespaces(row.namespaces)
+    return Token(row.name, row.role, namespaces, row.created_at, row.digest, row.revoked_at, row.max_priority)
 
 
 def _namespaces(stored: str | None) -> tuple[str, ...]:

@@ -3,7 +3,7 @@
 import dataclasses
 import heapq
 from collections import Counter
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from datetime import datetime
 from itertools import count
@@ -16,8 +16,11 @@ from placement.engine.fleet.snapshot import Fleet
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.cluster import Cluster
 from placement.model.errors import UnfinishedError
+from placement.model.federated_quota import Cap
 from placement.model.inventory import Inventory
 from placement.model.meta import Key, with_condition
+from placement.model.quota_accounts import Holding
+from placement.model.rebalancing import CANNOT_BE_DECIDED, DELETED
 from placement.model.targets import BindingState
 from placement.model.work import SCHEDULER, Cause, Queued, Wake, Wakeups
 from placement.planning.outlook import Outlook, is_mostly_unready
@@ -53,6 +56,9 @@ class MemoryBackend:
         record = self._records.by_key.get(key)
         return record.state if record else None
 
+    def states(self) -> list[BindingState]:
+        return [record.state for record in self._records.by_key.values()]
+
     def states_on(self, clusters: Collection[str]) -> list[BindingState]:
         """The bindings that have a target on any of these clusters, oldest revision first."""
         records = [self._records.by_key[key] for key in self._records.on(clusters)]
@@ -78,6 +84,7 @@ class MemoryBackend:
 
     def delete_binding(self, key: Key) -> None:
         self.fleet.unbook(key)
+        self.fleet.earmarks.drop(key, DELETED, self.outlook.now)
         self._records.put(key, None)
         self.queue.remove(key)
         self._deleted.add(key)
@@ -93,6 +100,14 @@ class MemoryBackend:
     def delete_cluster(self, name: str) -> None:
         self._as_last_followed.setdefault(name, self.fleet.get(name))
         self.fleet.remove(name)
+
+    def put_caps(self, quota: Key, caps: Iterable[Cap]) -> None:
+        """Add or replace a federated quota or, with no caps, delete it."""
+        account = self.fleet.quotas.accounts.get(quota.namespace)
+        others = [cap for cap in account.all_caps if cap.quota != quota.name] if account else []
+        records = self._records.by_key.items()
+        holdings = {key: Holding.of(each.state.binding) for key, each in records if key.namespace == quota.namespace}
+        self.fleet.quotas.put_caps(quota.namespace, [*others, *caps], holdings)
 
     def enqueue(self, key: Key, cause: Cause, actor: str = SCHEDULER, *, retry: bool = False) -> None:
         self.queue.add(self.place(key, retry), cause, actor, self.outlook.now)
@@ -163,6 +178,7 @@ class MemoryBackend:
         conditions = with_condition(status.conditions, SCHEDULED, False, "SchedulerError", message, self.outlook.now)
         failed = state.binding.replace(status=status.replace(conditions=conditions))
         self._store(dataclasses.replace(state, binding=failed), Wakeups("eligibility", review_at=retry_at))
+        self.fleet.earmarks.drop(queued.key, CANNOT_BE_DECIDED, self.outlook.now)
         self.queue.remove(queued.key)
 
     def working_on(self, queued: Queued | None) -> None:

@@ -11,9 +11,10 @@ from placement.backends.sql.reporting import report
 from placement.backends.sql.snapshot import Snapshot
 from placement.backends.sql.view import SqlView
 from placement.engine.concerns import outline
+from placement.model.rebalancing import CANNOT_BE_DECIDED
 from placement.model.work import Queued, Wake, Wakeups
 from placement.scheduler.backend import ClusterChanges, Planned
-from placement.store import followed, queue, scheduling, wakeups
+from placement.store import followed, queue, rebalances, scheduling, wakeups
 from placement.store.db.database import Store
 
 
@@ -82,4 +83,5 @@ class SqlBackend:
             if version and version.requests == queued.requests:
                 scheduling.mark_failed(tx, version.id, message)
                 queue.remove(tx, [version.id])
+                rebalances.drop(tx, CANNOT_BE_DECIDED, [queued.key])
                 wakeups.put(tx, {version.id: then})

@@ -9,12 +9,14 @@ from collections.abc import Mapping, Sequence
 from placement.backends.sql.snapshot import Snapshot
 from placement.model.binding import SCHEDULED
 from placement.model.dependencies import listed_parents
+from placement.model.federated_quota import OVERALL
 from placement.model.meta import Key
+from placement.model.quota_accounts import Holding
 from placement.model.targets import Target
 from placement.model.work import SCHEDULER, Cause
 from placement.planning.plans import Plan
 from placement.scheduler.backend import Planned
-from placement.store import bindings, history, queue, scheduling, targets, wakeups
+from placement.store import bindings, history, queue, quotas, rebalances, scheduling, targets, wakeups
 from placement.store.db.database import Transaction
 
 
@@ -25,6 +27,8 @@ def commit(tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> lis
     plans = [plan for planned in standing for plan in planned.plan.parts]
     bindings.put(tx, _net_changes(plans, meanwhile.versions))
     history.add(tx, list(filter(None, (plan.history(tx.now) for plan in plans))))
+
+    rebalances.put_states(tx, [step for planned in standing for step in planned.plan.rebalance_steps])
 
     done = {meanwhile.versions[planned.queued.key].id: planned.plan.wakeups for planned in standing}
     if done:
@@ -72,6 +76,9 @@ class _Meanwhile:
         self.versions = scheduling.versions(tx, new_parents.union(plan.old.key for plan in plans))
         self._edited_clusters: set[str] = set()
         self._remeasured: set[Key] = set()
+        self._accounts = quotas.accounts(tx, {plan.old.key.namespace for plan in plans})
+        numbers = [step.number for plan in plans for step in plan.rebalance_steps]
+        self._pending_steps = rebalances.still_pending(tx, numbers) if numbers else set()
         if tx.revision != snapshot.revision:
             self._edited_clusters, rewritten = _changed_clusters(tx, snapshot, plans)
             self._remeasured = self._with_other_reservations(tx, plans, rewritten)
@@ -83,7 +90,22 @@ class _Meanwhile:
         queued_again = self.versions[plan.old.key].requests != planned.queued.requests
         movers = [each for each in (plan, *plan.companions) if each.changes_binding]
         uses_an_edited_cluster = any(not self._edited_clusters.isdisjoint(each.new.targets) for each in movers)
-        return queued_again or uses_an_edited_cluster
+        was_aborted = any(step.number not in self._pending_steps for step in plan.rebalance_steps)
+        return queued_again or uses_an_edited_cluster or was_aborted
+
+    def takes_its_quota(self, plan: Plan) -> bool:
+        """Count the plan against the quotas as they are now. False if it would pass one, as after another's write."""
+        for part in plan.parts if self._accounts else ():
+            account = self._accounts.get(part.old.key.namespace)
+            if account is None:
+                continue
+            old, new = Holding.of(part.old.binding), Holding.of(part.new.binding)
+            passed = {each.cap.scope.cluster for each in account.excesses(old, old, new)}
+            if OVERALL in passed or (passed and not part.may_pass_assignments):
+                return False
+            account.add(old, -1)
+            account.add(new)
+        return True
 
     def _is_as_it_was(self, plan: Plan) -> bool:
         version = self.versions.get(plan.old.key)
@@ -119,7 +141,8 @@ def _standing(batch: Sequence[Planned], meanwhile: _Meanwhile) -> list[Planned]:
         plan = planned.plan
         builds_on_a_lost_plan = bool(not_stored) and any(part.old.key in not_stored for part in plan.parts)
         may_have_lost_that_room = room_was_wasted and plan.wakeups.waits_for == "capacity"
-        if not (builds_on_a_lost_plan or may_have_lost_that_room or meanwhile.has_overtaken(planned)):
+        is_lost = builds_on_a_lost_plan or may_have_lost_that_room or meanwhile.has_overtaken(planned)
+        if not is_lost and meanwhile.takes_its_quota(plan):
             standing.append(planned)
         elif plan.makes_way:
             break

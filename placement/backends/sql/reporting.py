@@ -7,6 +7,8 @@ from datetime import datetime
 
 from placement import metrics
 from placement.engine.framework.cycle import Decision
+from placement.model.binding import SCHEDULED
+from placement.model.quota_accounts import QUOTA_EXCEEDED
 from placement.planning.plans import Plan
 from placement.scheduler.backend import Planned
 
@@ -21,17 +23,23 @@ def report(committed: Sequence[Planned], now: datetime) -> None:
         if deferred:
             metrics.MOVES_DEFERRED.inc()
         if plan.decision:
-            reasons[plan.decision.reason] += 1
+            reasons[_reason(plan, plan.decision)] += 1
             if plan.changes_binding:
                 _log(plan, plan.decision)
     for reason, count in reasons.items():
         metrics.DECISIONS.labels(reason).inc(count)
 
 
+def _reason(plan: Plan, decision: Decision) -> str:
+    """The decision of a binding that waits for quota is only that for the replicas which it holds."""
+    scheduled = plan.new.binding.condition(SCHEDULED)
+    return QUOTA_EXCEEDED if scheduled and scheduled.reason == QUOTA_EXCEEDED else decision.reason
+
+
 def _log(plan: Plan, decision: Decision) -> None:
     level = _level(plan, decision)
     if logger.isEnabledFor(level):
-        fields = {"binding": str(plan.new.key), "cause": plan.cause.value, "reason": decision.reason}
+        fields = {"binding": str(plan.new.key), "cause": plan.cause.value, "reason": _reason(plan, decision)}
         logger.log(level, "Decided", extra={**fields, "targets": decision.targets})
 
 

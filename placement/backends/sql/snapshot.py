@@ -8,9 +8,10 @@ from placement.engine.fleet.snapshot import Fleet
 from placement.model import kinds
 from placement.model.errors import ExpiredError
 from placement.model.meta import Key
+from placement.model.quota_accounts import NO_HOLDING
 from placement.model.targets import Reservation
 from placement.planning.outlook import Outlook
-from placement.store import bindings, clusters, inventory, log, scheduling, targets
+from placement.store import bindings, clusters, inventory, log, quotas, rebalances, scheduling, targets
 from placement.store.db.database import Transaction
 
 _BINDING_KINDS = (kinds.RESOURCE_BINDING.name, kinds.CLUSTER_RESOURCE_BINDING.name)
@@ -41,6 +42,7 @@ class Snapshot:
                 self._catch_up(tx, since)
         except ExpiredError:
             self._load(tx)
+        self._follow_the_rebalance(tx)
         self.revision, self._already_booked = tx.revision, range(0)
         self.outlook, outdated = health.observe(tx, self._capacity_max_age_seconds)
         self.fleet.set_outdated(outdated)
@@ -64,15 +66,19 @@ class Snapshot:
             if name in fleet.slots:
                 fleet.capacity.enter(fleet.slots[name], key, reservation)
         self._regroup(tx, None)
+        self._reload_quotas(tx, None)
         self.touched_clusters = None
 
     def _catch_up(self, tx: Transaction, since: int) -> None:
         names: set[str] = set()
+        namespaces: set[str] = set()
         written: set[Key] = set()
         rewritten: set[Key] = set()  # A binding that is only added has no reservation yet, unless it is mirrored.
         for event in self._events(tx, since):
             if event.kind == kinds.CLUSTER.name:
                 names.add(event.key.name)
+            elif event.kind == kinds.FEDERATED_QUOTA.name:
+                namespaces.add(event.key.namespace)
             elif event.kind in _BINDING_KINDS:
                 written.add(event.key)
                 if event.event != "ADDED":
@@ -87,6 +93,9 @@ class Snapshot:
             self._rebook(booked, targets.reservations(tx, keys=may_reserve))
         if written:
             self._regroup(tx, written)
+            self._reload_holdings(tx, written)
+        if namespaces:
+            self._reload_quotas(tx, namespaces)
 
     def _events(self, tx: Transaction, since: int) -> Iterator[log.Event]:
         return (event for event in log.changes_since(tx, since) if event.revision not in self._already_booked)
@@ -125,3 +134,24 @@ class Snapshot:
             self.fleet.regroup(key, None)
         for key, binding in members.items():
             self.fleet.regroup(key, binding)
+
+    def _reload_quotas(self, tx: Transaction, namespaces: set[str] | None) -> None:
+        """Most writes of a quota only change its status, and then nothing has to be read again."""
+        ledger, stored = self.fleet.quotas, quotas.accounts(tx, namespaces)
+        for namespace in sorted(stored if namespaces is None else namespaces):
+            caps = stored[namespace].all_caps if namespace in stored else ()
+            known = ledger.accounts[namespace].all_caps if namespace in ledger.accounts else ()
+            if set(caps) != set(known):
+                ledger.put_caps(namespace, caps, quotas.holdings(tx, namespaces=[namespace]) if caps else {})
+
+    def _reload_holdings(self, tx: Transaction, keys: set[Key]) -> None:
+        ledger = self.fleet.quotas
+        capped = [key for key in keys if key.namespace in ledger.accounts]
+        stored = quotas.holdings(tx, keys=capped) if capped else {}
+        for key in capped:
+            ledger.hold(key, stored.get(key, NO_HOLDING))
+
+    def _follow_the_rebalance(self, tx: Transaction) -> None:
+        pending = self.fleet.earmarks.pending
+        if rebalances.progress(tx) != (len(pending), max(pending, default=None)):
+            self.fleet.earmarks.replace_all(rebalances.load(tx))

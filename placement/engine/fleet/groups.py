@@ -60,6 +60,10 @@ class Groups:
             self._memberships[key] = new
         return old
 
+    def of(self, key: Key) -> tuple[Group, ...]:
+        """The groups that a binding counts in."""
+        return self._memberships.get(key, _NO_MEMBERSHIP).groups
+
     def members(self, group: Group) -> list[Key]:
         """Those that have targets, in order of key."""
         return sorted(self._members.get(group, ()))

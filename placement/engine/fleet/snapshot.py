@@ -9,8 +9,10 @@ import numpy as np
 
 from placement.engine.arrays import Cache, Ints, Mask, widened, zeros
 from placement.engine.capacity.ledger import Capacity
+from placement.engine.fleet.earmarks import Earmarks
 from placement.engine.fleet.features import Feature, features
 from placement.engine.fleet.groups import Groups, membership
+from placement.engine.fleet.quota_ledger import QuotaLedger
 from placement.engine.fleet.trials import Journal, Openings, Trial
 from placement.model.binding import Binding
 from placement.model.cluster import Cluster
@@ -18,6 +20,7 @@ from placement.model.demand import Demand
 from placement.model.inventory import Inventory
 from placement.model.meta import Key
 from placement.model.quantity import Amounts, excess
+from placement.model.quota_accounts import NO_HOLDING, Holding
 from placement.model.targets import BindingState, Reservation
 
 T = TypeVar("T")
@@ -45,10 +48,13 @@ class Fleet:
         self.revision = 0
         self.capacity = Capacity()
         self.groups = Groups()
+        self._journal = Journal()
+        self.quotas = QuotaLedger(self._journal)
+        """The federated ones. Those of a member are part of its `capacity`."""
+        self.earmarks = Earmarks(self._journal, self.slots)
         self.plugin_answers = Cache()
         """Outlives changes to clusters; whoever uses it checks `revisions`."""
         self._spare: list[int] = []
-        self._journal = Journal()
         self._features: dict[int, frozenset[Feature]] = {}
         self._index: dict[str, dict[Hashable, set[int]]] = defaultdict(dict)
         self._cache = Cache()
@@ -96,12 +102,15 @@ class Fleet:
             for slot in alike:
                 self.reserve(slot, key, reservation)
         self.regroup(key, state.binding)
+        if key.namespace in self.quotas.accounts:
+            self.quotas.hold(key, Holding.of(state.binding))
 
     def unbook(self, key: Key) -> None:
         """Forget a deleted binding."""
         for slot in self.capacity.reserving(key):
             self.reserve(slot, key, None)
         self.regroup(key, None)
+        self.quotas.hold(key, NO_HOLDING)
 
     def reserve(self, slot: int, key: Key, new: Reservation | None) -> None:
         """Set one binding's reservation on one cluster."""

@@ -17,13 +17,16 @@ class Openings:
     """The slots of the clusters that may have more room."""
     groups: set[Group] = field(default_factory=set)
     """The affinity and anti-affinity groups whose members have moved."""
+    namespaces: set[str] = field(default_factory=set)
+    """Those that may have more left of their federated quota."""
 
     def __bool__(self) -> bool:
-        return bool(self.roomier or self.groups)
+        return bool(self.roomier or self.groups or self.namespaces)
 
     def include(self, other: "Openings") -> None:
         self.roomier |= other.roomier
         self.groups |= other.groups
+        self.namespaces |= other.namespaces
 
 
 class Journal:

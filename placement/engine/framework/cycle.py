@@ -14,7 +14,7 @@ from placement.model.placement import AffinityTerm, ClusterAffinity, Strategy
 from placement.model.targets import BindingState
 from placement.model.work import WaitsFor
 
-Reason = Literal["Success", "NoClusterFit", "Unschedulable", "SchedulerError"]
+Reason = Literal["Success", "NoClusterFit", "Unschedulable", "QuotaExceeded", "SchedulerError"]
 
 
 @dataclass(slots=True)
@@ -42,6 +42,8 @@ class Request:
     """For an autoscaled workload: each further replica needs room for this many, beside all its pods that run."""
     ignores_room: bool = False
     """Say where it would go if every cluster had room."""
+    ignores_assignments: bool = False
+    """The `staticAssignments` of its namespace's quotas do not bind it."""
 
 
 @dataclass(slots=True)

@@ -6,7 +6,7 @@ from functools import partial
 
 import numpy as np
 
-from placement.engine.arrays import Ints, where, zeros
+from placement.engine.arrays import UNLIMITED, Ints, filled, where, zeros
 from placement.engine.capacity.admission import NO_RULES, admitted
 from placement.engine.capacity.rules import Variants
 from placement.engine.capacity.vacancy import Bottleneck, Holding, Vacancy, by_state_of_figures, totals_decide
@@ -34,6 +34,9 @@ class ClusterFitsResources(Plugin):
         if not cycle.replicas:
             return None
         vacant, more = self._count(cycle, slots)
+        if cycle.fleet.earmarks.pending:
+            unmarked = _beside_earmarks(cycle, slots)
+            vacant, more = np.minimum(vacant, unmarked), np.minimum(more, unmarked)
         most = held + more if cycle.held else more
         unknown = cycle.fleet.capacity.unknown
         return Limit(
@@ -70,11 +73,28 @@ class ClusterFitsResources(Plugin):
         if not self.arguments.enforce or cycle.votes_by_room:
             reason = "cluster(s) had no capacity figures to give them votes"
             yield Shortage((more > 0) & capacity.unlimited[slots], reason)
+        if cycle.fleet.earmarks.pending:
+            would_fit = self._count(cycle, slots)[1] >= more
+            yield Shortage(would_fit & (_beside_earmarks(cycle, slots) < more), "cluster(s) kept room for a rebalance")
+
         by_reason: dict[str, list[tuple[Ints, Bottleneck]]] = defaultdict(list)
         for positions, vacancy in self._parts(cycle, slots):
             for bottleneck in vacancy.bottlenecks(more[positions]):
                 by_reason[bottleneck.reason].append((np.arange(len(slots))[positions], bottleneck))
         yield from (_merged(alike, len(slots)) for alike in by_reason.values())
+
+
+def _beside_earmarks(cycle: Cycle, slots: Ints) -> Ints:
+    """How many more replicas fit in each cluster's totals, less what is earmarked for the steps of a rebalance."""
+    fleet, request = cycle.fleet, cycle.demand.request
+    fitting = filled(len(slots), UNLIMITED)
+    for position, slot in enumerate(slots.tolist()):
+        if fleet.names[slot] in fleet.earmarks.by_cluster and not fleet.capacity.unlimited[slot]:
+            for resource, earmarked in fleet.earmarks.earmarked(fleet.names[slot]).items():
+                if resource in request:
+                    spare = max(0, fleet.capacity.total.free(resource, slot) - earmarked)
+                    fitting[position] = min(fitting.item(position), spare // request[resource])
+    return fitting
 
 
 def _holdings(cycle: Cycle) -> dict[int, Holding]:

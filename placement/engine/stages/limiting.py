@@ -52,11 +52,34 @@ def limiter_bounds(profile: Profile, cycle: Cycle, slots: Ints, held: Ints) -> B
                 doubted = frozen if doubted is None else doubted | frozen
         except PLUGIN_FAULTS as error:
             raise PluginError(name, error) from error
+    if cycle.fleet.quotas.accounts and (assigned := _assignment_limit(cycle, slots, held)):
+        limits.append((FLEET, assigned))
+        assert assigned.most is not None
+        cap, vacant = np.minimum(cap, assigned.most), np.minimum(vacant, assigned.most - held)
     each = cycle.request.pods_a_replica
     if each:
         vacant = np.where(vacant < UNLIMITED, vacant * each.denominator // each.numerator, vacant)
         cap = np.minimum(cap, held + vacant)
     return Bounds(cap, vacant, minimum, doubted, limits)
+
+
+def _assignment_limit(cycle: Cycle, slots: Ints, held: Ints) -> Limit | None:
+    """By the `staticAssignments` of its namespace. This is no plugin, or a team could pick a profile that lacks it."""
+    fleet, request = cycle.fleet, cycle.request
+    is_excused = request.ignores_assignments or request.ignores_room
+    if is_excused or not (cycle.replicas and fleet.quotas.assigns_clusters(cycle.key.namespace)):
+        return None
+    by_slot = filled(fleet.size, UNLIMITED)
+    for name, replicas in fleet.quotas.assigned_replicas(cycle.key, cycle.demand.request).items():
+        if name in fleet.slots:
+            by_slot[fleet.slots[name]] = min(replicas, UNLIMITED)
+    most = np.maximum(by_slot[slots], held)
+
+    def shortages(need: Ints) -> list[Shortage]:
+        reason = "cluster(s) had too little left of the namespace's static assignment"
+        return [Shortage(most < need, reason, lambda position: f"enough for {most[position]} replicas")]
+
+    return Limit(most, shortages=shortages)
 
 
 def closed_targets(cycle: Cycle, slots: Ints, sticky: Mask) -> Mask:

@@ -9,6 +9,7 @@ _KINDS = (
     ("work.karmada.io/v1alpha2", "ClusterResourceBinding", "clusterresourcebindings", "Cluster"),
     ("policy.karmada.io/v1alpha1", "PropagationPolicy", "propagationpolicies", "Namespaced"),
     ("policy.karmada.io/v1alpha1", "ClusterPropagationPolicy", "clusterpropagationpolicies", "Cluster"),
+    ("policy.karmada.io/v1alpha1", "FederatedResourceQuota", "federatedresourcequotas", "Namespaced"),
 )
 
 
