@@ -12,6 +12,7 @@ from placement.model.binding import FINISHED, Binding
 from placement.model.demand import Demand
 from placement.model.federated_quota import OVERALL, Cap, Scope
 from placement.model.quantity import Amounts, amounts, quantities, quantity
+from placement.model.targets import BindingState
 
 QUOTA_EXCEEDED: Final = "QuotaExceeded"
 
@@ -27,6 +28,14 @@ class Holding(NamedTuple):
     @classmethod
     def of(cls, binding: Binding) -> "Holding":
         return cls(counted_request(binding), binding.spec.held)
+
+    @classmethod
+    def as_claimed(cls, state: BindingState) -> "Holding":
+        """As `of`, with the replicas that it has preempted room for. Its victims must not take that quota back."""
+        held = state.binding.spec.held
+        awaited = {name: row.nominated for name, row in state.targets.items() if row.nominated and row.desired is None}
+        replicas = {name: held.get(name, 0) + awaited.get(name, 0) for name in held | awaited} if awaited else held
+        return cls(counted_request(state.binding), replicas)
 
     @classmethod
     def as_granted(cls, binding: Binding) -> "Holding":

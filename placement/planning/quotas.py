@@ -173,7 +173,7 @@ def _waiting_for_quota(situation: Situation, plan: Plan, excesses: Sequence[Exce
     """If the overall quota is all that it waits for, it records how much of that it lacks."""
     lack = None
     if plan.wakeups.waits_for is None and all(each.cap.scope.cluster == OVERALL for each in excesses):
-        holding = Holding.of(plan.new.binding)
+        holding = Holding.as_claimed(plan.new)
         lacking = [
             QuotaLack(cap.scope.resource, asked - holding.units(cap.scope), cap.hard) for cap, _, asked in excesses
         ]

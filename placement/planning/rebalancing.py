@@ -32,7 +32,9 @@ def plan_beside_a_rebalance(situation: Situation, state: BindingState, plan_as_u
         if all(is_up(situation, name) for name in state.binding.spec.held):
             return plan_as_usual()
         with earmarks.heeding_only_steps_before(0):
-            return plan_as_usual()
+            plan = plan_as_usual()
+        # A lack is held against the room that is not earmarked, and so would keep it from being retried.
+        return dataclasses.replace(plan, wakeups=plan.wakeups._replace(lack=None))
 
     pending = earmarks.pending_of(state.key)
     if not pending:

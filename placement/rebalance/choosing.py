@@ -31,11 +31,13 @@ def cheapest(item: Item, rates: Floats, most: Ints, move_cost: float, least: Int
 def _filled(item: Item, floor: Ints, most: Ints, offers: Iterable[tuple[int, int]]) -> Ints | None:
     """Take offers in turn, each a cluster and a count to raise it to. Those that a minGroups needs get one first."""
     filling, in_order = _Filling(item, floor, most), list(offers)
-    for position, _ in in_order:
-        if not filling.lacks_groups:
-            break
-        if filling.adds_a_needed_group(position):
-            filling.raise_to(position, 1)
+    # Any cluster does for a minGroups of clusters, so that is seen to last.
+    for rule in sorted(range(len(item.rules)), key=lambda rule: item.rules[rule].counts_clusters):
+        for position, _ in in_order:
+            if not filling.lacks_groups(rule):
+                break
+            if filling.adds_a_group(rule, position):
+                filling.raise_to(position, 1)
     for position, count in in_order:
         if not filling.left:
             break
@@ -52,13 +54,11 @@ class _Filling:
         self._groups = [set[int]().union(*(rule.groups[each] for each in self._counts)) for rule in item.rules]
         self.left = item.total - sum(self._counts.values())
 
-    @property
-    def lacks_groups(self) -> bool:
-        return any(len(used) < rule.least for rule, used in zip(self._item.rules, self._groups, strict=True))
+    def lacks_groups(self, rule: int) -> bool:
+        return len(self._groups[rule]) < self._item.rules[rule].least
 
-    def adds_a_needed_group(self, position: int) -> bool:
-        rules = zip(self._item.rules, self._groups, strict=True)
-        return any(len(used) < rule.least and not rule.groups[position] <= used for rule, used in rules)
+    def adds_a_group(self, rule: int, position: int) -> bool:
+        return not self._item.rules[rule].groups[position] <= self._groups[rule]
 
     def raise_to(self, position: int, count: int) -> None:
         """As far as there are replicas left. A cluster that may not join the others is passed over."""

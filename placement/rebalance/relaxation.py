@@ -24,6 +24,7 @@ _BLURS = np.geomspace(0.1, 0.002, 70).tolist()
 _DAMPING = 0.5
 _DEMAND_HEEDED = 0.2, 20
 _ROUNDS_PASSED_ON = 10
+_MOST_RESPONSES_AFTER_HAGGLING = 15_000
 
 _SMOOTHING = 0.7
 """Duals swing widely from round to round. Asking nearer to the best prices so far takes far fewer rounds."""
@@ -53,7 +54,7 @@ def relax(problem: Problem, start: Sequence[Ints], rewards: Mapping[int, float] 
 
     asked = Prices.none(problem) if rewards else _haggled(problem, blocks, master)
     best = Relaxed(asked, -np.inf)
-    for _ in range(_MOST_ROUNDS):
+    for _ in range(_MOST_ROUNDS if rewards else _rounds_after_haggling(problem)):
         responses = [block.respond(asked) for block in blocks]
         bound = _bound(problem, responses, asked)
         if bound > best.bound:
@@ -67,11 +68,16 @@ def relax(problem: Problem, start: Sequence[Ints], rewards: Mapping[int, float] 
     return best
 
 
+def _rounds_after_haggling(problem: Problem) -> int:
+    """Haggling is rough on few items. On many it is close already, and further rounds are slow and gain nothing."""
+    return max(1, min(_MOST_ROUNDS, _MOST_RESPONSES_AFTER_HAGGLING // len(problem.items)))
+
+
 def _haggled(problem: Problem, blocks: Sequence["_Block"], master: "_Master") -> Prices:
     """First prices, from raising that of whatever is asked for too much, and lowering the others.
 
     All items would rush to the same few clusters, so each sees the rates blurred in its own way, and ever less so. The
-    last responses nearly fit, and go to the master. On 10,000 items this takes the time from 29 seconds to 6.
+    last responses nearly fit, and go to the master.
     """
     usual, prices = _usual_prices(problem), Prices.none(problem)
     for rounds_left, blur in zip(range(len(_BLURS), 0, -1), _BLURS, strict=True):

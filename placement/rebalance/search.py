@@ -14,9 +14,6 @@ from placement.rebalance.route import Route
 _WORK = 60_000
 _MOST_FALLBACK_ROUNDS = 4
 
-_PRICE_FACTORS = (1.05, 1.0, 0.8)
-"""Prices that are too high first send away whatever should make room. As they fall, those that gain most come in."""
-
 _WORTH_REARRANGING = 0.005
 """Items are moved for each other's sake only if that saves this share of the cost. So a second run moves little."""
 
@@ -88,11 +85,27 @@ def _with_cost_lowered(route: Route) -> Goal:
     relaxed, before = relax(route.settled(), route.placements), route.score()
     if before.cost * (1 - _WORTH_REARRANGING) > relaxed.bound:
         with route.attempt() as attempt:
-            for factor in _PRICE_FACTORS:
-                improve_all(route, relaxed.prices.times(factor))
+            improve_all(route, _charging_for_stranded_room(route, relaxed.prices))
+            improve_all(route, relaxed.prices)
             polish(route)
             attempt.is_kept = route.score().is_better_than(before, _WORTH_REARRANGING)
         if attempt.is_kept:
             return Goal(route, relaxed.prices)
     polish(route)
     return Goal(route, relaxed.prices)
+
+
+def _charging_for_stranded_room(route: Route, prices: Prices) -> Prices:
+    """Adds to each cluster's fullest pool the worth of the room that nobody can use while that one is full.
+
+    At the relaxation's own prices, a binding that takes the CPUs beside idle GPUs is no worse off there than elsewhere,
+    and so would never make way.
+    """
+    is_limited = route.problem.room < np.inf
+    room = np.where(is_limited, route.problem.room, 1).clip(1)
+    share_free = np.where(is_limited & (route.problem.room > 0), route.free, room) / room
+    fullest, slots = share_free.argmin(axis=0), np.arange(room.shape[1])
+    stranded = (prices.room * room * (share_free - share_free.min(axis=0))).sum(axis=0)
+    raised = prices.room.copy()
+    raised[fullest, slots] += stranded / room[fullest, slots]
+    return Prices(raised, prices.budgets)

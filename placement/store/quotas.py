@@ -68,18 +68,21 @@ def capped(tx: Transaction, namespaces: Collection[str]) -> set[str]:
 def holdings(
     tx: Transaction, *, namespaces: Collection[str] | None = None, keys: Collection[Key] | None = None
 ) -> dict[Key, Holding]:
-    """Of the bindings that hold anything. No document is decoded."""
-    query = select(*bindings.c["namespace", "name"], documents.raw(bindings.c.request), targets.c.cluster, _SHARE)
-    query = query.join_from(bindings, targets).where(_IS_HELD)
+    """As `Holding.as_claimed`, for the bindings that claim anything. No document is decoded."""
+    held = case((targets.c.state == "Active", _SHARE), else_=0)
+    awaited = case((targets.c.desired.is_(None), targets.c.nominated), else_=0)
+    request = documents.raw(bindings.c.request)
+    query = select(*bindings.c["namespace", "name"], request, targets.c.cluster, held + awaited)
+    query = query.join_from(bindings, targets).where(_IS_HELD | (bindings.c.request.is_not(None) & (awaited > 0)))
     if namespaces is not None:
         query = query.where(tx.among(bindings.c.namespace, namespaces))
     if keys is not None:
         query = query.where(tx.among_keys(bindings, keys))
     requests, replicas = {}, defaultdict[Key, dict[str, int]](dict)
-    for namespace, name, request, cluster, share in tx.execute(query).all():
-        requests[Key(namespace, name)] = documents.amounts_in(request) or {}
+    for namespace, name, its_request, cluster, share in tx.execute(query).all():
+        requests[Key(namespace, name)] = documents.amounts_in(its_request) or {}
         replicas[Key(namespace, name)][cluster] = share
-    return {key: Holding(request, replicas[key]) for key, request in requests.items()}
+    return {key: Holding(amounts, replicas[key]) for key, amounts in requests.items()}
 
 
 def recount(tx: Transaction, namespaces: Collection[str]) -> None:

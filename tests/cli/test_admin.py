@@ -31,7 +31,7 @@ def test_a_token_is_printed_once_and_works_until_revoked(cli, token_of):
     cli("token", "revoke", "ci")
     assert token_of(secret) is None
     (listed,) = cli("token", "list", "-o", "json").json["items"]
-    assert set(listed) == {"name", "role", "namespaces", "createdAt", "revokedAt"}
+    assert set(listed) == {"name", "role", "namespaces", "maxPriority", "createdAt", "revokedAt"}
     assert listed["revokedAt"]
     assert "not found" in cli("token", "revoke", "absent", status=2).err
 

@@ -8,7 +8,7 @@ from types import SimpleNamespace
 import httpx
 import pytest
 
-from tests.builders import AGGREGATED, EQUAL, weights
+from tests.builders import AGGREGATED, DYNAMIC, EQUAL, on_only, weights
 from tests.support import objects
 from tests.support.applications import policy
 from tests.support.commands import run_cli
@@ -183,3 +183,27 @@ def test_two_apps_swap_full_members_within_max_unavailable(start, running_fleet,
     operator.apply(*sent(x="b", y="a"))
     eventually(lambda: (fleet.b.ready("x"), fleet.a.ready("y")) == (4, 4), seconds=120)
     assert (recording.fewest_ready("x"), recording.fewest_ready("y")) == (3, 3)
+
+
+def test_a_rebalance_costs_no_ready_pod_starts_what_waited_and_leaves_nothing_to_do(start, running_fleet, operator):
+    fleet = start("abc")
+    for name, price in (("a", "0.01"), ("b", "0.02"), ("c", "0.09")):
+        stored = operator.json("get", "cluster", name)
+        operator.apply(stored | {"spec": stored["spec"] | {"extensions": {"prices": {"cpu": price}}}})
+    web, train = objects.workload("Deployment", "web", 12, cpu=2), objects.workload("Deployment", "train", 1, cpu=30)
+    operator.apply(web, divided(web, strategy=DYNAMIC))
+    fleet.deployer.add("web-deployment", web)
+    eventually(lambda: seen_ready(operator, "web-deployment") == {"a": 4, "b": 4, "c": 4})
+    operator.apply(train, policy(train, name="train", placement=on_only("a")))
+    fleet.deployer.add("train-deployment", train)
+    fleet.b.kubelet.slow_from_now("web", 2)
+    recording = running_fleet.record()
+
+    printed = operator.run("rebalance", "--timeout", "120")
+
+    assert ("Becomes placeable: 1 binding" in printed, printed.endswith("Rebalanced.\n")) == (True, True), printed
+    eventually(lambda: fleet.a.ready("train") == 1)
+    eventually(lambda: seen_ready(operator, "web-deployment") == operator.placements()["web-deployment"])
+    eventually(lambda: (fleet.c.pods("web"), running_fleet.ready("web")) == ([], 12))
+    assert recording.fewest_ready("web") == 12
+    assert operator.run("rebalance").startswith("Nothing to move.")

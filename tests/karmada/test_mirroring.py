@@ -103,3 +103,19 @@ def test_settings_that_do_not_suit_are_refused_and_a_mirror_can_be_ended(
     operator.run("db", "unmirror")
     assert operator.sync() == {"local": {"a": 1}}
     assert karmada.targets("web") == {"a": 2}
+
+
+def test_a_federated_quota_is_mirrored_and_holds_a_binding_back(karmada, bridge, operator, settled):
+    path = f"/apis/policy.karmada.io/v1alpha1/namespaces/{karmada.namespace}/federatedresourcequotas"
+    karmada.clusters("a")
+    karmada.server.request("POST", path, builders.quota(namespace=karmada.namespace, cpu=3).document())
+    bridge()
+    karmada.binding("web", 4)
+    eventually(lambda: "QuotaExceeded" in str(karmada.scheduled("web")))
+    assert karmada.targets("web") == {}
+
+    karmada.server.request("PATCH", f"{path}/team", {"spec": {"overall": {"cpu": "4"}}})
+    karmada.wait_for("web", a=4)
+    assert operator.sql("SELECT hard, used FROM quota_usage") == [(4, 4)]
+    karmada.server.request("DELETE", f"{path}/team")
+    eventually(lambda: not operator.sql("SELECT 1 FROM quota_usage"))

@@ -6,10 +6,14 @@ from collections import Counter
 
 import pytest
 
+from placement.model.federated_quota import OVERALL, Scope
+from placement.model.quota_accounts import Holding
 from placement.service.sync import sync
 from placement.settings import Settings
+from placement.store import bindings, wakeups
 from placement.store.db.database import Store
 from tests.api.serving import ALL_BINDINGS, ARGO, BINDINGS, CLUSTERS, WORK, Api, bearer
+from tests.builders import quota
 from tests.released import MEMBER_RULES, RECORDED, database
 from tests.support.clock import Clock
 from tests.support.kube import ROLE
@@ -131,3 +135,15 @@ def test_sync_reads_the_members_anew_and_goes_on_as_the_released_one_would_have(
     with east.granting(rules), west.granting(rules), Store.open(upgraded_url, clock=clock) as store:
         happened = database.run_sync(upgraded_url, lambda: sync(store, Settings()), clock, joined, MEMBERS["later"])
     assert happened == AFTERWARDS["sync"]
+
+
+def test_what_the_released_bindings_hold_counts_against_a_new_quota(upgraded_url, api):
+    with api.store.read() as tx:
+        served = [state.binding for key, state in bindings.states(tx, wakeups.of_all(tx)).items() if key.namespace]
+    for namespace in sorted({each.key.namespace for each in served}):
+        api.apply(quota(namespace=namespace, cpu=1, pods=1))
+        holdings = [Holding.of(each) for each in served if each.key.namespace == namespace]
+        cpu, pods = (sum(each.units(Scope(OVERALL, name)) for each in holdings) for name in ("cpu", "pods"))
+        its_rows = f"SELECT used FROM quota_usage WHERE namespace = '{namespace}' ORDER BY resource"
+        assert pods > 0
+        assert [used for (used,) in database.query(upgraded_url, its_rows)] == [cpu / 1000, pods]

@@ -6,7 +6,7 @@ from placement.backends.sql.backend import SqlBackend
 from placement.engine.decide import Engine
 from placement.engine.plugins import profiles
 
-pytest.register_assert_rewrite("tests.scheduler.stateful.invariants")
+pytest.register_assert_rewrite("tests.scheduler.stateful.invariants", "tests.scheduler.stateful.quotas")
 
 
 @pytest.fixture

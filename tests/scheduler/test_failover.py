@@ -2,7 +2,7 @@ import pytest
 
 from placement.backends.sql import health
 from placement.service import maintenance
-from tests.builders import DUPLICATED, EQUAL, binding, cluster, groups, spread
+from tests.builders import DUPLICATED, EQUAL, binding, cluster, groups, spread, weights
 from tests.support.live import running
 
 A_THEN_B = {"clusterAffinities": groups("a", "b")}
@@ -182,6 +182,30 @@ def test_fail_back_is_opt_in_and_backs_off_exponentially(live):
             waits[-1] += 30
     assert waits == [90, 150, 270]
     assert (live.history()[-1].cause, live.held("stays")) == ("FailBack", {"b": 1})
+
+
+def test_fail_back_restores_static_weights_once_the_cluster_has_been_back_for_a_while(live):
+    live.restart(failover_toleration_seconds=0, backoff_seconds=60)
+    returning = binding("web", 8, 1, weights(a=3, b=1), extensions={"failBack": {"afterSeconds": 100}}, **FAILS_OVER)
+    live.apply(cluster("a"), cluster("b"), returning, binding("stays", 8, 1, weights(a=3, b=1), **FAILS_OVER))
+    live.apply(cluster("a", ready=False))
+    live.wait(600)
+    live.restart()
+    live.apply(cluster("a"))
+    live.wait(90)
+    assert live.held() == {"b": 8}
+    live.wait(30)
+    assert (live.held(), live.binding().listed, live.held("stays")) == ({"a": 6, "b": 2}, {"a": 6, "b": 8}, {"b": 8})
+    assert live.history()[-1].cause == "FailBack"
+
+
+def test_fail_back_does_not_move_a_replica_that_a_tie_decides(live):
+    live.apply(cluster("a"), cluster("b"))
+    ties = {"left": {"a": 3, "b": 2}, "right": {"a": 2, "b": 3}}
+    live.apply(*(binding(name, 5, 1, EQUAL, on=on, extensions={"failBack": {}}) for name, on in ties.items()))
+    live.apply(cluster("a", labels={"edited": "yes"}))
+    live.wait(900)
+    assert {name: live.held(name) for name in ties} == ties
 
 
 @pytest.mark.parametrize("fate", ["deleted", "not ready"])

@@ -223,7 +223,8 @@ def test_pages_and_vitals_show_it_and_it_is_logged_once(placed, store, settings,
         assert overview.cluster_detail(store, settings, "b").row.unreadable
         rows = overview.cluster_list(store, settings, "", 0).rows
         assert [(row.name, row.unreadable) for row in rows] == [("b", True), ("a", False)]
-    assert overview.vitals(store, settings).unreadable == {"Cluster": 1, RB: 1, "ClusterResourceBinding": 0}
+    unreadable = overview.vitals(store, settings).unreadable
+    assert unreadable == {"Cluster": 1, RB: 1, "ClusterResourceBinding": 0, "FederatedResourceQuota": 0}
     assert [record.object for record in caplog.records if record.levelno == logging.ERROR] == ["default/web", "b"]
 
     placed.apply(web(), cluster("b", 8), settle=False)

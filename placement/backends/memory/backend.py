@@ -106,7 +106,7 @@ class MemoryBackend:
         account = self.fleet.quotas.accounts.get(quota.namespace)
         others = [cap for cap in account.all_caps if cap.quota != quota.name] if account else []
         records = self._records.by_key.items()
-        holdings = {key: Holding.of(each.state.binding) for key, each in records if key.namespace == quota.namespace}
+        holdings = {key: Holding.as_claimed(each.state) for key, each in records if key.namespace == quota.namespace}
         self.fleet.quotas.put_caps(quota.namespace, [*others, *caps], holdings)
 
     def enqueue(self, key: Key, cause: Cause, actor: str = SCHEDULER, *, retry: bool = False) -> None:

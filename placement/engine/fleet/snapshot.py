@@ -103,7 +103,7 @@ class Fleet:
                 self.reserve(slot, key, reservation)
         self.regroup(key, state.binding)
         if key.namespace in self.quotas.accounts:
-            self.quotas.hold(key, Holding.of(state.binding))
+            self.quotas.hold(key, Holding.as_claimed(state))
 
     def unbook(self, key: Key) -> None:
         """Forget a deleted binding."""

@@ -24,7 +24,7 @@ def _result(state):
         "tasks": [task.document() for task in spec.graceful_eviction_tasks],
         "conditions": {each.type: (each.status, each.reason) for each in status.conditions},
         "group": status.scheduler_observing_affinity_name,
-        "extensions": status.extensions.model_dump(exclude_defaults=True),
+        "extensions": status.extensions.model_dump(exclude_defaults=True, exclude={"given_up"}),  # Any retry tidies it.
         "targets": dict(state.targets),
     }
 
@@ -92,9 +92,15 @@ def no_move_costs_capacity(twins, before, preempted):
         steady = {name for name, share in spec.held.items() if share <= earlier.get(name, 0)}
         steady -= set(old.binding.status.extensions.arriving)
         down = sum(max(0, spec.held[name] - serving.get(name, 0)) for name in steady)
-        size = spec.replica_count if spec.divided else _replicas(spec.held, spec)  # A copy may go with no replacement.
+        has_its_size = spec.divided and not _is_over_quota(state)
+        size = spec.replica_count if has_its_size else _replicas(spec.held, spec)  # A copy may go with no replacement.
         needed = min(sum(_serving(twins, old).values()), size - max(allowed, down))
         assert sum(serving.values()) >= needed, f"{key} has given up replicas that were needed"
+
+
+def _is_over_quota(state):
+    scheduled = state.binding.condition("Scheduled")
+    return scheduled is not None and scheduled.reason == "QuotaExceeded"
 
 
 def _serving(twins, state):
@@ -170,7 +176,9 @@ def nothing_waits_in_vain(twins):
         move = state.binding.status.extensions.moving
         lacks_room_where_it_may_not_be = move and move.partners and not is_placed(state.binding)
         looks_for_partners_soon = (plan.companions or lacks_room_where_it_may_not_be) and timers[key].review_at
-        if not (waits_its_turn or looks_for_partners_soon or _revives_a_toleration(twins, state, plan)):
+        lacks_quota_now_too = timers[key].waits_for and _is_over_quota(plan.new) and not _is_over_quota(state)
+        is_excused = waits_its_turn or looks_for_partners_soon or lacks_quota_now_too
+        if not (is_excused or _revives_a_toleration(twins, state, plan)):
             assert _outcome(plan.new) == _outcome(state), f"{key} should have been decided again"
             assert not plan.victims, f"{key} could preempt"
 

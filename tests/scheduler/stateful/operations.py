@@ -40,7 +40,13 @@ class Operations:
             self._add_cluster(name)
 
     def do_one(self):
-        weighted = {
+        weighted = self.weighted()
+        (operation,) = self.rng.choices(list(weighted), list(weighted.values()))
+        self.done[operation.__name__] += 1
+        operation()
+
+    def weighted(self):
+        return {
             self.apply: 10,
             self.configure: 3,
             self.scale: 8,
@@ -59,9 +65,6 @@ class Operations:
             self.jump: 1,
             self.restart: 2,
         }
-        (operation,) = self.rng.choices(list(weighted), list(weighted.values()))
-        self.done[operation.__name__] += 1
-        operation()
 
     def capacity(self, name):
         return sum(JOINED[name]) if name in JOINED else DECLARED[name]
@@ -141,7 +144,9 @@ class Operations:
     # What members and clocks do.
 
     def outage(self):
-        name, recovers = self._a_cluster(), self.rng.random() < 0.6
+        self.set_health(self._a_cluster(), recovers=self.rng.random() < 0.6)
+
+    def set_health(self, name, recovers):
         if name in JOINED:
             failure = self.rng.choice(["ClusterNotReachable", "ClusterNotReady", "BadCredentials"])
             self.twins.live.probe(name, "ClusterReady" if recovers else failure, settle=False)
@@ -150,7 +155,9 @@ class Operations:
             self._declare(name, ready=recovers)
 
     def report(self):
-        name = self._a_cluster()
+        self.report_on(self._a_cluster())
+
+    def report_on(self, name):
         if name in JOINED:
             self._deploy(name, JOINED[name], laggard=self.rng.random() < 0.3)
             self.twins.live.listing(name, *self.pods[name], settle=False)

@@ -8,6 +8,8 @@ import pytest
 from placement.store.db.database import Store
 from tests.scheduler.stateful import invariants
 from tests.scheduler.stateful.operations import Operations
+from tests.scheduler.stateful.quotas import Auditor, UnderQuota
+from tests.scheduler.stateful.rebalancing import Rebalancing
 from tests.scheduler.stateful.twins import Twins
 from tests.support.live import Live
 
@@ -23,19 +25,46 @@ SHORT_TIMERS = {
 }
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
-def test_the_promises_hold_at_every_step_of_a_random_life(request, clock, seed):
-    url = request.getfixturevalue("postgres_url" if seed % 8 == 7 else "sqlite_url")
-    rng = random.Random(seed)
+@pytest.fixture
+def rng(seed):
+    return random.Random(seed)
+
+
+@pytest.fixture
+def twins(request, clock, seed, rng):
+    url = request.getfixturevalue("postgres_url" if seed % 8 == 3 else "sqlite_url")
     with Store.open(url, clock=clock) as store:
         limits = {"moves_per_minute": rng.choice([2, 120]), "batch_size": rng.choice([1, 3, 1000])}
-        twins = Twins(Live(store, clock), **SHORT_TIMERS, **limits)
-        operations = Operations(twins, rng)
-        for _ in range(STEPS):
-            for _ in range(rng.choice([1, 1, 2, 4])):
-                operations.do_one()
-            settle_and_check(twins, operations)
-        assert len(twins.live.sql("SELECT id FROM decision_history")) > 5
+        yield Twins(Live(store, clock), **SHORT_TIMERS, **limits)
+
+
+@pytest.mark.parametrize("seed", range(SEEDS))
+def test_the_promises_hold_at_every_step_of_a_random_life(twins, rng):
+    live_a_life(twins, Operations(twins, rng))
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+def test_no_burst_restart_or_race_takes_a_namespace_past_its_quota(twins, rng, monkeypatch):
+    auditor = Auditor(twins, monkeypatch)
+    live_a_life(twins, UnderQuota(twins, rng, auditor), auditor.the_status_shows_what_is_held)
+    assert twins.live.sql("SELECT id FROM decision_history WHERE reason = 'QuotaExceeded'")
+
+
+@pytest.mark.parametrize("seed", range(SEEDS // 2))
+def test_the_promises_hold_while_rebalances_are_carried_out(twins, rng):
+    operations = Rebalancing(twins, rng)
+    live_a_life(twins, operations)
+    assert operations.done["rebalance"]
+
+
+def live_a_life(twins, operations, *further_checks):
+    for _ in range(STEPS):
+        for _ in range(operations.rng.choice([1, 1, 2, 4])):
+            operations.do_one()
+        settle_and_check(twins, operations)
+        for check in further_checks:
+            check()
+    assert len(twins.live.sql("SELECT id FROM decision_history")) > 5
 
 
 def settle_and_check(twins, operations):

@@ -56,6 +56,10 @@ class Twins:
         self.live.delete("ResourceBinding", name, settle=False)
         self.memory.delete(Key("default", name))
 
+    def delete_quota(self, name):
+        self.live.delete("FederatedResourceQuota", name, settle=False)
+        self.memory.backend.put_caps(Key("default", name), ())
+
     def delete_cluster(self, name):
         self.live.delete("Cluster", name, settle=False)
         self.memory.backend.delete_cluster(name)
@@ -79,6 +83,9 @@ class Twins:
         self.live.restart(downtime, **self._settings)
         # Both load now. Reservations are packed onto nodes in the order in which they are learnt of.
         self.live.scheduler.step()
+        self.copy_the_store()
+
+    def copy_the_store(self):
         with self.live.store.read() as tx:
             self.memory = Rehearsal.of_store(self.live.settings, self.engine, self.options, tx)
             self.memory.usage = workloads.usage(tx, self._workloads())
