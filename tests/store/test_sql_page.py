@@ -16,7 +16,7 @@ from tests.support.programs import ROOT
 PAGE = (ROOT / "docs" / "sql.md").read_text()
 VIEWS = {
     view: re.findall(r"`(\w+)`", columns)
-    for view, columns in re.findall(r"^\| `(\w+)` \| [^|]+ \| (`.+) \|$", PAGE, re.M)
+    for view, columns in re.findall(r"^\| `([a-z_]+)` \| [^|]+ \| (`.+) \|$", PAGE, re.M)
 }
 
 # The leading columns of the answer to each question.
@@ -38,6 +38,8 @@ ANSWERS = {
         ("db", "Created", "ann", "{}", '{"eu":1}'),
         ("web", "Created", "ann", "{}", '{"eu":3,"us":1}'),
     ],
+    "What does each team's share of the fleet cost an hour?": [("shop", 5)],
+    "When was each cluster down, and when did it come back?": [("lab",)],
 }
 
 
@@ -52,7 +54,7 @@ def test_every_view_is_listed_with_its_columns(store):
 def test_each_example_answers_its_question(store, settings):
     prod, apis = {"env": "prod"}, ["apps/v1/Deployment", "cert-manager.io/v1/Certificate"]
     fleet = [
-        cluster("eu", 8, labels=prod, region="europe", apis=apis),
+        cluster("eu", 8, labels=prod, region="europe", apis=apis, extensions={"prices": {"cpu": "2"}}),
         cluster("us", 16, 1, labels=prod, region="america"),
         cluster("lab", 4, ready=False),
     ]

@@ -92,7 +92,8 @@ def no_move_costs_capacity(twins, before, preempted):
         steady = {name for name, share in spec.held.items() if share <= earlier.get(name, 0)}
         steady -= set(old.binding.status.extensions.arriving)
         down = sum(max(0, spec.held[name] - serving.get(name, 0)) for name in steady)
-        has_its_size = spec.divided and not _is_over_quota(state)
+        may_have_lacked_quota = twins.memory.fleet.quotas.accounts and not is_placed(state.binding)
+        has_its_size = spec.divided and not may_have_lacked_quota
         size = spec.replica_count if has_its_size else _replicas(spec.held, spec)  # A copy may go with no replacement.
         needed = min(sum(_serving(twins, old).values()), size - max(allowed, down))
         assert sum(serving.values()) >= needed, f"{key} has given up replicas that were needed"
