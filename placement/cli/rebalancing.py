@@ -2,6 +2,7 @@
 
 import math
 import time
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Annotated
 
 import typer
@@ -126,10 +127,10 @@ def _carry_out(
     if rebalancing.is_in_shadow(store):
         raise InputError("in shadow nothing is written to Karmada, so nothing could move; give --dry-run")
     began = time.monotonic()
-    left = rebalancing.standing(store).steps_left
+    left = _earlier(store).steps_left
     if left:
         note(f"An earlier rebalance has {counted(left, 'step')} left, and goes first. --abort drops those not started.")
-    _wait(store, settings, patience or 0, "the earlier rebalance")
+    _wait(store, settings, patience or 0, "the earlier rebalance", _earlier)
     waited = time.monotonic() - began
 
     with progress_bar("Planning"), collection_paused(freeze=True):
@@ -142,18 +143,25 @@ def _carry_out(
     if patience is None:
         note("The plan is stored. `serve` or `sync` carries it out, and the view rebalance_steps shows how far.")
         return
-    _wait(store, settings, patience - waited, "the rebalance")
+    _wait(store, settings, patience - waited, "the rebalance", rebalancing.standing)
     _show_the_end(store, output)
 
 
-def _wait(store: "Store", settings: "Settings", seconds: float, what: str) -> None:
-    """Until the stored rebalance has ended, and all that follows from it has been decided."""
+def _earlier(store: "Store") -> "Standing":
+    """One workload that never turns Ready must not hold up every later rebalance."""
     from placement.service import rebalancing
 
+    return rebalancing.standing(store).without_stalled_moves()
+
+
+def _wait(
+    store: "Store", settings: "Settings", seconds: float, what: str, standing_of: Callable[["Store"], "Standing"]
+) -> None:
+    """Until the stored rebalance has ended, and all that follows from it has been decided."""
     deadline, remarks = time.monotonic() + seconds, Remarks()
-    total = rebalancing.standing(store).steps_left
+    total = standing_of(store).steps_left
     with scheduling(store, settings) as go_on, progress_bar("Moving") as progress:
-        while (standing := rebalancing.standing(store)).steps_left:
+        while (standing := standing_of(store)).steps_left:
             if time.monotonic() >= deadline:
                 raise PlacementError(
                     f"{what} has {counted(standing.steps_left, 'step')} left, and goes on under `serve` or `sync`; "

@@ -36,7 +36,7 @@ def attempt(profile: Profile, cycle: Cycle, pinned: Mask | None) -> Attempt:
     """Filter, limit and score the clusters, then keep the present targets or select and divide."""
     eligible = eligibility(profile, cycle)
     passed = candidates(profile, cycle, eligible, pinned)
-    spread = Spread(passed) if cycle.placement.spread_constraints else None
+    spread = Spread(passed) if cycle.placement.spread_constraints or cycle.request.most_copies else None
 
     foregone = _without_dividing(eligible, passed, spread)
     outcome = _by_dividing(eligible, passed, spread) if foregone is None else Attempt(foregone, eligible, passed)

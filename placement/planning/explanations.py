@@ -9,13 +9,13 @@ from placement.model.dependencies import some_of
 from placement.model.mirrored_objects import why_read_only
 from placement.model.mirroring import WRITE_REFUSED
 from placement.model.moves import MOVE_STALLED
-from placement.model.quota_accounts import QUOTA_EXCEEDED
 from placement.model.reports import ClusterExplanation, Explanation, Finding, Verdict
 from placement.model.targets import BindingState
 from placement.model.work import SCHEDULER, Cause
 from placement.planning.dependencies import Parents, own_part
 from placement.planning.planner import plan_binding
 from placement.planning.plans import Plan
+from placement.planning.quotas import waits_for_quota
 from placement.planning.requests import request_now
 from placement.planning.situation import Situation
 
@@ -44,9 +44,7 @@ def _message(plan: Plan) -> str:
         return why_read_only(binding)
     if plan.decision is None:
         return "Scheduling is suspended." if binding.spec.suspended else "What needs it has not been decided yet."
-    scheduled = binding.condition(SCHEDULED)
-    waits_for_quota = scheduled is not None and scheduled.reason == QUOTA_EXCEEDED
-    sentences = [scheduled.message if scheduled and waits_for_quota else plan.decision.message, plan.note]
+    sentences = [waits_for_quota(binding) or plan.decision.message, plan.note]
     stalled = binding.condition(MOVE_STALLED)
     if stalled:
         sentences.append(f"{MOVE_STALLED}: {stalled.message}")

@@ -61,8 +61,7 @@ def _to_an_earlier_group(request: Request, decision: Decision) -> _WayBack | Non
 
 
 def _to_its_weights(situation: Situation, request: Request, decision: Decision) -> _WayBack | None:
-    has_a_choice = decision.placed and request.state.binding.spec.clusters
-    wanted = wanted_shares(situation, request, decision.affinity_name) if has_a_choice else None
+    wanted = wanted_shares(situation, request, decision.affinity_name) if decision.placed else None
     if wanted is None or not wanted.misplaced(decision.targets):
         return None
 

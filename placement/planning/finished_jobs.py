@@ -18,6 +18,11 @@ def is_finished(targets: Mapping[str, Target]) -> bool:
     return bool(active) and all(target.finished for target in active)
 
 
+def has_fixed_shares(state: BindingState) -> bool:
+    """Whether it is a Job whose parts would run again if they were divided anew."""
+    return bool(state.binding.status.extensions.completions) or any(each.finished for each in state.targets.values())
+
+
 def runs_again(request: Request) -> bool:
     """Whether a Job that has ended is to start anew. A reschedule alone does not ask for that: it may be of all."""
     return request.fresh and request.state.binding.spec.extensions.move == "Allowed"

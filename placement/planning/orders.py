@@ -33,6 +33,7 @@ class Orders(NamedTuple):
     decision: Decision | None = None
     """One that stands in for the engine's, as when it was made together with those of the `partners`."""
     partners: tuple[Partner, ...] = ()
+    most_copies: int | None = None
     over_quota: str = ""
     """Why it waits for quota, which is what its Scheduled condition is to say whatever is decided."""
 

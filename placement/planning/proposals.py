@@ -7,6 +7,7 @@ from placement.engine.verifying import Objection, objection_to
 from placement.model.jobs import runs_once
 from placement.model.quota_accounts import Holding, counted_request, describe
 from placement.model.targets import BindingState
+from placement.planning.finished_jobs import has_fixed_shares
 from placement.planning.moves.live_size import taking_over
 from placement.planning.moves.readiness import is_up
 from placement.planning.situation import Situation
@@ -30,7 +31,7 @@ def _would_lose_something(state: BindingState) -> bool:
     would_rerun = runs_once(binding.workload) and spec.extensions.move != "Allowed"
     purge = (spec.failover.cluster or spec.failover.application) if spec.failover else None
     would_dip = purge is not None and purge.purge_mode == "Directly"
-    return would_rerun or would_dip or bool(binding.status.extensions.completions)
+    return would_rerun or would_dip or has_fixed_shares(state)
 
 
 def is_moving(state: BindingState) -> bool:

@@ -5,12 +5,15 @@ the replicas that it holds, so it still shrinks, drains and fails over.
 """
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence, Set
+from collections.abc import Callable, Sequence, Set
+from datetime import timedelta
 
 from placement.engine.framework.cycle import Decision
-from placement.model.binding import Binding, BindingSpec
+from placement.model.binding import SCHEDULED, Binding, BindingSpec
 from placement.model.federated_quota import OVERALL
 from placement.model.lacks import Lack, QuotaLack
+from placement.model.meta import with_condition
+from placement.model.quantity import MAX_AMOUNT
 from placement.model.quota_accounts import QUOTA_EXCEEDED, Excess, Holding, counted_request, describe
 from placement.model.targets import BindingState
 from placement.planning.assignments import beyond_assignments, must_leave
@@ -19,7 +22,8 @@ from placement.planning.plans import Plan
 from placement.planning.requests import request_now
 from placement.planning.situation import Situation
 
-_MOST_REPLACEMENTS_TRIED = 8
+_COPIES_COUNTED_AGAIN = timedelta(minutes=2)
+"""A Duplicated binding asks for less once a cluster is lost or full, and nothing else would wake it for that."""
 
 Planner = Callable[[BindingState, Orders], Plan]
 """Plans a binding with no regard to the overall quota, and books the result."""
@@ -37,7 +41,7 @@ def plan_within_quota(situation: Situation, state: BindingState, orders: Orders,
             trial.keep()
             return _with_quota_heeded(situation, plan, leaving)
 
-    stays = " The present targets stay." if state.binding.spec.clusters else ""
+    stays = " It keeps the replicas that it has." if state.binding.spec.clusters else ""
     waiting = orders._replace(over_quota=f"{describe(excesses)}.{stays}", decision=None)
     waiting = waiting._replace(may_preempt=orders.may_preempt and bool(leaving))
     plan = _at_its_held_size(situation, state, waiting, plan_freely, leaving) or _standing_still(
@@ -75,13 +79,17 @@ def _caps_in_the_way(situation: Situation, state: BindingState, plan: Plan) -> l
     """The overall caps that any placement would pass, or else the assignments that alone keep it from one."""
     binding, quotas = state.binding, situation.fleet.quotas
     granted, request = Holding.as_granted(binding), counted_request(binding)
-    copies = 1 if binding.spec.divided else max(1, len(binding.spec.clusters))
-    at_the_least = Holding(request, {"(anywhere)": copies * binding.spec.replica_count})
-    excesses = quotas.excesses(state.key, granted, at_the_least)
+    excesses = _overall_caps_in_the_way(situation, binding)
     if excesses or plan.decision is None:
         return excesses
     unassigned = beyond_assignments(situation, request_now(situation, state), plan.decision)
     return quotas.excesses(state.key, granted, Holding(request, unassigned.targets)) if unassigned else []
+
+
+def _overall_caps_in_the_way(situation: Situation, binding: Binding) -> list[Excess]:
+    copies = 1 if binding.spec.divided else max(1, len(binding.spec.clusters))
+    at_the_least = Holding(counted_request(binding), {"(anywhere)": copies * binding.spec.replica_count})
+    return situation.fleet.quotas.excesses(binding.key, Holding.as_granted(binding), at_the_least)
 
 
 def _at_its_held_size(
@@ -93,38 +101,42 @@ def _at_its_held_size(
         return None
     as_smaller = BindingState(smaller, state.targets, state.usage)
 
-    def attempt(avoid: frozenset[str]) -> tuple[Plan, bool]:
+    for most_copies in _copies_to_try(smaller.spec, leaving):
         with situation.fleet.trial() as trial:
-            plan = plan_freely(as_smaller, orders._replace(avoid=orders.avoid | avoid))
-            has_grown = _wanted(plan, leaving).total > holding.total
-            if not has_grown and (not avoid or _has_succeeded(plan)):
+            plan = plan_freely(as_smaller, orders._replace(most_copies=most_copies))
+            wanted = _wanted(plan, leaving)
+            gives_up_a_sound_copy = bool(holding.replicas.keys() - leaving - wanted.replicas.keys())
+            has_fewer_copies = most_copies is not None and most_copies < len(holding.replicas)
+            if wanted.total <= holding.total and not (has_fewer_copies and gives_up_a_sound_copy):
                 trial.keep()
-                return plan, True
-        return plan, False
-
-    wish, is_booked = attempt(frozenset())
-    if is_booked:
-        return _with_its_own_size(state, wish)
-    for avoid in _ways_to_add_no_copy(situation, state, _wanted(wish, leaving)):
-        plan, is_booked = attempt(avoid)
-        if is_booked:
-            return _with_its_own_size(state, plan)
+                return _with_its_own_size(state, plan)
     return None
 
 
-def _has_succeeded(plan: Plan) -> bool:
-    return plan.decision is not None and (plan.decision.placed or bool(plan.new.nominated))
+def _copies_to_try(spec: BindingSpec, leaving: Set[str]) -> list[int | None]:
+    """None is for no limit. Where some copies are smaller than the rest, it can afford fewer whole ones than it has."""
+    if spec.divided or not spec.replica_count:
+        return [None]
+    whole_copies = max(1, sum(spec.held.values()) // spec.replica_count)
+    return [None, len(spec.held), *([whole_copies] if leaving and whole_copies < len(spec.held) else [])]
 
 
-def _ways_to_add_no_copy(situation: Situation, state: BindingState, wish: Holding) -> Iterator[frozenset[str]]:
-    """For a Duplicated binding: the clusters to close, so that it takes only a new one for each that it leaves."""
-    held, everywhere = state.binding.spec.held, frozenset(situation.fleet.slots)
-    new = sorted(wish.replicas.keys() - held.keys())
-    left = len(held.keys() - wish.replicas.keys())
-    if left:
-        for first in range(min(_MOST_REPLACEMENTS_TRIED, len(new) - left + 1)):
-            yield everywhere.difference(new[first : first + left])
-    yield everywhere
+def as_far_as_granted(situation: Situation, state: BindingState) -> BindingState | None:
+    """For a rebalance. One that no move would bring quota for counts as placed with what it holds, or is None."""
+    binding = state.binding
+    if not waits_for_quota(binding) or (binding.spec.divided and not _overall_caps_in_the_way(situation, binding)):
+        return state
+    smaller = _with_held_size(binding)
+    if smaller is None:
+        return None
+    conditions = with_condition(binding.status.conditions, SCHEDULED, True, "Success", "", situation.now)
+    return dataclasses.replace(state, binding=smaller.replace(status=binding.status.replace(conditions=conditions)))
+
+
+def waits_for_quota(binding: Binding) -> str:
+    """The message with which it does, if it does."""
+    scheduled = binding.condition(SCHEDULED)
+    return scheduled.message if scheduled and scheduled.reason == QUOTA_EXCEEDED else ""
 
 
 def _with_held_size(binding: Binding) -> Binding | None:
@@ -175,8 +187,12 @@ def _waiting_for_quota(situation: Situation, plan: Plan, excesses: Sequence[Exce
     if plan.wakeups.waits_for is None and all(each.cap.scope.cluster == OVERALL for each in excesses):
         holding = Holding.as_claimed(plan.new)
         lacking = [
-            QuotaLack(cap.scope.resource, asked - holding.units(cap.scope), cap.hard) for cap, _, asked in excesses
+            QuotaLack(cap.scope.resource, min(asked - holding.units(cap.scope), MAX_AMOUNT), cap.hard)
+            for cap, _, asked in excesses
         ]
         lack = Lack("", quota=tuple(lacking))
     wakeups = plan.wakeups._replace(waits_for="capacity", lack=lack)
+    if not plan.new.binding.spec.divided:
+        again = situation.now + _COPIES_COUNTED_AGAIN
+        wakeups = wakeups._replace(review_at=min(wakeups.review_at or again, again))
     return dataclasses.replace(plan, wakeups=wakeups, may_pass_assignments=bool(leaving))

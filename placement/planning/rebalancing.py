@@ -8,6 +8,7 @@ from placement.engine.framework.cycle import Decision
 from placement.engine.verifying import Objection
 from placement.model.demand import Demand
 from placement.model.meta import Key
+from placement.model.moves import MOVE_STALLED
 from placement.model.quantity import PODS
 from placement.model.rebalancing import RebalanceStep
 from placement.model.targets import BindingState
@@ -17,6 +18,7 @@ from placement.planning.moves.readiness import is_up
 from placement.planning.orders import Occasion, Orders
 from placement.planning.plans import Plan
 from placement.planning.proposals import is_left_alone, is_moving, objection_to_proposal
+from placement.planning.quotas import as_far_as_granted, waits_for_quota
 from placement.planning.requests import request_now
 from placement.planning.situation import Situation
 
@@ -44,9 +46,10 @@ def plan_beside_a_rebalance(situation: Situation, state: BindingState, plan_as_u
     why = _why_overtaken(situation, state, step)
     if not why and not is_moving(state):
         with earmarks.heeding_only_steps_before(step.number):
-            objection = objection_to_proposal(situation, request_now(situation, state), step.after, step.group)
+            granted = as_far_as_granted(situation, state) or state
+            objection = objection_to_proposal(situation, request_now(situation, granted), step.after, step.group)
             if objection is None:
-                return _with_steps_followed(situation, _started(situation, state, step), step, was_tried=True)
+                return _with_steps_followed(situation, _started(situation, state, granted, step), step, was_tried=True)
         why = "" if _may_yet_pass(situation, step, objection) else objection.why
     if why:
         dropped = earmarks.drop(state.key, why, situation.now)
@@ -64,6 +67,8 @@ def _why_overtaken(situation: Situation, state: BindingState, step: RebalanceSte
         return _CHANGED_MEANWHILE
     if is_left_alone(situation, state):
         return "the binding may not be moved any more"
+    if binding.condition(MOVE_STALLED):
+        return "its earlier move has stalled"
     if step.reason == "MakesRoom" and not _is_its_room_wanted(situation, step):
         return "nothing needs the room any more"
     return ""
@@ -74,9 +79,11 @@ def _is_its_room_wanted(situation: Situation, step: RebalanceStep) -> bool:
     return any((each.is_pending & each.is_arrival & (each.numbers > step.number)).any() for each in touched)
 
 
-def _started(situation: Situation, state: BindingState, step: RebalanceStep) -> Plan:
+def _started(situation: Situation, state: BindingState, granted: BindingState, step: RebalanceStep) -> Plan:
     """The binding looks again at once, since only a decision of the engine's says what else it waits for."""
     orders = Orders(decision=Decision("Success", PLACED, dict(step.after), step.group), may_preempt=False)
+    if granted is not state:
+        orders = orders._replace(over_quota=waits_for_quota(state.binding))
     plan = plan_alone(situation, state, Occasion(Cause.REBALANCED, step.actor), orders)
     return dataclasses.replace(plan, also_queued=(*plan.also_queued, state.key))
 

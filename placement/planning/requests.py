@@ -43,7 +43,7 @@ def request_for(
     orders: Orders = NO_ORDERS,
 ) -> Request:
     binding = state.binding
-    request = Request(state, fresh or binding.fresh, avoid=orders.avoid)
+    request = Request(state, fresh or binding.fresh, avoid=orders.avoid, most_copies=orders.most_copies)
     if binding.status.extensions.backoffs:
         backoffs = remembered_backoffs(situation, binding, request.fresh)
         request.avoid |= {each.cluster for each in backoffs if each.until > situation.now}

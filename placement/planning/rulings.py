@@ -16,7 +16,13 @@ from placement.planning.backoff import remembered_backoffs, with_failures
 from placement.planning.completions import keeping_completions
 from placement.planning.evictions import Evictions
 from placement.planning.fail_back import FailBackStep, fail_back
-from placement.planning.finished_jobs import is_finished, keeping_finished_parts, runs_again, where_it_has_begun
+from placement.planning.finished_jobs import (
+    has_fixed_shares,
+    is_finished,
+    keeping_finished_parts,
+    runs_again,
+    where_it_has_begun,
+)
 from placement.planning.first_listings import awaited_listings
 from placement.planning.first_results import first_notes, is_plain_success
 from placement.planning.moves.cramped import is_cramped
@@ -223,9 +229,8 @@ def _noted_of_a_success(request: Request, cramped: bool) -> dict[str, object]:
 
 def _fail_back_step(situation: Situation, request: Request, decision: Decision) -> FailBackStep:
     binding = request.state.binding
-    has_fixed_shares = bool(binding.status.extensions.completions)  # Going back would only start its work again.
-    may_go_back = binding.spec.extensions.fail_back and decision.reason != QUOTA_EXCEEDED and not has_fixed_shares
-    if may_go_back and situation.has_timers_for(binding):
+    may_go_back = binding.spec.extensions.fail_back and decision.reason != QUOTA_EXCEEDED
+    if may_go_back and not has_fixed_shares(request.state) and situation.has_timers_for(binding):
         return fail_back(situation, request, decision)
     return FailBackStep(decision)
 

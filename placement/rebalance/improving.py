@@ -7,13 +7,13 @@ import numpy as np
 
 from placement.engine.arrays import Ints
 from placement.rebalance.choosing import cheapest
-from placement.rebalance.problem import Floats, Item, Prices
+from placement.rebalance.problem import Floats, Item, ShadowPrices
 from placement.rebalance.route import Route
 
 _MOST_PASSES = 8
 
 
-def place(route: Route, index: int, prices: Prices) -> bool:
+def place(route: Route, index: int, prices: ShadowPrices) -> bool:
     """Give a waiting item its cheapest placement in the room that there is now."""
     item = route.items[index]
     rates = item.cost + prices.of_a_replica(item)
@@ -21,7 +21,7 @@ def place(route: Route, index: int, prices: Prices) -> bool:
     return placement is not None and not np.array_equal(placement, item.held) and route.move(index, placement)
 
 
-def improve(route: Route, index: int, prices: Prices) -> bool:
+def improve(route: Route, index: int, prices: ShadowPrices) -> bool:
     """Move a placed item if that misplaces fewer of its replicas, or is cheaper with these prices added to its cost."""
     better = _better_placement(route, index, prices, route.most_by_totals(index))
     if better and route.verifier:
@@ -29,7 +29,7 @@ def improve(route: Route, index: int, prices: Prices) -> bool:
     return better is not None and route.move(index, better[1])
 
 
-def improve_all(route: Route, prices: Prices, among: Iterable[int] | None = None) -> bool:
+def improve_all(route: Route, prices: ShadowPrices, among: Iterable[int] | None = None) -> bool:
     """One pass, in which those that gain most go first. Says whether any moved."""
     gains = []
     for index in range(len(route.items)) if among is None else among:
@@ -42,7 +42,7 @@ def improve_all(route: Route, prices: Prices, among: Iterable[int] | None = None
 
 def polish(route: Route) -> None:
     """Go on at the true costs until no item gains by a step of its own. That also takes needless moves back."""
-    none = Prices.none(route.problem)
+    none = ShadowPrices.none(route.problem)
     room_last_seen: dict[int, bytes] = {}
     for _ in range(_MOST_PASSES):
         room = {index: route.most_by_totals(index).tobytes() for index in range(len(route.items))}
@@ -62,7 +62,9 @@ def add_copies(route: Route) -> None:
             item = route.items[index] = larger
 
 
-def _better_placement(route: Route, index: int, prices: Prices, most: Ints) -> tuple[tuple[int, float], Ints] | None:
+def _better_placement(
+    route: Route, index: int, prices: ShadowPrices, most: Ints
+) -> tuple[tuple[int, float], Ints] | None:
     """With by how much it is better: the further below zero, the more."""
     item, present = route.items[index], route.placements[index]
     if route.is_unplaced(index) or not (most > present).any():

@@ -1,6 +1,7 @@
 """Works out from the engine's own stages which placements one binding may have."""
 
 import dataclasses
+from itertools import product
 from typing import NamedTuple
 
 import numpy as np
@@ -49,16 +50,26 @@ def choices_of(situation: Situation, request: Request) -> list[Choices]:
     recorded = binding.status.scheduler_observing_affinity_name
     start = names.index(recorded) if recorded in names else 0
     in_order = names[start:] + names[:start]
-    found = (_in_group(situation, request, name) for name in in_order[: None if is_waiting(binding) else 1])
+    # An Aggregated one that waits spreads further only if it has no other way.
+    is_aggregated = binding.spec.rules.strategy is Strategy.AGGREGATED and binding.spec.divided
+    present = sum(count > 0 for count in binding.spec.held.values())
+    widths = [present] if is_aggregated and present else [UNLIMITED]
+    if is_waiting(binding):
+        ways = product(in_order, dict.fromkeys([*widths, UNLIMITED]))
+    else:
+        ways = product(in_order[:1], widths)
+    found = (_in_group(situation, request, name, most_clusters) for name, most_clusters in ways)
     return [each for each in found if each]
 
 
-def _in_group(situation: Situation, request: Request, group: str) -> Choices | None:
+def _in_group(situation: Situation, request: Request, group: str, most_clusters: int) -> Choices | None:
     spec = request.state.binding.spec
     passed = candidates_in(situation.engine, situation.fleet, dataclasses.replace(request, ignores_room=True), group)
     if passed is None or not len(passed):
         return None
-    choices = _divided(situation, passed, group) if spec.divided else _duplicated(situation, passed, group)
+    choices = (
+        _divided(situation, passed, group, most_clusters) if spec.divided else _duplicated(situation, passed, group)
+    )
     if has_static_weights(request.state.binding):
         wanted = wanted_shares(situation, request, group)
         if wanted is None:
@@ -78,7 +89,7 @@ def _kept_and_closed(situation: Situation, passed: Candidates) -> tuple[Mask, Ma
     return closed | (nobody if passed.pinned is None else passed.pinned), closed
 
 
-def _divided(situation: Situation, passed: Candidates, group: str) -> Choices:
+def _divided(situation: Situation, passed: Candidates, group: str, most_clusters: int) -> Choices:
     cycle, held, spread = passed.cycle, passed.held, Spread(passed)
     kept, closed = _kept_and_closed(situation, passed)
     cap = np.minimum(np.where(closed, np.minimum(passed.cap, held), passed.cap), cycle.replicas)
@@ -91,13 +102,10 @@ def _divided(situation: Situation, passed: Candidates, group: str) -> Choices:
     is_whole_or_nothing = cycle.spec.extensions.autoscaled and not has_static_weights(cycle.binding)
     fewest_if_any = np.maximum(minimum, held) if is_whole_or_nothing else minimum
 
-    most_clusters = spread.most
-    if cycle.placement.strategy is Strategy.AGGREGATED and not is_waiting(cycle.binding):
-        most_clusters = min(most_clusters, int(np.count_nonzero(held)))
     highest = filled(len(passed), UNLIMITED) if passed.tier is None else np.where(passed.tier > 0, 0, UNLIMITED)
     if passed.tier is not None and not is_waiting(cycle.binding):
         cap = np.minimum(cap, np.maximum(highest, held))
-    rules = _rules(spread, cycle.replicas, most_clusters)
+    rules = _rules(spread, cycle.replicas, min(spread.most, most_clusters))
     return Choices(
         group, passed.slots, held, cycle.replicas, floor, cap, fewest_if_any, rules, zeros(len(held)), highest
     )

@@ -8,7 +8,7 @@ import numpy as np
 from placement.engine.arrays import Ints, Mask, where
 from placement.rebalance.choosing import cheapest
 from placement.rebalance.improving import improve, place
-from placement.rebalance.problem import Floats, Item, Prices
+from placement.rebalance.problem import Floats, Item, ShadowPrices
 from placement.rebalance.route import Route
 
 _MOST_CLUSTERS = 6
@@ -21,7 +21,7 @@ _MOST_RESIDENTS = 100
 class WayMaker:
     """`work` is how many items it may try to move in all. Beyond that it uses only the room that is free."""
 
-    def __init__(self, route: Route, prices: Prices, work: int) -> None:
+    def __init__(self, route: Route, prices: ShadowPrices, work: int) -> None:
         self._route, self._prices, self._work = route, prices, work
 
     def place_waiting(self) -> None:

@@ -17,12 +17,12 @@ from placement.rebalance.items import is_waiting
 from placement.rebalance.making_way import WayMaker
 from placement.rebalance.ordering import walk_to
 from placement.rebalance.posing import Tariff, pose
-from placement.rebalance.problem import Prices, Problem
-from placement.rebalance.rehearsal import Rehearsal
+from placement.rebalance.problem import Problem, ShadowPrices
 from placement.rebalance.relaxation import bound_at
 from placement.rebalance.reporting import moves_of, steps_of
 from placement.rebalance.route import Route
 from placement.rebalance.search import search
+from placement.rebalance.verifying import EngineVerifier
 
 _VERIFIED_WORK = 2000
 _MOST_MENDING_ROUNDS = 3
@@ -83,7 +83,7 @@ def _verified_route(
     """By way of each goal in turn. Where one cannot be reached, it does what it can. With no gain it has no steps."""
     staying = Route(problem)
     with situation.fleet.trial():
-        route = Route(problem, Rehearsal(situation, requests))
+        route = Route(problem, EngineVerifier(situation, requests))
         if not all(walk_to(route, goal) for goal in goals):
             _mend(route)
         if not route.score().is_better_than(staying.score()):
@@ -94,7 +94,7 @@ def _verified_route(
 
 def _mend(route: Route) -> None:
     """Each aim's moves may open a way for another, so it goes round until none gains."""
-    maker = WayMaker(route, Prices.none(route.problem), _VERIFIED_WORK)
+    maker = WayMaker(route, ShadowPrices.none(route.problem), _VERIFIED_WORK)
     for _ in range(_MOST_MENDING_ROUNDS):
         before = route.score()
         maker.place_waiting()
@@ -107,6 +107,6 @@ def _mend(route: Route) -> None:
 def _shortened(situation: Situation, route: Route, requests: Mapping[Key, Request]) -> Route:
     """Once the end is known there may be a shorter way there, on which nothing moves only to come back."""
     with situation.fleet.trial():
-        direct = Route(route.problem.with_items(route.items), Rehearsal(situation, requests))
+        direct = Route(route.problem.with_items(route.items), EngineVerifier(situation, requests))
         is_reached = walk_to(direct, route.placements)
     return direct if is_reached and len(direct.steps) < len(route.steps) else route

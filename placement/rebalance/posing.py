@@ -19,6 +19,7 @@ from placement.model.quota_accounts import Holding
 from placement.model.targets import BindingState
 from placement.planning.moves.room import suppose_running
 from placement.planning.proposals import is_left_alone, is_moving
+from placement.planning.quotas import as_far_as_granted
 from placement.planning.requests import request_now
 from placement.planning.situation import Situation
 from placement.rebalance.choosing import cheapest
@@ -58,9 +59,9 @@ class Tariff:
     def of(self, state: BindingState) -> float:
         """What a binding's targets cost now."""
         by_slot, slots = self.by_slot(live_size(state)), self._fleet.slots
-        return sum(
-            by_slot.item(slots[name]) * count for name, count in state.binding.spec.held.items() if name in slots
-        )
+        ended = {name for name, target in state.targets.items() if target.finished}
+        held = state.binding.spec.held.items()
+        return sum(by_slot.item(slots[name]) * count for name, count in held if name in slots and name not in ended)
 
 
 def live_size(state: BindingState) -> dict[str, float]:
@@ -78,7 +79,8 @@ def pose(
     situation: Situation, states: Sequence[BindingState], max_moves: int | None
 ) -> tuple[Problem, dict[Key, Request]]:
     """The problem, with an item for each binding that could change, and what the engine is asked about each."""
-    free_to_change = [state for state in states if not (is_left_alone(situation, state) or is_moving(state))]
+    granted = filter(None, (as_far_as_granted(situation, state) for state in states))
+    free_to_change = [state for state in granted if not (is_left_alone(situation, state) or is_moving(state))]
     requests = {state.key: request_now(situation, state) for state in free_to_change}
     choices = {key: choices_of(situation, request) for key, request in requests.items()}
     movable = [state for state in free_to_change if choices[state.key]]

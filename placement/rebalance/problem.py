@@ -81,7 +81,7 @@ class Item:
     further_copy: int = 0
     """For a Duplicated binding that would take a further cluster, the replicas that it would put there."""
     fallback: "Item | None" = None
-    """For one that waits: the same binding in its next fallback group."""
+    """For one that waits: the same binding on more clusters, or in its next fallback group."""
 
     def misplaced(self, placement: Ints) -> int:
         return int(np.abs(placement - placement.clip(self.lowest, self.highest)).sum())
@@ -144,14 +144,14 @@ class Problem:
         return Problem(items, self.room, self.budgets)
 
 
-class Prices(NamedTuple):
+class ShadowPrices(NamedTuple):
     """What one unit of each pool on each cluster, and of each budget, is worth to the other items."""
 
     room: Floats
     budgets: Floats
 
     @classmethod
-    def none(cls, problem: Problem) -> "Prices":
+    def none(cls, problem: Problem) -> "ShadowPrices":
         return cls(np.zeros_like(problem.room), np.zeros_like(problem.budgets))
 
     def of_a_replica(self, item: Item) -> Floats:
@@ -160,5 +160,5 @@ class Prices(NamedTuple):
     def of_a_change(self, item: Item) -> float:
         return float(item.spends @ self.budgets[item.budgets])
 
-    def times(self, factor: float) -> "Prices":
-        return Prices(self.room * factor, self.budgets * factor)
+    def times(self, factor: float) -> "ShadowPrices":
+        return ShadowPrices(self.room * factor, self.budgets * factor)

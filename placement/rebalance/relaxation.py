@@ -12,7 +12,7 @@ from typing import NamedTuple
 import numpy as np
 
 from placement.engine.arrays import Ints, where
-from placement.rebalance.problem import Floats, Item, Prices, Problem
+from placement.rebalance.problem import Floats, Item, Problem, ShadowPrices
 from placement.rebalance.program import Program
 
 _BLOCKS = 30
@@ -31,7 +31,7 @@ _SMOOTHING = 0.7
 
 
 class Relaxed(NamedTuple):
-    prices: Prices
+    prices: ShadowPrices
     bound: float
 
 
@@ -42,7 +42,7 @@ class _Response(NamedTuple):
     room: Floats
     budgets: Floats
 
-    def paying(self, prices: Prices) -> float:
+    def paying(self, prices: ShadowPrices) -> float:
         return self.cost + float((self.room * prices.room).sum() + self.budgets @ prices.budgets)
 
 
@@ -52,7 +52,7 @@ def relax(problem: Problem, start: Sequence[Ints], rewards: Mapping[int, float] 
     master = _Master(problem, len(blocks), 1.0 if rewards else problem.usual_cost)
     master.add([block.response_of(start) for block in blocks])
 
-    asked = Prices.none(problem) if rewards else _haggled(problem, blocks, master)
+    asked = ShadowPrices.none(problem) if rewards else _haggled(problem, blocks, master)
     best = Relaxed(asked, -np.inf)
     for _ in range(_MOST_ROUNDS if rewards else _rounds_after_haggling(problem)):
         responses = [block.respond(asked) for block in blocks]
@@ -64,7 +64,7 @@ def relax(problem: Problem, start: Sequence[Ints], rewards: Mapping[int, float] 
         if solved is None or solved.bound - best.bound <= _CLOSE_ENOUGH * abs(solved.bound):
             break
         mixed = (_SMOOTHING * old + (1 - _SMOOTHING) * new for old, new in zip(best.prices, solved.prices, strict=True))
-        asked = Prices(*mixed)
+        asked = ShadowPrices(*mixed)
     return best
 
 
@@ -73,13 +73,13 @@ def _rounds_after_haggling(problem: Problem) -> int:
     return max(1, min(_MOST_ROUNDS, _MOST_RESPONSES_AFTER_HAGGLING // len(problem.items)))
 
 
-def _haggled(problem: Problem, blocks: Sequence["_Block"], master: "_Master") -> Prices:
+def _haggled(problem: Problem, blocks: Sequence["_Block"], master: "_Master") -> ShadowPrices:
     """First prices, from raising that of whatever is asked for too much, and lowering the others.
 
     All items would rush to the same few clusters, so each sees the rates blurred in its own way, and ever less so. The
     last responses nearly fit, and go to the master.
     """
-    usual, prices = _usual_prices(problem), Prices.none(problem)
+    usual, prices = _usual_prices(problem), ShadowPrices.none(problem)
     for rounds_left, blur in zip(range(len(_BLURS), 0, -1), _BLURS, strict=True):
         responses = [block.respond(prices, blur) for block in blocks]
         if rounds_left <= _ROUNDS_PASSED_ON:
@@ -88,7 +88,7 @@ def _haggled(problem: Problem, blocks: Sequence["_Block"], master: "_Master") ->
         budgets = _adjusted(
             prices.budgets, sum(each.budgets for each in responses), problem.budgets, blur * usual.budgets
         )
-        prices = Prices(room, budgets)
+        prices = ShadowPrices(room, budgets)
     return prices
 
 
@@ -97,7 +97,7 @@ def _adjusted(prices: Floats, asked: Floats | int, offered: Floats, step: Floats
     return np.asarray((prices + _DAMPING * step * np.log(demand)).clip(0))
 
 
-def _usual_prices(problem: Problem) -> Prices:
+def _usual_prices(problem: Problem) -> ShadowPrices:
     """What one unit of each pool and budget would cost, if it were all that its items paid for."""
     paid, taken = np.zeros(len(problem.room)), np.zeros(len(problem.room))
     paid_for_changes, spent = np.zeros(len(problem.budgets)), np.zeros(len(problem.budgets))
@@ -107,15 +107,15 @@ def _usual_prices(problem: Problem) -> Prices:
         taken[item.pools] += item.size * item.total
         paid_for_changes[item.budgets] += cost
         spent[item.budgets] += item.spends
-    return Prices((paid / np.maximum(taken, 1))[:, None], paid_for_changes / np.maximum(spent, 1))
+    return ShadowPrices((paid / np.maximum(taken, 1))[:, None], paid_for_changes / np.maximum(spent, 1))
 
 
-def bound_at(problem: Problem, prices: Prices) -> float:
+def bound_at(problem: Problem, prices: ShadowPrices) -> float:
     """A cost that no placement can beat. Any prices give one, and good prices a close one."""
     return _bound(problem, [block.respond(prices) for block in _blocks(problem, None)], prices)
 
 
-def _bound(problem: Problem, responses: Sequence[_Response], prices: Prices) -> float:
+def _bound(problem: Problem, responses: Sequence[_Response], prices: ShadowPrices) -> float:
     is_priced, is_charged = prices.room > 0, prices.budgets > 0
     income = prices.room[is_priced] @ problem.room[is_priced] + prices.budgets[is_charged] @ problem.budgets[is_charged]
     return sum(response.paying(prices) for response in responses) - float(income)
@@ -149,7 +149,7 @@ class _Block:
         self._rewards = np.array([rewards[item.priority] if rewards and item.is_waiting else 0 for item in self._items])
         self._may_stay = np.array([item.is_waiting or item.allows(item.held) for item in self._items])
 
-    def respond(self, prices: Prices, blur: float = 0) -> _Response:
+    def respond(self, prices: ShadowPrices, blur: float = 0) -> _Response:
         rates = self._cost + self._size @ prices.room
         order = np.argsort(rates - blur * self._whims, axis=1)
         spare = np.take_along_axis(self._spare, order, axis=1)
@@ -207,5 +207,5 @@ class _Master:
         prices = np.zeros(room.size + len(self._problem.budgets))
         prices[self._limited] = (-solution.duals[: len(self._limited)]).clip(0) * self._unit / self._scales
         return Relaxed(
-            Prices(prices[: room.size].reshape(room.shape), prices[room.size :]), solution.objective * self._unit
+            ShadowPrices(prices[: room.size].reshape(room.shape), prices[room.size :]), solution.objective * self._unit
         )

@@ -12,8 +12,8 @@ from placement.model.targets import BindingState
 from placement.planning.situation import Situation
 from placement.rebalance.posing import live_size
 from placement.rebalance.problem import Item
-from placement.rebalance.rehearsal import named
 from placement.rebalance.route import Route
+from placement.rebalance.verifying import named
 
 
 def steps_of(situation: Situation, route: Route, states: Mapping[Key, BindingState]) -> list[RebalanceStep]:

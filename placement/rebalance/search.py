@@ -7,12 +7,12 @@ import numpy as np
 from placement.rebalance import exact
 from placement.rebalance.improving import improve_all, polish
 from placement.rebalance.making_way import WayMaker
-from placement.rebalance.problem import Prices, Problem
+from placement.rebalance.problem import Problem, ShadowPrices
 from placement.rebalance.relaxation import relax
 from placement.rebalance.route import Route
 
 _WORK = 60_000
-_MOST_FALLBACK_ROUNDS = 4
+_MOST_FALLBACK_ROUNDS = 6
 
 _WORTH_REARRANGING = 0.005
 """Items are moved for each other's sake only if that saves this share of the cost. So a second run moves little."""
@@ -23,7 +23,7 @@ _MOST_PRIORITIES = 5
 
 class Goal(NamedTuple):
     route: Route
-    prices: Prices | None
+    prices: ShadowPrices | None
     """Those at which the cost is best bounded. None for a small problem, whose bound is exact."""
 
 
@@ -45,14 +45,14 @@ def _with_waiting_placed(problem: Problem) -> Route:
     if exact.is_small(problem):
         route.jump_to(exact.best_placements(problem))
         return route
-    prices = Prices.none(problem)
+    prices = ShadowPrices.none(problem)
     if problem.priorities:
         scarcity = relax(problem, route.placements, _rewards(problem)).prices
         prices = _outweighing_cost(problem, scarcity)
     WayMaker(route, prices, _WORK).place_waiting()
     if any(route.score().unplaced) and problem.budgets[0] == np.inf:
         _place_after_clearing(route, prices)
-    WayMaker(route, Prices.none(problem), _WORK).restore_weights()
+    WayMaker(route, ShadowPrices.none(problem), _WORK).restore_weights()
     return route
 
 
@@ -61,12 +61,12 @@ def _rewards(problem: Problem) -> dict[int, float]:
     return {each: _NEXT_PRIORITY ** -min(rank, _MOST_PRIORITIES) for rank, each in enumerate(problem.priorities)}
 
 
-def _outweighing_cost(problem: Problem, scarcity: Prices) -> Prices:
+def _outweighing_cost(problem: Problem, scarcity: ShadowPrices) -> ShadowPrices:
     """Prices in rewards as prices in money, so high that cost only chooses among clusters that are equally scarce."""
     return scarcity.times(problem.usual_cost * _NEXT_PRIORITY ** (_MOST_PRIORITIES + 1))
 
 
-def _place_after_clearing(route: Route, prices: Prices) -> None:
+def _place_after_clearing(route: Route, prices: ShadowPrices) -> None:
     """For room that only a chain of moves can free: whatever can leave scarce room does, and the rest try again."""
     before = route.score()
     with route.attempt() as attempt:
@@ -77,7 +77,7 @@ def _place_after_clearing(route: Route, prices: Prices) -> None:
 
 
 def _with_cost_lowered(route: Route) -> Goal:
-    none = Prices.none(route.problem)
+    none = ShadowPrices.none(route.problem)
     if not any(item.cost.any() for item in route.items):
         polish(route)
         return Goal(route, none)
@@ -95,7 +95,7 @@ def _with_cost_lowered(route: Route) -> Goal:
     return Goal(route, relaxed.prices)
 
 
-def _charging_for_stranded_room(route: Route, prices: Prices) -> Prices:
+def _charging_for_stranded_room(route: Route, prices: ShadowPrices) -> ShadowPrices:
     """Adds to each cluster's fullest pool the worth of the room that nobody can use while that one is full.
 
     At the relaxation's own prices, a binding that takes the CPUs beside idle GPUs is no worse off there than elsewhere,
@@ -108,4 +108,4 @@ def _charging_for_stranded_room(route: Route, prices: Prices) -> Prices:
     stranded = (prices.room * room * (share_free - share_free.min(axis=0))).sum(axis=0)
     raised = prices.room.copy()
     raised[fullest, slots] += stranded / room[fullest, slots]
-    return Prices(raised, prices.budgets)
+    return ShadowPrices(raised, prices.budgets)

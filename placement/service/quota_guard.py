@@ -5,11 +5,12 @@ An admin's are stored with a warning, since they describe what runs already. A t
 
 from collections.abc import Mapping, Sequence
 
-from placement.model.binding import Binding
+from placement.model.binding import FINISHED, Binding
 from placement.model.errors import QuotaError
+from placement.model.federated_quota import OVERALL
 from placement.model.meta import Key
 from placement.model.quota_accounts import NO_HOLDING, Account, Excess, Holding, describe
-from placement.store import quotas
+from placement.store import clusters, quotas
 from placement.store.db.database import Transaction
 
 
@@ -26,33 +27,54 @@ def require_within_quota(tx: Transaction, old: Binding | None, new: Binding) -> 
     accounts = quotas.accounts(tx, [new.key.namespace])
     if not accounts:
         return
-    if old is None and (new.spec.graceful_eviction_tasks or new.status.extensions.moving):
-        raise QuotaError(
-            f"{new.kind} {new.key} comes with a move under way, whose replicas no quota counts; "
-            "leave out spec.gracefulEvictionTasks and status, or create it with an admin token"
-        )
+    if loophole := _loophole(tx, accounts[new.key.namespace], old, new):
+        raise QuotaError(f"{new.kind} {new.key} {loophole}, or have an admin write it")
     excesses = _passed_caps(accounts, old, new)
     if excesses:
         way_out = "leave out spec.clusters, and it waits for quota" if old is None else "lower its replicas with it"
         raise QuotaError(f"{new.kind} {new.key} would exceed its quota: {describe(excesses)}; {way_out}")
 
 
+def _loophole(tx: Transaction, account: Account, old: Binding | None, new: Binding) -> str:
+    """How the write would bring replicas that a cap does not stop, and what to do instead."""
+    if old is not None:
+        is_reused = old.condition(FINISHED) is not None and old.workload != new.workload
+        return "has ended and holds no quota; make another binding" if is_reused else ""
+    if new.spec.graceful_eviction_tasks or new.status.extensions.moving:
+        return "comes with a move under way, which no quota counts; leave out spec.gracefulEvictionTasks and status"
+    unknown = sorted(name for name in new.spec.held if account.assigns_clusters and clusters.get(tx, name) is None)
+    return f"has a target on {unknown[0]}, which is no cluster; leave out spec.clusters" if unknown else ""
+
+
 def _passed_caps(accounts: Mapping[str, Account], old: Binding | None, new: Binding) -> list[Excess]:
-    if new.key.namespace not in accounts:
+    account, counted = accounts.get(new.key.namespace), Holding.of(new)
+    if account is None:
         return []
     if old is None:
-        return accounts[new.key.namespace].excesses(Holding.of(new), NO_HOLDING, Holding.of(new))
-    return accounts[new.key.namespace].excesses(Holding.of(new), Holding.of(old), _once_scaled_down(new))
+        return account.excesses(counted, NO_HOLDING, counted)
+
+    def has_grown(excess: Excess) -> bool:
+        """A scale-down that is still to be applied can be taken back, so what it pays for is not granted yet."""
+        scope = excess.cap.scope
+        return excess.asked > _once_scaled_down(old, scope.cluster).units(scope)
+
+    places = (OVERALL, *sorted(counted.replicas)) if account.assigns_clusters else (OVERALL,)
+    return [
+        excess
+        for place in places
+        for excess in account.excesses(counted, Holding.as_granted(old), _once_scaled_down(new, place))
+        if excess.cap.scope.cluster == place and has_grown(excess)
+    ]
 
 
-def _once_scaled_down(binding: Binding) -> Holding:
-    """Fewer and larger replicas may take no more than before. The scheduler always applies a scale-down."""
+def _once_scaled_down(binding: Binding, place: str) -> Holding:
+    """The most that it can then hold on one cluster, or OVERALL. The scheduler always applies a scale-down."""
     spec, holding = binding.spec, Holding.of(binding)
     if spec.suspended:
         return holding
     left, replicas = spec.replica_count, {}
-    for name, held in sorted(holding.replicas.items()):
-        replicas[name] = min(held, left)
-        if spec.divided or not spec.replica_count:
+    for name in sorted(holding.replicas, key=lambda name: name != place):
+        replicas[name] = min(holding.replicas[name], left)
+        if spec.divided:
             left -= replicas[name]
     return Holding(holding.request, replicas)

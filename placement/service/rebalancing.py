@@ -55,6 +55,9 @@ class Standing(NamedTuple):
     def steps_left(self) -> int:
         return self.pending + len(self.moving)
 
+    def without_stalled_moves(self) -> "Standing":
+        return self._replace(moving=[(key, False, awaited) for key, stalled, awaited in self.moving if not stalled])
+
 
 def propose(store: Store, settings: Settings, selection: Selection, max_moves: int | None = None) -> Proposal:
     """It writes nothing. What is queued is decided first, and steps that are pending count as aborted."""

@@ -4,7 +4,7 @@ import pytest
 
 from placement.service import tokens
 from tests.api.serving import BINDINGS, TABLE, bearer, names
-from tests.builders import binding, cluster, quota
+from tests.builders import EQUAL, binding, cluster, on_only, quota
 
 QUOTAS = "/apis/policy.karmada.io/v1alpha1/namespaces/default/federatedresourcequotas"
 
@@ -103,3 +103,29 @@ def test_a_token_sets_no_priority_above_its_own_highest(capped, team):
     raising = {"spec": {"schedulePriority": {"priority": 6}}}
     assert capped.merge(f"{BINDINGS}/web", raising, modest).status_code == 403
     assert capped.merge(f"{BINDINGS}/urgent", {"spec": {"replicas": 2}}, modest).status_code == 200
+
+
+def test_a_scale_down_that_paid_for_larger_replicas_cannot_be_taken_back(capped, team):
+    capped.apply(binding("web", 10, 1))
+    capped.settle()
+    larger = {"replicas": 0, "replicaRequirements": {"resourceRequest": {"cpu": "11"}}}
+    assert capped.merge(f"{BINDINGS}/web", {"spec": larger}, team).status_code == 200
+    for spec in ({"replicas": 10}, {"suspension": {"scheduling": True}}):
+        assert capped.merge(f"{BINDINGS}/web", {"spec": spec}, team).status_code == 403
+
+
+def test_a_team_may_edit_what_an_admin_took_past_the_cap(capped, team):
+    capped.apply(binding("web", 10, 1))
+    capped.settle()
+    capped.apply(binding("web", 10, 2))
+    for spec in ({"schedulePriority": {"priority": 1}}, {"replicas": 9}):
+        assert capped.merge(f"{BINDINGS}/web", {"spec": spec}, team).status_code == 200
+
+
+def test_a_team_cannot_pass_an_assignment(capped, team):
+    capped.apply(cluster("b", 112), quota(cpu=100, assignments={"b": 1}), binding("web", 2, 1, EQUAL))
+    capped.settle()
+    one_large = {"replicas": 1, "replicaRequirements": {"resourceRequest": {"cpu": "50"}}, "placement": on_only("b")}
+    assert capped.merge(f"{BINDINGS}/web", {"spec": one_large}, team).status_code == 403
+    from_nowhere = binding("refugee", 50, 1, on={"ghost": 50}, placement=on_only("b")).document()
+    assert "ghost, which is no cluster" in capped.post(BINDINGS, json=from_nowhere, headers=team).json()["message"]

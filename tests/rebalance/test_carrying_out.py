@@ -4,7 +4,7 @@ import pytest
 
 from placement.model.errors import ConflictError
 from placement.service import rebalancing
-from tests.builders import DYNAMIC, binding, on_only
+from tests.builders import DYNAMIC, binding, on_only, weights
 from tests.support.live import running
 
 
@@ -112,3 +112,38 @@ def test_a_second_plan_is_not_stored_over_one_that_is_pending(live, begun):
     with pytest.raises(ConflictError, match="another rebalance has begun"):
         rebalancing.begin(live.store, begun[:1], "bob")
     assert len(states(live)) == 2
+
+
+def test_a_move_that_stalls_gives_up_the_room_of_its_later_steps_and_holds_up_no_other_rebalance(live):
+    live.join("a", 6)
+    live.join("b", 8)
+    to_b, to_a = (
+        binding("x", 4, 1, weights(a=1, b=99), on={"a": 4}),
+        binding("y", 6, 1, weights(a=99, b=1), on={"b": 6}),
+    )
+    live.apply(to_b, to_a, settle=False)
+    live.listing("a", *running("x", 4), settle=False)
+    live.listing("b", *running("y", 6))
+    rebalancing.begin(live.store, rebalancing.propose(live.store, live.settings, rebalancing.Selection()).steps, "ada")
+    live.delete("ResourceBinding", "y")
+    for _ in range(8):
+        live.wait(120)
+        live.listing("a", *running("x", 4))
+        live.listing("b", *[("x", 0, 1, None)] * 2)
+    assert ("x", "Dropped", "its earlier move has stalled") in states(live)
+    standing = rebalancing.standing(live.store)
+    assert (standing.steps_left, standing.without_stalled_moves().steps_left) == (1, 0)
+
+
+@pytest.mark.parametrize("extensions", [{"move": "Allowed"}, {"failBack": {"afterSeconds": 0}}])
+def test_neither_a_rebalance_nor_a_fail_back_runs_the_finished_part_of_a_job_again(live, extensions):
+    live.kinds["job"] = ("batch", "Job")
+    for name in "ab":
+        live.join(name, 9, apis=["batch/v1/Job"])
+    live.apply(binding("job", 6, 1, weights(a=1, b=1, c=1), api="batch/v1/Job", extensions=extensions))
+    live.listing("b", *running("job", 3))
+    live.listing("a", finished=["job"])
+    live.join("c", 9, apis=["batch/v1/Job"])
+    live.wait(60)
+    assert rebalancing.propose(live.store, live.settings, rebalancing.Selection()).steps == []
+    assert listed(live, "job") == {"a": 3, "b": 3}

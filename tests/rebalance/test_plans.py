@@ -205,3 +205,27 @@ def test_two_that_need_each_others_room_go_in_turns():
     report = world.rebalance()
     assert (world.held("compute"), world.held("cache")) == ({"b": 5}, {"a": 4})
     assert all(move.steps > 1 for move in report.moves)
+
+
+def test_a_binding_whose_growth_waits_for_quota_still_makes_way():
+    world = World(cluster("a", 4), quota(cpu=4), binding("web", 4, 1, DYNAMIC))
+    world.apply(cluster("b", 9), binding("web", 5, 1, DYNAMIC))
+    world.apply(binding("train", 1, 4, namespace="ml", placement=on_only("a")))
+    report = world.rebalance()
+    assert (report.placed, report.still_waiting, world.held("web")) == (("ml/train",), ("default/web",), {"b": 4})
+    assert world.binding("web").condition("Scheduled").reason == "QuotaExceeded"
+
+
+def test_a_duplicated_binding_that_waits_for_quota_is_not_called_placeable():
+    world = World(*(cluster(name, 9) for name in "abc"), quota(cpu=4), binding("web", 2, 1, DUPLICATED))
+    assert world.plan().steps == []
+
+
+def test_an_aggregated_binding_that_waits_to_grow_is_not_scattered_for_cost():
+    def web(replicas):
+        return binding("web", replicas, 1, AGGREGATED, placement=on_only("a", "b", "c"))
+
+    world = World(priced("a", 8, 5), binding("other", 1, 4, DYNAMIC, placement=on_only("a", "z")), web(4))
+    world.apply(priced("z", 4, 1), priced("b", 1, 1), priced("c", 1, 1), web(8))
+    world.rebalance()
+    assert world.held("web") == {"a": 8}

@@ -199,6 +199,14 @@ def test_fail_back_restores_static_weights_once_the_cluster_has_been_back_for_a_
     assert live.history()[-1].cause == "FailBack"
 
 
+def test_a_binding_that_was_first_placed_off_its_weights_fails_back_when_there_is_room(live):
+    live.apply(cluster("b", 9), binding("hog", 8, 1, EQUAL))
+    live.apply(cluster("a", 9), binding("web", 8, 1, EQUAL, extensions={"failBack": {"afterSeconds": 0}}))
+    assert live.held() == {"a": 7, "b": 1}
+    live.delete("ResourceBinding", "hog")
+    assert live.held() == {"a": 4, "b": 4}
+
+
 def test_fail_back_does_not_move_a_replica_that_a_tie_decides(live):
     live.apply(cluster("a"), cluster("b"))
     ties = {"left": {"a": 3, "b": 2}, "right": {"a": 2, "b": 3}}

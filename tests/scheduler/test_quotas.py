@@ -2,12 +2,13 @@
 
 import pytest
 
+from placement.model.errors import QuotaError
 from placement.model.meta import Key
 from placement.model.objects import parse_object
 from placement.service import objects
 from placement.store import tables
 from tests.api.serving import damage
-from tests.builders import DUPLICATED, DYNAMIC, EQUAL, binding, cluster, decided, on_only, quota, result
+from tests.builders import DUPLICATED, DYNAMIC, EQUAL, binding, cluster, decided, groups, on_only, quota, result, spread
 from tests.support.live import running
 
 OUT = [{"key": "out", "effect": "NoExecute"}]
@@ -213,3 +214,52 @@ def test_a_quota_that_cannot_be_read_goes_on_capping(live):
     assert (live.held(), live.held("small")) == ({}, {"a": 2})
     live.apply(quota(cpu=5))
     assert live.held() == {"a": 3}
+
+
+@pytest.mark.parametrize(
+    ("before", "after", "ends_on"),
+    [
+        ({"clusterAffinities": groups("ab", "cde"), "spreadConstraints": [spread("cluster", 2)]}, {}, {"c", "d"}),
+        (on_only("a", "b"), {"clusterAffinity": None, "spreadConstraints": [spread("region", 2)]}, {"b", "e"}),
+        (on_only("a", "b"), {"clusterAffinity": None, "spreadConstraints": [spread("cluster", 3, 3)]}, {"b", "c"}),
+    ],
+    ids=["to the next group", "to the one cluster that keeps its spread", "short of its minGroups"],
+)
+def test_a_duplicated_binding_at_the_cap_fails_over_with_as_many_copies(live, before, after, ends_on):
+    regions = {"a": "x", "b": "y", "c": "y", "d": "y", "e": "z"}
+    live.apply(*(cluster(name, 9, region=region) for name, region in regions.items()), quota(cpu=8))
+    for placement in (before, before | after):
+        live.apply(binding("web", 4, 1, DUPLICATED, placement=placement))
+    live.apply(cluster("a", 9, region="x", taints=OUT))
+    assert live.held() == dict.fromkeys(ends_on, 4)
+
+
+def test_one_with_a_short_copy_fails_over_too(live):
+    live.apply(cluster("a", 9), cluster("b", 2), binding("web", 2, 1, DUPLICATED))
+    live.apply(binding("web", 4, 1, DUPLICATED))
+    live.apply(quota(cpu=6), cluster("c", 9))
+    assert live.held() == {"a": 4, "b": 2}
+    live.apply(cluster("b", 2, taints=OUT))
+    assert live.held() == {"a": 4}
+
+
+def test_a_duplicated_binding_is_placed_once_a_lost_cluster_lets_it_fit(live):
+    live.apply(cluster("a", 9), cluster("b", 9), cluster("c", 9), quota(cpu=4), binding("web", 2, 1, DUPLICATED))
+    live.delete("Cluster", "c")
+    live.wait(120)
+    assert live.held() == {"a": 2, "b": 2}
+
+
+def test_a_request_beyond_64_bits_waits_like_any_other(live):
+    huge = binding("web", 2_000_000_000, replicaRequirements={"resourceRequest": {"memory": "1Ti"}})
+    live.apply(cluster("a"), quota(memory="1Gi"), huge)
+    assert scheduled(live)[0] == "QuotaExceeded"
+
+
+def test_a_team_cannot_hand_the_binding_of_an_ended_job_to_another_workload(live):
+    live.join("a", 100, apis=["batch/v1/Job", "apps/v1/Deployment"])
+    live.apply(quota(cpu=4), binding("job", 4, 1, api="batch/v1/Job"))
+    live.listing("a", finished=["job"])
+    reused = binding("job", 4, 20, resource={"apiVersion": "apps/v1", "kind": "Deployment", "name": "other"})
+    with pytest.raises(QuotaError, match="has ended and holds no quota"):
+        objects.update(live.store, live.settings, reused.kind, reused.key, lambda _: reused, "team", within_quota=True)

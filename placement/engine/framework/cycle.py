@@ -42,6 +42,8 @@ class Request:
     """For an autoscaled workload: each further replica needs room for this many, beside all its pods that run."""
     ignores_room: bool = False
     """Say where it would go if every cluster had room."""
+    most_copies: int | None = None
+    """For a Duplicated binding at its quota: a maxGroups of clusters, to which each minGroups gives way."""
     ignores_assignments: bool = False
     """The `staticAssignments` of its namespace's quotas do not bind it."""
 

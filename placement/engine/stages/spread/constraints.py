@@ -67,8 +67,11 @@ class Spread:
         """Some constraint has a maxGroups, so that clusters may have to be left out."""
         self.widest = 1
         """The largest minGroups."""
+        copies = found.cycle.request.most_copies
         for constraint in found.cycle.placement.spread_constraints:
             least = found.cycle.request.fewest_groups.get(constraint.domain) or constraint.min_groups or 1
+            if copies:
+                least = min(least, copies)
             most = constraint.max_groups or UNLIMITED
             if most < UNLIMITED:
                 self.bounded = True
@@ -79,6 +82,8 @@ class Spread:
             else:
                 codes, size = _group_codes(found.cycle.fleet, constraint.domain)
                 self.domains.append(Domain(constraint.domain, least, most, codes[found.slots], size))
+        if copies:
+            self.most, self.bounded = min(self.most, copies), True
 
     def within(self, positions: Positions) -> bool:
         """Whether these candidates break no maxGroups."""

@@ -26,7 +26,7 @@ def named(situation: Situation, item: Item, placement: Ints) -> dict[str, int]:
     return {names[item.slots.item(position)]: placement.item(position) for position in where(placement > 0).tolist()}
 
 
-class Rehearsal:
+class EngineVerifier:
     """It changes the fleet, so use it within a trial of that. `requests` are as the bindings are at the start."""
 
     def __init__(self, situation: Situation, requests: Mapping[Key, Request]) -> None:
