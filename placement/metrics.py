@@ -12,3 +12,11 @@ MOVES_DEFERRED = Counter("placement_moves_deferred", "Moves put off by the rate 
 COLLECTION_SECONDS = Histogram("placement_collection_seconds", "Time to read one cluster.", ["step"], buckets=_SLOW)
 COLLECTION_FAILURES = Counter("placement_collection_failures", "Failed reads of a cluster.", ["cluster", "step"])
 KARMADA_WRITES = Counter("placement_karmada_writes", "Results sent to Karmada, by what came of them.", ["outcome"])
+
+# Prometheus's increase() misses the first event of a series that did not exist before. Alerts watch these.
+DECISIONS.labels("SchedulerError")
+
+
+def start_failure_counts(cluster: str) -> None:
+    for step in ("probe", "listing", "watch"):
+        COLLECTION_FAILURES.labels(cluster, step)

@@ -33,3 +33,4 @@ spec:
       syncPolicy:
         automated:
           prune: true
+        syncOptions: [CreateNamespace=true]

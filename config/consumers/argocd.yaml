@@ -47,6 +47,7 @@ spec:
       syncPolicy:
         automated:
           prune: true
+        syncOptions: [CreateNamespace=true]
   # Sets the count wherever the kind keeps it or, for an autoscaled workload, the autoscaler's minimum. A set of
   # components and a plain resource come with neither, and then nothing is set.
   #

@@ -37,10 +37,22 @@ kind: ResourceSet
 metadata:
   name: web
   namespace: shop
+  annotations:
+    # Otherwise a Kustomization that was pruned while its cluster was down can stay away for an hour.
+    fluxcd.controlplane.io/reconcileEvery: 1m
 spec:
+  # A provider that was made again has no inputs yet. Without this, the workload would then be pruned everywhere.
+  dependsOn:
+    - apiVersion: fluxcd.controlplane.io/v1
+      kind: ResourceSetInputProvider
+      name: web
+      namespace: shop
+      ready: true
   inputsFrom:
     - kind: ResourceSetInputProvider
       name: web
+  # The folder ./namespace holds the Namespace. It is never pruned, since other workloads may be in it.
+  #
   # Sets the count wherever the kind keeps it or, for an autoscaled workload, the autoscaler's minimum. A set of
   # components and a plain resource come with neither, and then nothing is set.
   #
@@ -51,11 +63,29 @@ spec:
     apiVersion: kustomize.toolkit.fluxcd.io/v1
     kind: Kustomization
     metadata:
+      name: web-namespace-<< inputs.cluster >>
+      namespace: shop
+    spec:
+      interval: 10m
+      prune: false
+      sourceRef:
+        kind: GitRepository
+        name: shop
+      path: ./namespace
+      kubeConfig:
+        secretRef:
+          name: << inputs.cluster >>-kubeconfig
+    ---
+    apiVersion: kustomize.toolkit.fluxcd.io/v1
+    kind: Kustomization
+    metadata:
       name: web-<< inputs.cluster >>
       namespace: shop
     spec:
       interval: 10m
       prune: true
+      dependsOn:
+        - name: web-namespace-<< inputs.cluster >>
       sourceRef:
         kind: GitRepository
         name: shop

@@ -7,7 +7,7 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from placement.api import consumers, decisions, discovery, health, openapi
+from placement.api import consumers, decisions, discovery, health, namespaces, openapi, reviews
 from placement.api.gate import Gate
 from placement.api.injected import Services
 from placement.api.kinds import all_namespaces_path, collection_path, group_version_kind, is_binding, object_path
@@ -30,7 +30,7 @@ def create_app(services: Services, tokens_required: bool, site: Site | None = No
         _add_kind_routes(app, kind)
     _add_decide_route(app)
     _add_consumer_routes(app)
-    for router in (health.router, discovery.router, openapi.router):
+    for router in (health.router, discovery.router, namespaces.router, reviews.router, openapi.router):
         app.include_router(router)
     if site:
         app.include_router(site.router)
@@ -74,10 +74,11 @@ def _add_kind_routes(app: FastAPI, kind: StoredKind) -> None:
     path = collection_path(kind)
     add("GET", path, reads.list, f"list{name}", describe(gives=f"{name}List"))
     add("POST", path, writes.create, f"create{name}", describe(takes=whole_object, gives=name, code=201))
+    deletion = describe(takes=document_bodies(ref("DeleteOptions")), gives="Status")
+    add("DELETE", path, writes.delete_collection, f"deleteCollection{name}", deletion)
 
     path = object_path(kind)
-    delete_options = document_bodies(ref("DeleteOptions"))
-    add("DELETE", path, writes.delete, f"delete{name}", describe(takes=delete_options, gives="Status"))
+    add("DELETE", path, writes.delete, f"delete{name}", deletion)
     add("GET", path, reads.get, f"read{name}", describe(gives=name))
     add("PUT", path, writes.replace, f"replace{name}", describe(takes=whole_object, gives=name))
     add("PATCH", path, writes.patch, f"patch{name}", describe(takes=PATCH_BODIES, gives=name))

@@ -9,7 +9,6 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, Response
 
-from placement.api.injected import CurrentCaller, PathKey
 from placement.api.kinds import API_VERSIONS, is_binding, kinds_in
 from placement.api.replies import reply
 from placement.api.status import ApiError
@@ -56,19 +55,10 @@ async def core_resources() -> Response:
         "singularName": "namespace",
         "namespaced": False,
         "kind": "Namespace",
-        "verbs": ["get"],
+        "verbs": ["get", "list"],
         "shortNames": ["ns"],
     }
     return _resource_list("v1", [namespaces])
-
-
-@router.get("/api/v1/namespaces/{namespace}")
-async def read_namespace(key: PathKey, caller: CurrentCaller) -> Response:
-    """Every namespace exists. kubectl asks after an object is not found, and would show this failure instead."""
-    caller.require_read(key.namespace)
-    return reply(
-        {"kind": "Namespace", "apiVersion": "v1", "metadata": {"name": key.namespace}, "status": {"phase": "Active"}}
-    )
 
 
 @router.get("/apis/", include_in_schema=False)
@@ -125,7 +115,7 @@ def _resource_entries(kind: StoredKind) -> list[Document]:
             "namespaced": kind.namespaced,
             "kind": kind.name,
             "name": kind.plural,
-            "verbs": ["create", "delete", "get", "list", "patch", "update", "watch"],
+            "verbs": ["create", "delete", "deletecollection", "get", "list", "patch", "update", "watch"],
             "shortNames": kind.short_names,
             "categories": ["karmada-io"],
         },

@@ -1,6 +1,6 @@
-"""The two forms in which stored objects are sent: as they are, or as the rows of a `Table`, which kubectl prints.
+"""The forms in which stored objects are sent: as they are, as their metadata alone, or as the rows of a `Table`.
 
-A client chooses with its Accept header. Gets, lists and watches then work with either form alike.
+A client chooses with its Accept header. Gets, lists and watches then work with any form alike.
 """
 
 from dataclasses import dataclass
@@ -14,7 +14,8 @@ from placement.api.replies import JSON
 from placement.model.base import Document
 from placement.model.kinds import StoredKind
 
-_TABLE_VERSIONS = ("v1", "v1beta1")
+_META_VERSIONS = ("v1", "v1beta1")
+_METADATA_ONLY = frozenset({"as=PartialObjectMetadata", "as=PartialObjectMetadataList"})
 
 
 @dataclass(frozen=True, slots=True)
@@ -76,16 +77,39 @@ class TableForm:
         if self.include == "Object":
             row["object"] = document
         elif self.include == "Metadata":
-            metadata = document["metadata"]
-            row["object"] = {"kind": "PartialObjectMetadata", "apiVersion": self.api_version, "metadata": metadata}
+            row["object"] = _partial(self.api_version, document["metadata"])
         return row
 
 
-Form = PlainForm | TableForm
+@dataclass(frozen=True, slots=True)
+class MetadataForm:
+    """Only the metadata of each object, for client-go's metadata informers. It has the methods of `PlainForm`."""
+
+    api_version: str
+    decodes_objects: ClassVar[bool] = True
+
+    def encode_object(self, stored: str) -> bytes:
+        return orjson.dumps(_partial(self.api_version, orjson.loads(stored)["metadata"]))
+
+    def encode_item(self, stored: str) -> bytes:
+        return self.encode_object(stored)
+
+    def empty_list(self, metadata: Document) -> Document:
+        return {"kind": "PartialObjectMetadataList", "apiVersion": self.api_version, "metadata": metadata, "items": []}
+
+    def bookmark(self, metadata: Document) -> Document:
+        return _partial(self.api_version, metadata)
+
+
+def _partial(api_version: str, metadata: Document) -> Document:
+    return {"kind": "PartialObjectMetadata", "apiVersion": api_version, "metadata": metadata}
+
+
+Form = PlainForm | TableForm | MetadataForm
 
 
 def form_asked_for(accept: str, kind: StoredKind, include: IncludeObject) -> Form:
-    """A table if the Accept header names one before it names plain JSON, and otherwise the plain form.
+    """The first form that the Accept header names, and otherwise the plain one. Each is sent as JSON.
 
     kubectl sends `application/json;as=Table;v=v1;g=meta.k8s.io,application/json`.
     """
@@ -94,9 +118,11 @@ def form_asked_for(accept: str, kind: StoredKind, include: IncludeObject) -> For
         asks_for_conversion = any(parameter.startswith("as=") for parameter in parameters)
         if media_type == JSON and not asks_for_conversion:
             return PlainForm(kind)
-        for version in _TABLE_VERSIONS:
+        for version in _META_VERSIONS:
             if "as=Table" in parameters and f"v={version}" in parameters:
                 return TableForm(kind, f"meta.k8s.io/{version}", include)
+            if f"v={version}" in parameters and not _METADATA_ONLY.isdisjoint(parameters):
+                return MetadataForm(f"meta.k8s.io/{version}")
     return PlainForm(kind)
 
 

@@ -19,6 +19,7 @@ OPEN_PATHS = frozenset({"/healthz", "/readyz"})
 """Probes carry no token."""
 
 REQUESTS = Counter("placement_api_requests", "Replies of the API, by status code.", ["code"])
+REQUESTS.labels(500)  # An alert watches it, so it starts at 0.
 
 router = APIRouter(tags=["Operations"], default_response_class=PlainTextResponse)
 

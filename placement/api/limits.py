@@ -7,10 +7,12 @@ BODY_SECONDS = 30
 PATCH_OPERATIONS = 1000
 """The operations in one JSON patch."""
 PAGE_SIZE = 5000
-"""The largest `limit` of a list."""
+"""The largest page of a list. A higher `limit` is lowered to it."""
 SELECTOR_CHARACTERS = 4096
 """The length of a label selector, and of a field selector."""
 SELECTOR_TESTS = 64
 """The tests in both selectors together."""
+FIELD_MANAGER_CHARACTERS = 128
+"""The length of the name under which fields are applied."""
 STALLED_SECONDS = 60
 """How long a client may leave a reply unread."""

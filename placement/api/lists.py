@@ -8,6 +8,7 @@ from fastapi import Response
 from fastapi.responses import StreamingResponse
 from pydantic import TypeAdapter
 
+from placement.api import limits
 from placement.api.forms import Form
 from placement.api.queries import ListQuery
 from placement.api.replies import JSON, reply
@@ -38,7 +39,7 @@ def list_response(store: Store, query: ListQuery, wanted: ObjectFilter, form: Fo
 
 def _first_page(store: Store, query: ListQuery, wanted: ObjectFilter) -> ListPage:
     """It is read before anything is sent, so that a failure can still be the reply's status code."""
-    size = query.limit or _STREAMED_PAGE
+    size = min(query.limit, limits.PAGE_SIZE) or _STREAMED_PAGE
     if query.continue_from:
         return paging.page(store, wanted, size, _decode_token(query.continue_from))
     page = paging.page(store, wanted, size, None)

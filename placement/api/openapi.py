@@ -11,6 +11,7 @@ from placement.api.bodies import YAML
 from placement.api.discovery import VERSION, require_served
 from placement.api.health import OPEN_PATHS
 from placement.api.kinds import API_VERSIONS
+from placement.api.ownership import APPLY_PATCH
 from placement.api.patches import JSON_PATCH, MERGE_PATCH
 from placement.api.replies import JSON, reply
 from placement.api.schemas import as_openapi_30, components, ref
@@ -30,7 +31,11 @@ _PATCH_OPERATION = {
     },
 }
 # kubectl would use a strategic merge patch if one were offered here.
-PATCH_BODIES: Bodies = {MERGE_PATCH: {"type": "object"}, JSON_PATCH: {"type": "array", "items": _PATCH_OPERATION}}
+PATCH_BODIES: Bodies = {
+    MERGE_PATCH: {"type": "object"},
+    JSON_PATCH: {"type": "array", "items": _PATCH_OPERATION},
+    APPLY_PATCH: {"type": "object"},
+}
 
 _PATH_PARAMETER = re.compile(r"\{(\w+)\}")
 

@@ -21,10 +21,10 @@ JSON_PATCH = "application/json-patch+json"
 def patched(document: Any, patch: Any, media_type: str) -> Any:
     """The document with the patch applied. Both arguments may be changed, so neither should be used again."""
     apply = _apply_merge_patch if media_type == MERGE_PATCH else _apply_json_patch
-    return _within_limits(apply(document, patch))
+    return within_limits(apply(document, patch))
 
 
-def _within_limits(document: Any) -> Any:
+def within_limits(document: Any) -> Any:
     """Read a patched document as if it were a body, so that small patches cannot build what no body may be."""
     try:
         encoded = orjson.dumps(document)

@@ -6,7 +6,10 @@ from pydantic import BaseModel, ConfigDict, Field, StringConstraints
 from pydantic.alias_generators import to_camel
 
 from placement.api import limits
+from placement.api.status import ApiError
 from placement.model.base import Flag, Int64, Model, Word
+from placement.model.selectors import LabelSelector, parse_label_selector
+from placement.service.watching import FieldTest, ObjectFilter, parse_field_selector
 
 IncludeObject = Literal["None", "Metadata", "Object"]
 _SelectorText = Annotated[str, StringConstraints(max_length=limits.SELECTOR_CHARACTERS)]
@@ -22,10 +25,29 @@ class GetQuery(_Query):
     include_object: IncludeObject = Field("Metadata", description="What each row of a Table carries.")
 
 
-class ListQuery(GetQuery):
-    label_selector: _SelectorText = Field("", description="Such as `env=prod,tier in (gold,silver),!legacy`.")
+class _SelectingQuery(_Query):
+    label_selector: _SelectorText = Field("", description="Such as `env=prod,tier in (gold,silver),!legacy,size>2`.")
     field_selector: _SelectorText = Field("", description="Tests of `metadata.name` and `metadata.namespace`.")
-    limit: int = Field(0, ge=0, le=limits.PAGE_SIZE, description="The page size. With none the list is whole.")
+
+    def wanted(self, kind: str, namespace: str) -> ObjectFilter:
+        """The objects that the path's namespace and the two selectors leave."""
+        labels, field_tests = selectors_within_limits(self.label_selector, self.field_selector)
+        if namespace:
+            field_tests = (FieldTest("namespace", equal=True, value=namespace), *field_tests)
+        return ObjectFilter(kind, field_tests, labels if labels.requirements else None)
+
+
+def selectors_within_limits(labels: str, fields: str = "") -> tuple[LabelSelector, tuple[FieldTest, ...]]:
+    if len(labels) > limits.SELECTOR_CHARACTERS:
+        raise ApiError(400, f"labelSelector may have at most {limits.SELECTOR_CHARACTERS} characters")
+    label_tests, field_tests = parse_label_selector(labels), parse_field_selector(fields)
+    if len(field_tests) + len(label_tests.requirements) > limits.SELECTOR_TESTS:
+        raise ApiError(400, f"selectors may have at most {limits.SELECTOR_TESTS} tests")
+    return label_tests, field_tests
+
+
+class ListQuery(GetQuery, _SelectingQuery):
+    limit: int = Field(0, ge=0, description=f"The page size, up to {limits.PAGE_SIZE}. With none the list is whole.")
     continue_from: str = Field("", alias="continue", description="The `metadata.continue` of the page before.")
     resource_version: str = Field("", pattern=r"^[0-9]{0,18}$", description="A watch starts after this revision.")
     resource_version_match: Literal["", "NotOlderThan", "Exact"] = Field("", description="`Exact` must be the latest.")
@@ -44,8 +66,17 @@ class WriteQuery(_DryRunQuery):
     field_validation: str = Field("", description="Whatever this says, an unknown field is an error.")
 
 
+class PatchQuery(WriteQuery):
+    field_manager: str = Field("", description="Who applies. Server-side apply needs it.")
+    force: bool = Field(False, description="Server-side apply takes the fields that others own.")
+
+
 class DeleteQuery(_DryRunQuery):
     grace_period_seconds: int | None = Field(None, description="0 deletes a cluster even if it holds targets.")
+
+
+class DeleteCollectionQuery(DeleteQuery, _SelectingQuery):
+    limit: int = Field(0, ge=0, le=0, description="Refused, since all that the selectors leave is deleted.")
 
 
 class Preconditions(Model):

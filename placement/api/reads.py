@@ -5,18 +5,14 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from placement.api import limits
 from placement.api.forms import Form, form_asked_for
 from placement.api.injected import AppServices, CurrentCaller, PathKey
 from placement.api.lists import list_response
 from placement.api.queries import GetQuery, ListQuery
 from placement.api.replies import reply
-from placement.api.status import ApiError
 from placement.api.watch import WatchRequest, WatchResponse
 from placement.model.kinds import StoredKind
-from placement.model.selectors import parse_label_selector
 from placement.service import objects
-from placement.service.watching import FieldTest, ObjectFilter, parse_field_selector
 
 _GetQuery = Annotated[GetQuery, Query()]
 _ListQuery = Annotated[ListQuery, Query()]
@@ -41,7 +37,7 @@ class ReadRoutes:
     ) -> Response:
         """List objects, or watch them."""
         caller.require_read(key.namespace)
-        wanted = self._wanted(key.namespace, query)
+        wanted = query.wanted(self.kind.name, key.namespace)
         form = self._form(request, query)
         if query.watch:
             return WatchResponse(services, caller, WatchRequest.of(query, wanted, form))
@@ -49,13 +45,3 @@ class ReadRoutes:
 
     def _form(self, request: Request, query: GetQuery) -> Form:
         return form_asked_for(request.headers.get("accept", ""), self.kind, query.include_object)
-
-    def _wanted(self, namespace: str, query: ListQuery) -> ObjectFilter:
-        """The objects that the path's namespace and the two selectors leave."""
-        field_tests = parse_field_selector(query.field_selector)
-        labels = parse_label_selector(query.label_selector)
-        if len(field_tests) + len(labels.requirements) > limits.SELECTOR_TESTS:
-            raise ApiError(400, f"selectors may have at most {limits.SELECTOR_TESTS} tests")
-        if namespace:
-            field_tests = (FieldTest("namespace", equal=True, value=namespace), *field_tests)
-        return ObjectFilter(self.kind.name, field_tests, labels if labels.requirements else None)

@@ -19,7 +19,7 @@ from placement.kube.deadline import Progress
 from placement.kube.faults import ReadError
 from placement.kube.source import Source, Timing
 from placement.kube.streams import Streams
-from placement.metrics import COLLECTION_FAILURES, COLLECTION_SECONDS
+from placement.metrics import COLLECTION_FAILURES, COLLECTION_SECONDS, start_failure_counts
 from placement.settings import Settings
 from placement.store.members import Member
 
@@ -65,6 +65,7 @@ class MemberReads:
 
     def probe(self, reader: Reader, member: Member, now: datetime) -> Read[Probe]:
         read = Read[Probe](now)
+        start_failure_counts(member.cluster)
 
         def run(progress: Progress) -> None:
             with COLLECTION_SECONDS.labels("probe").time():

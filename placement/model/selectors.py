@@ -70,6 +70,12 @@ class LabelSelector(Value):
         return all(requirement.matches(labels) for requirement in self.requirements)
 
 
+class TypedSelector(LabelSelector):
+    """One that was typed on a command line or in a query, where numbers may be compared too."""
+
+    match_expressions: tuple[Requirement, ...] = ()  # type: ignore[assignment]
+
+
 class NodeSelectorTerm(Value):
     """Matches a node that meets all of its tests. An empty one matches no node."""
 
@@ -88,10 +94,10 @@ class NodeSelector(Value):
     node_selector_terms: tuple[NodeSelectorTerm, ...]
 
 
-# One clause and its comma: `!key`, `key`, `key=value` or `key in (values)`. Nothing backtracks, so long input is quick.
+# One clause and its comma: `!key`, `key`, `key=value`, `key>1` or `key in (values)`. Nothing backtracks.
 _CLAUSE = re.compile(
-    r"\s*+(?:!\s*+(?P<absent>[^\s,=!()]++)|(?P<key>[^\s,=!()]++)"
-    r"(?:\s*+(?P<sign>==|=|!=)\s*+(?P<value>[^\s,=!()]*+)|\s++(?P<word>in|notin)\s*+\((?P<values>[^()]*+)\))?)"
+    r"\s*+(?:!\s*+(?P<absent>[^\s,=!()<>]++)|(?P<key>[^\s,=!()<>]++)"
+    r"(?:\s*+(?P<sign>==|=|!=|<|>)\s*+(?P<value>[^\s,=!()]*+)|\s++(?P<word>in|notin)\s*+\((?P<values>[^()]*+)\))?)"
     r"\s*+(?:,(?!\s*$)|$)"
 )
 
@@ -111,10 +117,14 @@ def parse_label_selector(text: str) -> LabelSelector:
         if isinstance(error, ValidationError):
             cause = error.errors()[0]["msg"].removeprefix("Value error, ")
         raise InputError(f"label selector: {cause}; write it like env=prod,tier in (gold,silver)") from None
-    return LabelSelector(match_expressions=tuple(tests))
+    compares = any(test.operator in ("Gt", "Lt") for test in tests)
+    return (TypedSelector if compares else LabelSelector).model_validate({"matchExpressions": tests})
 
 
-def _requirement(clause: re.Match[str]) -> LabelRequirement:
+def _requirement(clause: re.Match[str]) -> Requirement:
+    if clause["sign"] in ("<", ">"):
+        operator: Literal["Gt", "Lt"] = "Gt" if clause["sign"] == ">" else "Lt"
+        return Requirement(key=clause["key"], operator=operator, values=(clause["value"],))
     if clause["absent"]:
         return LabelRequirement(key=clause["absent"], operator="DoesNotExist")
     if not (clause["sign"] or clause["word"]):

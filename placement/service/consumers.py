@@ -51,14 +51,24 @@ def listed_targets(
     it has left while its parents' pods are still there, for `linger_seconds` at most.
     """
     with store.read() as tx:
-        binding = _readable_binding(tx, key)
-        targets = binding.listed.keys()
-        lingering = _left_with_pods_behind(tx, binding, linger_seconds)
-        addresses = overview.addresses(tx, targets | lingering)
-        _require_a_whole_list(tx, binding, deleted=targets - addresses.keys())
+        return targets_of(tx, _stored_binding(tx, key), linger_seconds, workload_kinds or {})
+
+
+def targets_of(
+    tx: Transaction, binding: Binding, linger_seconds: float, workload_kinds: Mapping[str, WorkloadKind]
+) -> list[ListedTarget]:
+    """As `listed_targets`, inside a transaction."""
+    # A stand-in has every target, but does not know whether it is autoscaled. Either guess could scale it down.
+    unreadable = binding.condition(UNREADABLE)
+    if unreadable:
+        raise ConflictError(f'binding "{binding.key}": {unreadable.message}')
+    targets = binding.listed.keys()
+    lingering = _left_with_pods_behind(tx, binding, linger_seconds)
+    addresses = overview.addresses(tx, targets | lingering)
+    _require_a_whole_list(tx, binding, deleted=targets - addresses.keys())
     for name in _sets_that_must_not_run(binding):
         addresses.pop(name, None)
-    return _described(binding, addresses, workload_kinds or {})
+    return _described(binding, addresses, workload_kinds)
 
 
 def _require_a_whole_list(tx: Transaction, binding: Binding, deleted: set[str]) -> None:
@@ -139,13 +149,9 @@ def _left_with_pods_behind(tx: Transaction, dependency: Binding, seconds: float)
     return left & {name for parent in parents for name, pods in parent.usage.items() if pods.replicas or pods.nodes}
 
 
-def _readable_binding(tx: Transaction, key: Key) -> Binding:
+def _stored_binding(tx: Transaction, key: Key) -> Binding:
     binding = bindings.get(tx, key)
     if binding is None:
         hint = "" if key.namespace else "; with no namespace given, it must be a ClusterResourceBinding"
         raise NotFoundError(f'binding "{key}" not found{hint}')
-    # A stand-in has every target, but does not know whether it is autoscaled. Either guess could scale it down.
-    unreadable = binding.condition(UNREADABLE)
-    if unreadable:
-        raise ConflictError(f'binding "{key}": {unreadable.message}')
     return binding

@@ -14,6 +14,7 @@ from placement.model.work import HistoryEntry
 from placement.service.kinds import by_writer, writer_of
 from placement.service.naming import Named, as_stored
 from placement.service.quota_guard import require_within_quota
+from placement.service.watching import ObjectFilter
 from placement.service.writing import Written
 from placement.settings import Settings
 from placement.store import bindings, listing
@@ -28,9 +29,11 @@ __all__ = [
     "bindings_of_resource",
     "create",
     "delete",
+    "delete_selected",
     "find",
     "get",
     "history",
+    "namespaces",
     "page",
     "update",
     "write_all",
@@ -151,6 +154,21 @@ def delete(
         for writer, group in reversed(by_writer(found)):
             writer.delete(tx, group, actor, force=force)
     return found
+
+
+def delete_selected(store: Store, wanted: ObjectFilter, actor: str, *, force: bool, dry_run: bool) -> None:
+    """As `delete`, for all the objects that a filter leaves."""
+    with store.write(dry_run=dry_run) as tx:
+        listed = listing.page(tx, wanted.kind, namespace=wanted.fixed("namespace"), selector=wanted.labels)
+        found = table_of(wanted.kind).load(tx, [key for key, _ in listed if wanted.admits(key)])
+        if found:
+            writer_of(wanted.kind).delete(tx, list(found.values()), actor, force=force)
+
+
+def namespaces(store: Store) -> set[str]:
+    """Those that have an object."""
+    with store.read() as tx:
+        return listing.namespaces(tx)
 
 
 def get(store: Store, kind: str, key: Key) -> Object:

@@ -56,6 +56,12 @@ def page(
     return [(key, documents.as_text(document)) for key, document in found.items()]
 
 
+def namespaces(tx: Transaction) -> set[str]:
+    stored = [table_of(kind.name) for kind in kinds.KINDS.values() if kind.namespaced]
+    queries = [select(each.table.c.namespace).where(each.own_rows).distinct() for each in stored]
+    return {namespace for query in queries for namespace in tx.execute(query).scalars()}
+
+
 def unreadable_among(tx: Transaction, kind: str, keys: Collection[Key]) -> dict[Key, Object]:
     """The stand-ins for those of the objects that cannot be decoded."""
     if not keys:
@@ -109,6 +115,10 @@ def _stand_ins(tx: Transaction, stored: KindTable, rows: Sequence[Row[*tuple[Any
 def _meets(tx: Transaction, stored: KindTable, requirement: Requirement) -> ColumnElement[bool]:
     """One requirement of a label selector, as a test of the object's label rows."""
     has_label = exists().where(stored.own_labels, stored.labels.c.key == requirement.key)
+    if requirement.operator in ("Gt", "Lt"):  # The databases disagree on what is a number, so they are not asked.
+        in_use = select(stored.labels.c.value).where(stored.labels.c.key == requirement.key).distinct()
+        meeting = [value for value in tx.execute(in_use).scalars() if requirement.matches({requirement.key: value})]
+        return has_label.where(tx.among(stored.labels.c.value, meeting))
     if requirement.values:
         has_label = has_label.where(tx.among(stored.labels.c.value, requirement.values))
     return has_label if requirement.operator in ("In", "Exists") else ~has_label

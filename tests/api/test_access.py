@@ -64,7 +64,7 @@ def test_a_reader_reads_everything_and_writes_nothing(guarded):
     reader = bearer(guarded.token("reader", "reader"))
     for tag, request in every_request(guarded):
         if "watch" not in request.get("params", ()):
-            writes = request["method"] != "GET" and tag not in ("Consumers", "Decisions")
+            writes = request["method"] != "GET" and tag not in ("Consumers", "Decisions", "Discovery")
             assert (guarded.request(**request, headers=reader).status_code == 403) == writes, request
 
 

@@ -378,3 +378,10 @@ def test_the_flux_example_asks_for_what_the_route_gives(api):
     used = set(re.findall(r"inputs\.(\w+)", resources["ResourceSet"]["spec"]["resourcesTemplate"]))
     assert {"cluster", *PATCHED_FROM} <= used <= inputs.keys() | fields_of_other_workloads(api)
     assert parse_qs(url.query)["limit"] == [str(provider["filter"]["limit"])]
+
+
+def test_the_flux_example_waits_for_its_provider_and_looks_again_often(api):
+    resources = example(api, "flux.yaml")
+    resource_set, provider = resources["ResourceSet"], resources["ResourceSetInputProvider"]["metadata"]["name"]
+    assert [(each["name"], each["ready"]) for each in resource_set["spec"]["dependsOn"]] == [(provider, True)]
+    assert resource_set["metadata"]["annotations"]["fluxcd.controlplane.io/reconcileEvery"] == "1m"

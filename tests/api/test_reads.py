@@ -3,7 +3,7 @@ import random
 import httpx
 import pytest
 
-from placement.api import limits, lists
+from placement.api import lists
 from placement.model.errors import UnavailableError
 from placement.model.meta import Key
 from placement.service import objects, paging
@@ -31,7 +31,7 @@ def test_bad_list_options_are_refused_by_name(api):
         ({"labelSelector": "env in prod"}, "label selector"),
         ({"labelSelector": ",".join("a" * 65)}, "at most 64"),
         ({"fieldSelector": "spec.replicas=1"}, "metadata.name"),
-        ({"limit": limits.PAGE_SIZE + 1}, "5000"),
+        ({"labelSelector": "size>big"}, "whole number"),
         ({"continue": "nonsense"}, "continue"),
         ({"resourceVersion": "abc"}, "resourceVersion"),
     ):

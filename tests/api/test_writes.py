@@ -122,7 +122,7 @@ def test_a_json_patch_applies_whole_or_not_at_all(api):
     assert api.operate(WEB, [scale]).json()["spec"]["replicas"] == 5
 
 
-@pytest.mark.parametrize("media_type", ["application/strategic-merge-patch+json", "application/apply-patch+yaml"])
+@pytest.mark.parametrize("media_type", ["application/strategic-merge-patch+json", "application/apply-patch+cbor"])
 def test_other_patch_types_are_refused_by_name(api, media_type):
     refused = api.patch(WEB, content="{}", headers={"Content-Type": media_type})
     assert refused.status_code == 415
@@ -197,4 +197,4 @@ def test_a_body_that_never_arrives_is_given_up(api, monkeypatch):
 def test_unknown_paths_and_methods_get_a_status(api):
     assert api.get("/apis/apps/v1/deployments").json()["reason"] == "NotFound"
     assert api.get(f"{BINDINGS}/no%00such").json()["reason"] == "NotFound"
-    assert api.delete(BINDINGS).json()["reason"] == "MethodNotAllowed"
+    assert api.put(BINDINGS).json()["reason"] == "MethodNotAllowed"
