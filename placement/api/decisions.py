@@ -5,7 +5,9 @@ from typing import Annotated
 from fastapi import Query, Response
 from starlette.concurrency import run_in_threadpool
 
+from placement.api.access import Caller
 from placement.api.bodies import Body, RequestBody, name_in
+from placement.api.discretion import discreet_document, discreet_text
 from placement.api.explanations import explanation_document
 from placement.api.injected import AppServices, CurrentCaller, PathKey
 from placement.api.replies import reply
@@ -15,13 +17,14 @@ from placement.model.binding import Binding
 from placement.model.errors import InputError
 from placement.model.kinds import RESOURCE_BINDING
 from placement.model.objects import parse_object
+from placement.model.reports import Explanation
 
 
 async def explain(services: AppServices, caller: CurrentCaller, key: PathKey) -> Response:
     """What would be decided for this binding now, cluster by cluster."""
     caller.require_read(key.namespace)
     explanation = await services.previews.explain(key)
-    return reply(explanation_document(explanation))
+    return _explained(explanation, caller)
 
 
 async def decide(
@@ -35,7 +38,13 @@ async def decide(
     caller.require_read(binding.key.namespace)
     caller.require_content(None, binding)
     explanation = await services.previews.decide(binding)
-    return reply(explanation_document(explanation))
+    return _explained(explanation, caller)
+
+
+def _explained(explanation: Explanation, caller: Caller) -> Response:
+    document = explanation_document(explanation)
+    discreet_document(document["binding"], caller.namespaces)
+    return reply(document | {"message": discreet_text(explanation.message, caller.namespaces)})
 
 
 def _posted_binding(body: Body, namespace: str) -> Binding:

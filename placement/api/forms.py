@@ -9,6 +9,7 @@ from typing import ClassVar
 import orjson
 
 from placement.api.columns import NAME_COLUMN, Column, columns_of
+from placement.api.discretion import discreet_json
 from placement.api.queries import IncludeObject
 from placement.api.replies import JSON
 from placement.model.base import Document
@@ -105,10 +106,34 @@ def _partial(api_version: str, metadata: Document) -> Document:
     return {"kind": "PartialObjectMetadata", "apiVersion": api_version, "metadata": metadata}
 
 
-Form = PlainForm | TableForm | MetadataForm
+@dataclass(frozen=True, slots=True)
+class DiscreetForm:
+    """Another form, for a caller that is limited to these namespaces."""
+
+    inner: PlainForm | TableForm | MetadataForm
+    namespaces: tuple[str, ...]
+
+    @property
+    def decodes_objects(self) -> bool:
+        return self.inner.decodes_objects
+
+    def encode_object(self, stored: str) -> bytes:
+        return self.inner.encode_object(discreet_json(stored, self.namespaces))
+
+    def encode_item(self, stored: str) -> bytes:
+        return self.inner.encode_item(discreet_json(stored, self.namespaces))
+
+    def empty_list(self, metadata: Document) -> Document:
+        return self.inner.empty_list(metadata)
+
+    def bookmark(self, metadata: Document) -> Document:
+        return self.inner.bookmark(metadata)
 
 
-def form_asked_for(accept: str, kind: StoredKind, include: IncludeObject) -> Form:
+Form = PlainForm | TableForm | MetadataForm | DiscreetForm
+
+
+def form_asked_for(accept: str, kind: StoredKind, include: IncludeObject) -> PlainForm | TableForm | MetadataForm:
     """The first form that the Accept header names, and otherwise the plain one. Each is sent as JSON.
 
     kubectl sends `application/json;as=Table;v=v1;g=meta.k8s.io,application/json`.

@@ -5,7 +5,8 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from placement.api.forms import Form, form_asked_for
+from placement.api.access import Caller
+from placement.api.forms import DiscreetForm, Form, form_asked_for
 from placement.api.injected import AppServices, CurrentCaller, PathKey
 from placement.api.lists import list_response
 from placement.api.queries import GetQuery, ListQuery
@@ -30,7 +31,7 @@ class ReadRoutes:
         """Read one object."""
         caller.require_read(key.namespace)
         found = objects.get(services.store, self.kind.name, key)
-        return reply(self._form(request, query).encode_object(found.encode().decode()))
+        return reply(self._form(request, caller, query).encode_object(found.encode().decode()))
 
     def list(
         self, request: Request, services: AppServices, caller: CurrentCaller, key: PathKey, query: _ListQuery
@@ -38,10 +39,11 @@ class ReadRoutes:
         """List objects, or watch them."""
         caller.require_read(key.namespace)
         wanted = query.wanted(self.kind.name, key.namespace)
-        form = self._form(request, query)
+        form = self._form(request, caller, query)
         if query.watch:
             return WatchResponse(services, caller, WatchRequest.of(query, wanted, form))
         return list_response(services.store, query, wanted, form)
 
-    def _form(self, request: Request, query: GetQuery) -> Form:
-        return form_asked_for(request.headers.get("accept", ""), self.kind, query.include_object)
+    def _form(self, request: Request, caller: Caller, query: GetQuery) -> Form:
+        form = form_asked_for(request.headers.get("accept", ""), self.kind, query.include_object)
+        return DiscreetForm(form, caller.namespaces) if caller.namespaces else form

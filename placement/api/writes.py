@@ -12,6 +12,7 @@ from fastapi import Query, Response
 from placement.api.access import Caller
 from placement.api.applying import Applied, as_updated
 from placement.api.bodies import Body, RequestBody, metadata_in, name_in
+from placement.api.discretion import discreet_document, discreet_json
 from placement.api.injected import AppServices, CurrentCaller, PathKey, Services
 from placement.api.ownership import APPLY_PATCH
 from placement.api.patches import JSON_PATCH, MERGE_PATCH, patched
@@ -73,7 +74,8 @@ class WriteRoutes:
         patch = body.document(accepted=(MERGE_PATCH, JSON_PATCH, APPLY_PATCH))
 
         def apply_patch(old: Object) -> Object:
-            return as_updated(old, self._parse(patched(old.document(), patch, body.media_type), key))
+            seen = discreet_document(old.document(), caller.namespaces)  # A patch can copy, and test.
+            return as_updated(old, self._parse(patched(seen, patch, body.media_type), key))
 
         with self._problems_as_422(key.name):
             if body.media_type == APPLY_PATCH:
@@ -155,7 +157,8 @@ class WriteRoutes:
             within_quota=bool(caller.namespaces),
             dry_run=bool(query.dry_run),
         )
-        return reply(written.object.encode(), 200, [*written.warnings, *_cautions(written.object)])
+        stored = discreet_json(written.object.encode().decode(), caller.namespaces)
+        return reply(stored.encode(), 200, [*written.warnings, *_cautions(written.object)])
 
     def _parse(self, document: Any, key: Key) -> Object:
         """The object in a document. It must be the one that the path names: rights were checked against the path."""

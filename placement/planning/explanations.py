@@ -19,6 +19,9 @@ from placement.planning.quotas import waits_for_quota
 from placement.planning.requests import request_now
 from placement.planning.situation import Situation
 
+_A_STRANGER = "a binding of another namespace"
+"""Teams read explanations, and must not learn each other's names from them."""
+
 
 def explanation(situation: Situation, state: BindingState) -> Explanation:
     """The result is that of a real plan. The engine is then asked once more, for its view of each cluster."""
@@ -52,7 +55,9 @@ def _message(plan: Plan) -> str:
     if refused:
         sentences.append(f"Karmada does not have this result. {refused.message}")
     if plan.companions:
-        sentences.append(f"It moves together with {some_of(each.new.key.name for each in plan.companions)}.")
+        keys = [each.new.key for each in plan.companions]
+        names = [key.name if key.namespace == binding.key.namespace else _A_STRANGER for key in keys]
+        sentences.append(f"It moves together with {some_of(names)}.")
     if binding.spec.required_by and not binding.spec.only_follows:
         sentences.append(f"It is also wherever what needs it is: {Parents.as_recorded(binding)}.")
     return " ".join(filter(None, sentences))

@@ -1,7 +1,7 @@
 """Turns a template and its values into a reply, and holds the helpers that templates call."""
 
 from datetime import datetime
-from functools import cache
+from functools import cache, partial
 from typing import Any
 from urllib.parse import urlencode
 
@@ -9,6 +9,7 @@ import jinja2
 from fastapi import Response
 from fastapi.responses import HTMLResponse
 
+from placement.api.discretion import discreet_text
 from placement.api.wording import age, in_reading_unit, notable_conditions
 from placement.model.demand import Demand, PodSet
 from placement.model.dependencies import parent_key
@@ -26,7 +27,9 @@ _HEADERS = {
 
 
 def render(template: str, **values: Any) -> Response:
-    return HTMLResponse(_environment().get_template(template).render(values), headers=_HEADERS)
+    """A template passes each message about a binding through `discreet`."""
+    discreet = partial(discreet_text, namespaces=values["viewer"].namespaces if values.get("viewer") else ())
+    return HTMLResponse(_environment().get_template(template).render(values | {"discreet": discreet}), headers=_HEADERS)
 
 
 @cache
