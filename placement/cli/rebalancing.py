@@ -10,7 +10,7 @@ import typer
 from placement.cli.lookup import has_tests
 from placement.cli.options import AllNamespaces, Files, Format, MoreFiles, Namespace, Output, Selector
 from placement.cli.output import counted, note, progress_bar, show, show_data, show_table, warn
-from placement.cli.session import actor, checked_namespace, has_clusters, open_store, read_files, start
+from placement.cli.session import actor, checked_namespace, has_clusters, open_store, read_files, report_warnings, start
 from placement.cli.waiting import Remarks, scheduling
 from placement.garbage import collection_paused
 from placement.model.errors import InputError, PlacementError
@@ -47,6 +47,7 @@ def rebalance(
     and --dry-run it needs no database. Exits with 3 if it stopped waiting while steps remain.
     """
     from placement.service import rebalancing
+    from placement.service.foresight import warnings_on_files
 
     settings = start(context)
     if abort:
@@ -69,6 +70,7 @@ def rebalance(
             raise InputError(
                 "the files hold no Cluster; add the fleet with another -f, or leave -f out for the database"
             )
+        report_warnings(warnings_on_files(objects), as_errors=False)
         with progress_bar("Planning"), collection_paused(freeze=True):
             _show(rebalancing.propose_for(objects, settings, selection, max_moves), selection, output)
         return
@@ -132,6 +134,8 @@ def _carry_out(
         note(f"An earlier rebalance has {counted(left, 'step')} left, and goes first. --abort drops those not started.")
     _wait(store, settings, patience or 0, "the earlier rebalance", _earlier)
     waited = time.monotonic() - began
+    if left:
+        _warn_of_dropped_steps(store)
 
     with progress_bar("Planning"), collection_paused(freeze=True):
         proposal = rebalancing.propose(store, settings, selection, max_moves)
@@ -141,7 +145,7 @@ def _carry_out(
     if not proposal.steps:
         return
     if patience is None:
-        note("The plan is stored. `serve` or `sync` carries it out, and the view rebalance_steps shows how far.")
+        note("The plan is stored. `serve` or another `rebalance` carries it out. The view rebalance_steps follows it.")
         return
     _wait(store, settings, patience - waited, "the rebalance", rebalancing.standing)
     _show_the_end(store, output)
@@ -164,18 +168,19 @@ def _wait(
         while (standing := standing_of(store)).steps_left:
             if time.monotonic() >= deadline:
                 raise PlacementError(
-                    f"{what} has {counted(standing.steps_left, 'step')} left, and goes on under `serve` or `sync`; "
-                    "`placement rebalance --abort` drops those that have not started"
+                    f"{what} has {counted(standing.steps_left, 'step')} left, and goes on under `serve` or "
+                    "`rebalance`; `placement rebalance --abort` drops those that have not started"
                 )
             if progress:
                 progress(max(total - standing.steps_left, 0), total)
-            remarks.say(_remarks(standing))
+            remarks.say(_remarks(standing, settings))
             go_on()
 
 
-def _remarks(standing: "Standing") -> dict[str, str]:
+def _remarks(standing: "Standing", settings: "Settings") -> dict[str, str]:
     if not standing.moving:
-        return {"room": "Waiting for freed room to show in the clusters' figures. Ctrl-C only ends the wait."}
+        declared = "On a declared cluster that takes a status with a lower `allocated`. Ctrl-C only ends the wait."
+        return {"room": f"Waiting for freed room to show in the clusters' figures. {declared}"}
     stalled = {
         str(key): f"{key}: MoveStalled: waiting for {awaited}."
         for key, is_stalled, awaited in standing.moving
@@ -183,19 +188,22 @@ def _remarks(standing: "Standing") -> dict[str, str]:
     }
     replacements = (
         "Waiting for replacements: until `serve` or `sync` sees their pods ready or, if they cannot be traced, "
-        "for the grace period. Ctrl-C only ends the wait."
+        f"for grace_period_seconds ({settings.grace_period_seconds:g}). Ctrl-C only ends the wait."
     )
     return {"replacements": replacements} | stalled
 
 
-def _show_the_end(store: "Store", output: Format) -> None:
+def _warn_of_dropped_steps(store: "Store") -> int:
     from placement.service import rebalancing
 
     dropped = rebalancing.dropped_steps(store)
     warn([f"a step of {step.key} was dropped: {step.why}" for step in dropped])
-    ending = (
-        f"Rebalanced, but for {counted(len(dropped), 'step')}. Run it again to plan anew." if dropped else "Rebalanced."
-    )
+    return len(dropped)
+
+
+def _show_the_end(store: "Store", output: Format) -> None:
+    dropped = _warn_of_dropped_steps(store)
+    ending = f"Rebalanced, but for {counted(dropped, 'step')}. Run it again to plan anew." if dropped else "Rebalanced."
     (show if output is Format.TABLE else note)(ending)
 
 
@@ -212,6 +220,8 @@ def _show(proposal: "Proposal", selection: "Selection", output: Format) -> None:
         show_table(("NAMESPACE", "NAME", "BEFORE", "AFTER", "REASON", "MESSAGE"), map(_move_row, report.moves))
         show("")
     show(*_summary(report))
+    if report.still_waiting and (selection.namespace or selection.labels):
+        note("Bindings that are not selected were not asked to make room; -A with no -l selects all.")
 
 
 def _move_row(move: "RebalanceMove") -> tuple[object, ...]:

@@ -107,7 +107,9 @@ def _at_its_held_size(
             wanted = _wanted(plan, leaving)
             gives_up_a_sound_copy = bool(holding.replicas.keys() - leaving - wanted.replicas.keys())
             has_fewer_copies = most_copies is not None and most_copies < len(holding.replicas)
-            if wanted.total <= holding.total and not (has_fewer_copies and gives_up_a_sound_copy):
+            adds_a_copy = not smaller.spec.divided and len(wanted.replicas) > len(holding.replicas)
+            has_grown = wanted.total > holding.total or adds_a_copy
+            if not (has_grown or (has_fewer_copies and gives_up_a_sound_copy)):
                 trial.keep()
                 return _with_its_own_size(state, plan)
     return None
@@ -115,9 +117,9 @@ def _at_its_held_size(
 
 def _copies_to_try(spec: BindingSpec, leaving: Set[str]) -> list[int | None]:
     """None is for no limit. Where some copies are smaller than the rest, it can afford fewer whole ones than it has."""
-    if spec.divided or not spec.replica_count:
+    if spec.divided:
         return [None]
-    whole_copies = max(1, sum(spec.held.values()) // spec.replica_count)
+    whole_copies = max(1, sum(spec.held.values()) // spec.replica_count) if spec.replica_count else len(spec.held)
     return [None, len(spec.held), *([whole_copies] if leaving and whole_copies < len(spec.held) else [])]
 
 

@@ -2,6 +2,7 @@
 
 import dataclasses
 from collections.abc import Callable, Sequence
+from datetime import timedelta
 
 from placement.engine.attempt import PLACED
 from placement.engine.framework.cycle import Decision
@@ -24,6 +25,7 @@ from placement.planning.situation import Situation
 
 _CHANGED_MEANWHILE = "its targets changed meanwhile"
 _LEAVERS_AT_ONCE = 16
+_LOOKED_AT_AGAIN = timedelta(minutes=2)
 
 
 def plan_beside_a_rebalance(situation: Situation, state: BindingState, plan_as_usual: Callable[[], Plan]) -> Plan:
@@ -32,7 +34,7 @@ def plan_beside_a_rebalance(situation: Situation, state: BindingState, plan_as_u
 
     def plan_by_itself() -> Plan:
         if all(is_up(situation, name) for name in state.binding.spec.held):
-            return plan_as_usual()
+            return _with_a_later_look(situation, plan_as_usual())
         with earmarks.heeding_only_steps_before(0):
             plan = plan_as_usual()
         # A lack is held against the room that is not earmarked, and so would keep it from being retried.
@@ -50,13 +52,23 @@ def plan_beside_a_rebalance(situation: Situation, state: BindingState, plan_as_u
             objection = objection_to_proposal(situation, request_now(situation, granted), step.after, step.group)
             if objection is None:
                 return _with_steps_followed(situation, _started(situation, state, granted, step), step, was_tried=True)
-        why = "" if _may_yet_pass(situation, step, objection) else objection.why
+        why = "" if _may_yet_pass(situation, step, objection) else _in_words(situation, objection)
     if why:
         dropped = earmarks.drop(state.key, why, situation.now)
         return dataclasses.replace(plan_by_itself(), rebalance_steps=dropped)
     if not state.targets:  # It has nothing to look after, and other room must not draw it away from its own.
         return Plan(state, state, Cause.RETRIED, step.actor, Wakeups())
     return _with_steps_followed(situation, plan_by_itself(), step, was_tried=False)
+
+
+def _with_a_later_look(situation: Situation, plan: Plan) -> Plan:
+    """One that waits may say that room is kept for the rebalance, and must not go on saying so once that is over."""
+    if plan.decision is None or plan.decision.reason != "Unschedulable":
+        return plan
+    later = situation.now + _LOOKED_AT_AGAIN
+    return dataclasses.replace(
+        plan, wakeups=plan.wakeups._replace(review_at=min(plan.wakeups.review_at or later, later))
+    )
 
 
 def _why_overtaken(situation: Situation, state: BindingState, step: RebalanceStep) -> str:
@@ -99,6 +111,12 @@ def _with_steps_followed(situation: Situation, plan: Plan, step: RebalanceStep, 
     if is_moving(plan.old) and not is_moving(plan.new):  # Its next step need not wait to be called.
         return dataclasses.replace(plan, also_queued=(*plan.also_queued, step.key))
     return plan
+
+
+def _in_words(situation: Situation, objection: Objection) -> str:
+    short = map(situation.fleet.get, objection.short_of_room[:1])
+    is_declared = any(cluster and cluster.is_declared for cluster in short)
+    return objection.why + (", going by the `allocated` that it last declared" if is_declared else "")
 
 
 def _may_yet_pass(situation: Situation, step: RebalanceStep, objection: Objection) -> bool:

@@ -9,7 +9,7 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
-from placement.engine.arrays import Ints, where
+from placement.engine.arrays import UNLIMITED, Ints, where
 from placement.model.meta import Key
 from placement.model.work import Group
 
@@ -84,7 +84,17 @@ class Item:
     """For one that waits: the same binding on more clusters, or in its next fallback group."""
 
     def misplaced(self, placement: Ints) -> int:
+        if not self._has_wanted_shares:
+            return 0
         return int(np.abs(placement - placement.clip(self.lowest, self.highest)).sum())
+
+    @cached_property
+    def _has_wanted_shares(self) -> bool:
+        return bool(self.lowest.any() or (self.highest < UNLIMITED).any())
+
+    @cached_property
+    def misplaced_now(self) -> int:
+        return self.misplaced(self.held)
 
     def moved(self, placement: Ints) -> int:
         return int(np.maximum(placement - self.held, 0).sum())

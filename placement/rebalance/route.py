@@ -116,15 +116,14 @@ class Route:
 
     def score(self) -> Score:
         unplaced = Counter(item.priority for index, item in enumerate(self.items) if self.is_unplaced(index))
-        placed = [pair for index, pair in enumerate(self._pairs()) if not self.is_unplaced(index)]
+        changed = [(self.items[index], self.placements[index]) for index in sorted(self.changed)]
+        staying = [item for index, item in enumerate(self.items) if index not in self.changed and not item.is_waiting]
         return Score(
             tuple(unplaced[priority] for priority in self.problem.priorities),
-            sum(item.misplaced(placement) for item, placement in placed),
+            sum(item.misplaced_now for item in staying) + sum(item.misplaced(placement) for item, placement in changed),
             sum(float(item.cost @ placement) for item, placement in self._pairs()),
-            sum(
-                min(item.moved(placement), int(np.maximum(item.held - placement, 0).sum()))
-                for item, placement in placed
-            ),
+            # Replicas that it gains in all are new, and have not moved.
+            sum(item.moved(placement) - max(0, int(placement.sum() - item.held.sum())) for item, placement in changed),
         )
 
     def settled(self) -> Problem:

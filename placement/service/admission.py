@@ -5,6 +5,7 @@ These functions read and write nothing, so that previews admit an object exactly
 
 import re
 import uuid
+from collections.abc import Collection
 from dataclasses import dataclass
 from datetime import datetime
 from typing import TypeVar
@@ -261,6 +262,12 @@ def of_unregistered_targets(created: Binding, unregistered: set[str]) -> tuple[s
         return ()
     names = ", ".join(sorted(unregistered.intersection(created.spec.held)))
     return (f"spec.clusters: {names} is not registered, so it counts as a deleted cluster",)
+
+
+def of_unregistered_assignments(quota: FederatedResourceQuota, fleet: Collection[str]) -> tuple[str, ...]:
+    """A misspelt name leaves the real cluster with no cap. With no cluster at all, the fleet is not known yet."""
+    unknown = [each.cluster_name for each in quota.spec.static_assignments if each.cluster_name not in fleet]
+    return (f"spec.staticAssignments: {', '.join(unknown)} is not registered",) if unknown and fleet else ()
 
 
 def _overruled(old: Binding, new: Binding) -> tuple[str, ...]:

@@ -1,6 +1,6 @@
 """The warnings that `apply` would give, for the commands that store nothing."""
 
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from datetime import UTC, datetime
 
 from placement.model.binding import Binding
@@ -14,6 +14,7 @@ from placement.service.admission import (
     admit_binding,
     admit_cluster,
     lost_to_manifest,
+    of_unregistered_assignments,
     of_unregistered_targets,
     without_effect,
 )
@@ -30,7 +31,8 @@ def foreseen_warnings(
 ) -> list[Problem]:
     """As on a database that holds this fleet and, of the objects' keys, these bindings."""
     now, problems = datetime.now(UTC), []
-    unregistered = _unregistered_targets(objects, clusters)
+    fleet = {*clusters, *(each.name for each in objects if isinstance(each, Cluster))}
+    unregistered = _unregistered_targets(objects, fleet)
     # The stored dependencies bear on what is kept of a binding, and on no warning.
     files = PartialFiles([each for each in objects if isinstance(each, Binding)], lambda _parent: ())
     for each in objects:
@@ -38,7 +40,7 @@ def foreseen_warnings(
             old = clusters.get(each.name)
             warnings = admit_cluster(old, each, now).warnings + lost_to_manifest(old, each)
         elif not isinstance(each, Binding):
-            warnings = without_effect(each)
+            warnings = without_effect(each) + of_unregistered_assignments(each, fleet)
         elif each.key in bindings:
             old_binding = bindings[each.key]
             completed = files.completed(BindingState(old_binding), each)
@@ -49,8 +51,7 @@ def foreseen_warnings(
     return problems
 
 
-def _unregistered_targets(objects: Sequence[Object], existing: Collection[str]) -> set[str]:
+def _unregistered_targets(objects: Sequence[Object], fleet: set[str]) -> set[str]:
     """None where there is no cluster at all, as for `render`: the fleet is then not known."""
-    fleet = {*existing, *(each.name for each in objects if isinstance(each, Cluster))}
     targets = {target.name for each in objects if isinstance(each, Binding) for target in each.spec.clusters}
     return targets - fleet if fleet else set()

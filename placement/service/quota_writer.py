@@ -5,10 +5,10 @@ from collections.abc import Collection, Sequence
 from placement.model.federated_quota import FederatedResourceQuota
 from placement.model.meta import Key
 from placement.model.mirrored_objects import require_not_mirrored
-from placement.service.admission import admit_quota
+from placement.service.admission import admit_quota, of_unregistered_assignments
 from placement.service.writing import Writer, Written, reads_the_same
 from placement.settings import Settings
-from placement.store import quotas
+from placement.store import clusters, quotas
 from placement.store.db.database import Transaction
 
 
@@ -43,6 +43,8 @@ class QuotaWriter(Writer[FederatedResourceQuota]):
 
 def _write(tx: Transaction, old: FederatedResourceQuota | None, new: FederatedResourceQuota) -> Written:
     admitted, warnings = admit_quota(old, new, tx.now)
+    if new.spec.static_assignments:
+        warnings += of_unregistered_assignments(new, clusters.names(tx))
     if old is None:
         return Written(quotas.put(tx, None, admitted), "created", warnings)
     require_not_mirrored(old)

@@ -15,6 +15,7 @@ from placement.model.work import Cause
 from placement.planning.situation import Situation
 from placement.rebalance.planner import plan_rebalance
 from placement.service.loop_options import build_engine, preview_options
+from placement.service.rebalance_warnings import of_missing_prices, of_uncounted_targets
 from placement.service.rehearsal import Rehearsal
 from placement.settings import Settings
 from placement.store import karmada, queue, rebalances
@@ -119,13 +120,7 @@ def _proposal(world: Rehearsal, settings: Settings, selection: Selection, max_mo
         build_engine(settings), backend.fleet, preview_options(settings).planning, backend.outlook, backend
     )
     plan = plan_rebalance(situation, selected, max_moves)
-    return Proposal(plan.report, plan.steps, len(selected), _warnings(world, plan.report))
-
-
-def _warnings(world: Rehearsal, report: Rebalance) -> list[str]:
-    """A cluster whose prices were forgotten would draw everything."""
-    unpriced = {cluster.name for cluster in world.fleet.clusters.values() if not cluster.spec.extensions.prices}
-    for_cost = [move for move in report.moves if move.reason == "Cost"]
-    drawing = {name for move in for_cost for name, count in move.after.items() if count > move.before.get(name, 0)}
-    names = ", ".join(sorted(unpriced & drawing))
-    return [f"replicas move to save cost onto {names}, where spec.extensions.prices gives none"] if names else []
+    states = {state.key: state for state in backend.states()}
+    warnings = of_uncounted_targets(world.fleet, states.values())
+    warnings += of_missing_prices(world.fleet, states, plan.report.moves)
+    return Proposal(plan.report, plan.steps, len(selected), warnings)

@@ -41,6 +41,10 @@ def load(tx: Transaction, names: Iterable[str] | None = None) -> list[Cluster]:
     return [_decoded(tx, name, document) for name, document in tx.execute(query).all()]
 
 
+def names(tx: Transaction) -> set[str]:
+    return set(tx.execute(select(tables.clusters.c.name)).scalars())
+
+
 def put(tx: Transaction, old: Cluster | None, new: Cluster, actor: str | None = None) -> Cluster:
     """Store it under the next revision. `old` must be what is stored. With no actor the stored one stays."""
     require_readable(new)

@@ -65,7 +65,7 @@ def test_an_abort_drops_what_has_not_started(cli, dear):
 
 def test_a_timeout_ends_only_the_wait(cli, dear, monkeypatch):
     monkeypatch.setenv("PLACEMENT_GRACE_PERIOD_SECONDS", "600")
-    assert "goes on under `serve` or `sync`" in cli("rebalance", "--timeout", "0.3", status=3).err
+    assert "goes on under `serve` or `rebalance`" in cli("rebalance", "--timeout", "0.3", status=3).err
     assert targets(cli)["web"] == {"cheap": 4}
     assert "the earlier rebalance has 2 steps left" in cli("rebalance", "--no-wait", status=3).err
 
@@ -83,7 +83,7 @@ def test_the_gpu_case_is_planned_from_files_and_carried_out_in_a_database(cli, f
 
 def test_a_cluster_with_no_prices_that_would_draw_replicas_is_warned_of(cli, dear, file_of):
     cli("apply", "-f", file_of(cluster("forgotten", 100)))
-    assert "onto forgotten, where spec.extensions.prices gives none" in cli("rebalance", "--dry-run").err
+    assert "has no price: cpu on forgotten" in cli("rebalance", "--dry-run").err
 
 
 @pytest.mark.parametrize(
@@ -105,6 +105,24 @@ def test_bad_arguments_are_refused(cli, arguments, cause):
 def test_a_price_must_be_an_amount(cli, file_of, price):
     document = cluster("a").document() | {"spec": {"extensions": {"prices": {"cpu": price}}}}
     assert "spec.extensions.prices.cpu" in cli("apply", "-f", file_of(document), status=2).err
+
+
+def test_a_misspelt_price_in_the_files_is_warned_of(cli, file_of):
+    misspelt = cluster("b", 9, extensions={"prices": {"CPU": "2", "memory": "1"}})
+    files = file_of(priced("a", 9, 1), misspelt, binding("web", 4, 1, DYNAMIC))
+    warnings = cli("rebalance", "--dry-run", "-f", files).err
+    assert ("prices.CPU" in warnings, "has no price: cpu on b" in warnings) == (True, True)
+
+
+def test_targets_that_a_declared_cluster_leaves_out_of_its_figures_are_warned_of(cli, file_of):
+    files = file_of(cluster("a", 8), binding("old", 6, 1, on={"a": 6}), binding("new", 6, 1))
+    assert "bindings hold 12 of 8 cpu on a" in cli("rebalance", "--dry-run", "-f", files).err
+
+
+@pytest.mark.parametrize("command", ["apply", "schedule"])
+def test_an_assignment_of_an_unknown_cluster_is_warned_of(cli, file_of, command):
+    files = file_of(quota(assignments={"a": 1, "typo": 1}), cluster("a"), binding("web", 1))
+    assert "staticAssignments: typo is not registered" in cli(command, "-f", files).err
 
 
 def test_a_quota_is_applied_shown_and_deleted(cli, file_of):

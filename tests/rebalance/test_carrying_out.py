@@ -53,6 +53,8 @@ def test_freed_room_goes_to_the_binding_that_it_was_freed_for(live, begun):
     assert live.held("queue-jumper") == {}
     live.listing("a")
     assert (live.held("train"), live.held("queue-jumper")) == ({"a": 1}, {})
+    live.wait(120)
+    assert "rebalance" not in live.binding("queue-jumper").condition("Scheduled").message
 
 
 def test_a_failover_may_take_that_room(live, begun):

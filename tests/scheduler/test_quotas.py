@@ -263,3 +263,8 @@ def test_a_team_cannot_hand_the_binding_of_an_ended_job_to_another_workload(live
     reused = binding("job", 4, 20, resource={"apiVersion": "apps/v1", "kind": "Deployment", "name": "other"})
     with pytest.raises(QuotaError, match="has ended and holds no quota"):
         objects.update(live.store, live.settings, reused.kind, reused.key, lambda _: reused, "team", within_quota=True)
+
+
+def test_a_duplicated_binding_that_holds_no_replica_gains_no_target_while_it_waits():
+    waiting = binding("web", 4, 1, DUPLICATED, on={"b": 0})
+    assert result(cluster("a", 9), cluster("b", 9), quota(cpu=2), waiting) == ("QuotaExceeded", {"b": 0})
