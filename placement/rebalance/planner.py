@@ -28,6 +28,9 @@ _VERIFIED_WORK = 2000
 _MOST_MENDING_ROUNDS = 3
 _WAVES = (2, 4, 8)
 
+_MOST_STEPS_SHORTENED = 2000
+"""One step that fails spoils the shorter way, and among more than these that is likely."""
+
 
 class RebalancePlan(NamedTuple):
     report: Rebalance
@@ -66,7 +69,7 @@ def _best_route(situation: Situation, problem: Problem, requests: Mapping[Key, R
     goal, prices = search(problem)
     route = _verified_route(situation, goal.problem, [goal.placements], requests)
     went_astray = not all(map(np.array_equal, route.placements, goal.placements))
-    if went_astray and len(route.steps) > len(route.changed):
+    if went_astray and len(route.changed) < len(route.steps) <= _MOST_STEPS_SHORTENED:
         route = _shortened(situation, route, requests)
     for waves in _WAVES:
         # The goal may need a swap for which there is no room. Then the order of the moves is solved for too.
@@ -95,11 +98,12 @@ def _verified_route(
 def _mend(route: Route) -> None:
     """Each aim's moves may open a way for another, so it goes round until none gains."""
     maker = WayMaker(route, ShadowPrices.none(route.problem), _VERIFIED_WORK)
-    for _ in range(_MOST_MENDING_ROUNDS):
-        before = route.score()
+    for rounds_done in range(_MOST_MENDING_ROUNDS):
+        before, steps = route.score(), len(route.steps)
         maker.place_waiting()
         maker.restore_weights()
-        polish(route)
+        if not rounds_done or len(route.steps) > steps:
+            polish(route)
         if not route.score().is_better_than(before):
             return
 
