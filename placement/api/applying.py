@@ -39,6 +39,8 @@ class Applied:
         return cls(given, manager, query.force, parse)
 
     def as_new(self) -> Object:
+        if self.document.get("metadata", {}).get("uid"):
+            raise ApiError(409, "metadata.uid: that object no longer exists; leave the uid out to create it anew")
         nothing = {"apiVersion": self.document["apiVersion"], "metadata": {}}
         return self._owned(nothing, self.parse(self.document))
 

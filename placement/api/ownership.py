@@ -1,7 +1,7 @@
 """Server-side apply: which manager owns which field, as `metadata.managedFields` records it.
 
-Mappings are owned key by key, and a list is one value. Only managers that apply are recorded. A field that none of
-them owns was written some other way, and Kubernetes would have it owned by that writer.
+Mappings are owned key by key, and a list is one value. Only managers that apply are recorded by name. Whatever was
+written some other way belongs to the manager `other-writers`.
 """
 
 import copy
@@ -21,6 +21,7 @@ Path = tuple[str, ...]
 _LAST_APPLIED: Path = ("metadata", "annotations", "kubectl.kubernetes.io/last-applied-configuration")
 OWNABLE_METADATA = ("labels", "annotations", "finalizers", "ownerReferences")
 _WRITTEN_BY_THE_SCHEDULER = ("clusters", "gracefulEvictionTasks")
+_OTHER_WRITERS = "other-writers"
 _MOST_CONFLICTS_NAMED = 20
 _ABSENT = object()
 
@@ -50,10 +51,10 @@ def merged(live: Document, applied: Document, manager: str) -> Document:
 def with_owner(live: Document, result: Document, paths: Set[Path], manager: str, *, force: bool) -> list[Document]:
     """The `managedFields` once the manager has applied these paths. Changing another's field needs `force`."""
     owners = _owners(live, manager)
-    own = owners.pop(manager, set())
+    owners.pop(manager, None)
     taken = sorted(path for path in paths if _was_replaced(_at(live, path), _at(result, path)))
     rivals = {path: [name for name in owners if path in owners[name]] for path in taken}
-    conflicts = {path: names for path, names in rivals.items() if names or path not in own}
+    conflicts = {path: names for path, names in rivals.items() if names}
     if conflicts and not force:
         raise _conflict(conflicts)
     return _entries(live, {name: theirs.difference(taken) for name, theirs in owners.items()} | {manager: set(paths)})
@@ -83,7 +84,8 @@ def _owners(live: Document, manager: str) -> dict[str, set[Path]]:
             fields = owned_fields(orjson.loads(last_applied))
             unchanged = {path for path, value in fields.items() if _reads_the_same(_at(live, path), value)}
             owners[manager] = {*owners.get(manager, ()), *unchanged, _LAST_APPLIED}
-    return owners
+    unowned = set(owned_fields(live)).difference(*owners.values())
+    return owners | {_OTHER_WRITERS: owners.get(_OTHER_WRITERS, set()) | unowned}
 
 
 def _reads_the_same(stored: Any, given: Any) -> bool:
@@ -92,11 +94,12 @@ def _reads_the_same(stored: Any, given: Any) -> bool:
 
 
 def _recorded_owners(live: Document) -> dict[str, set[Path]]:
-    """An imported object may have any entries. Those that are not of an apply own nothing."""
+    """An imported object may have any entries. Those of its plain writers come under `other-writers` anyway."""
     owners = {}
     for entry in live["metadata"].get("managedFields", ()):
         manager, fields = entry.get("manager"), entry.get("fieldsV1")
-        if entry.get("operation") == "Apply" and isinstance(manager, str) and isinstance(fields, dict):
+        is_ours = entry.get("operation") == "Apply" or manager == _OTHER_WRITERS
+        if is_ours and isinstance(manager, str) and isinstance(fields, dict):
             owners[manager] = {path for path in _paths_in(fields) if len(path) > 1}
     return owners
 
@@ -121,7 +124,8 @@ def _entries(live: Document, owners: Mapping[str, Set[Path]]) -> list[Document]:
             if node:  # It owns the mapping itself, beside some of its keys.
                 node["."] = {}
         if fields:
-            entry = {"manager": manager, "operation": "Apply", "apiVersion": live["apiVersion"]}
+            operation = "Update" if manager == _OTHER_WRITERS else "Apply"
+            entry = {"manager": manager, "operation": operation, "apiVersion": live["apiVersion"]}
             entries.append(entry | {"fieldsType": "FieldsV1", "fieldsV1": fields})
     return entries
 
@@ -130,7 +134,7 @@ def _conflict(conflicts: Mapping[Path, list[str]]) -> ApiError:
     causes = [
         {
             "reason": "FieldManagerConflict",
-            "message": "conflict with " + (", ".join(f'"{name}"' for name in names) or "a write that was no apply"),
+            "message": "conflict with " + ", ".join(f'"{name}"' for name in names),
             "field": "." + ".".join(path),
         }
         for path, names in list(conflicts.items())[:_MOST_CONFLICTS_NAMED]

@@ -7,6 +7,7 @@ from pydantic import ConfigDict
 
 from placement.api.access import Caller
 from placement.api.bodies import YAML, Body, RequestBody
+from placement.api.consumers import ARGO_PATH
 from placement.api.injected import CurrentCaller
 from placement.api.replies import JSON, reply
 from placement.api.status import ApiError
@@ -17,6 +18,7 @@ from placement.model.objects import validate
 _PROTOBUF = "application/vnd.kubernetes.protobuf"
 _READS = ("get", "list", "watch")
 _WRITES = ("create", "update", "patch", "delete", "deletecollection", "*")
+_VERBS_BY_SUBRESOURCE = {"": _READS + _WRITES, "status": ("get", "update", "patch"), "explain": ("get",)}
 _ATTRIBUTES_BY_NUMBER = {1: "namespace", 2: "verb", 3: "group", 5: "resource", 6: "subresource"}
 
 router = APIRouter(tags=["Discovery"])
@@ -73,7 +75,7 @@ def _require_resource(caller: Caller, asked: _ResourceAttributes) -> None:
     kinds = [
         kind for kind in KINDS.values() if asked.resource in (kind.plural, "*") and asked.group in (kind.group, "*")
     ]
-    if not kinds or asked.verb not in _READS + _WRITES or asked.subresource not in ("", "status", "explain"):
+    if not kinds or asked.verb not in _VERBS_BY_SUBRESOURCE.get(asked.subresource, ()):
         raise ApiError(404, "that is not served")
     for kind in kinds:
         namespace = asked.namespace if kind.namespaced else ""
@@ -84,7 +86,7 @@ def _require_resource(caller: Caller, asked: _ResourceAttributes) -> None:
 
 
 def _require_path(caller: Caller, asked: _PathAttributes) -> None:
-    if asked.verb != "get":
+    if asked.verb != ("post" if asked.path in ("/decide", ARGO_PATH) else "get"):
         raise ApiError(404, "that is not served")
     if asked.path == "/metrics":
         caller.require_read()

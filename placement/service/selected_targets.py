@@ -3,7 +3,7 @@
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from placement.model.binding import SCHEDULED, Binding
+from placement.model.binding import Binding
 from placement.model.errors import ConflictError, InputError, NotFoundError
 from placement.model.kinds import KINDS
 from placement.model.meta import Key
@@ -55,12 +55,9 @@ def _matching(tx: Transaction, namespace: str | None, selector: LabelSelector) -
 
 
 def _runs_nowhere(tx: Transaction, state: BindingState) -> bool:
-    """One that was deleted and made again has no targets until it is placed, and may still be deployed."""
+    """One that was deleted and made again, or a dependency whose parent was, has no targets yet may still run."""
     binding = state.binding
     if binding.listed or binding.unreadable:
         return False
-    scheduled = binding.condition(SCHEDULED)
-    if scheduled and scheduled.status == "True":
-        return True
     has_pods = any(usage.replicas for usage in state.usage.values())
     return not (has_pods or any(entry.before or entry.after for entry in history.of(tx, state.key)))

@@ -85,6 +85,20 @@ def test_an_empty_mapping_is_a_field_and_leaves_the_keys_of_others(api):
     assert "failover" not in apply(api, web()).json()["spec"]
 
 
+def test_what_a_plain_write_set_stays_when_a_manager_that_repeated_it_gives_it_up(api):
+    api.apply(binding("web", 5, 1, failover={"cluster": {}}))
+    assert apply(api, only(replicas=5, **FAILS_OVER)).status_code == 200
+    spec = apply(api, only()).json()["spec"]
+    assert (spec["replicas"], spec["failover"]) == (5, {"cluster": {}})
+
+
+def test_an_export_does_not_bring_a_deleted_object_back(api):
+    api.apply(binding("web", 2))
+    export = api.get(WEB).json()
+    api.delete(WEB)
+    assert (apply(api, export).status_code, api.get(WEB).status_code) == (409, 404)
+
+
 def test_a_dry_run_writes_nothing(api):
     assert apply(api, web(), dryRun="All").status_code == 201
     assert api.get(WEB).status_code == 404

@@ -8,7 +8,7 @@ import yaml
 from placement.service import selected_targets
 from placement.store import tables
 from tests.api.serving import ARGO, BINDINGS, CLUSTERS, bearer, damage, labelled
-from tests.builders import binding, cluster
+from tests.builders import attached, binding, cluster, needing
 from tests.support.programs import ROOT
 
 
@@ -64,6 +64,17 @@ def test_a_binding_that_has_never_run_holds_up_no_other(shop):
 def test_one_that_was_deleted_and_made_again_may_still_run_and_is_an_error(shop):
     shop.delete(f"{BINDINGS}/db")
     shop.apply(too_large("db"))
+    shop.settle()
+    assert codes(shop) == {409}
+
+
+def test_so_is_a_dependency_whose_parent_was_deleted(shop):
+    settings = attached("settings")
+    shop.apply(settings.replace(metadata=settings.metadata.replace(labels={"team": "shop"})))
+    shop.apply(binding("app", 1, **needing("settings")))
+    shop.settle()
+    assert ("default", "settings", "a") in listed(shop)
+    shop.delete(f"{BINDINGS}/app")
     shop.settle()
     assert codes(shop) == {409}
 
