@@ -1,7 +1,8 @@
 # Each target sets up .venv first, and needs only Python 3.11 or later.
 PYTHON ?= python3
 VENV ?= .venv
-PYTEST_ARGS ?= -n 2 --dist loadgroup
+# One worker more than 2 cores, since tests on real servers mostly wait.
+PYTEST_ARGS ?= -n 3 --dist loadgroup
 ARGS ?=
 
 BIN := $(VENV)/bin

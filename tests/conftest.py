@@ -17,7 +17,7 @@ def pytest_configure(config):
 def pytest_collection_modifyitems(items):
     """Under `--dist loadgroup` one worker runs all tests that share a set of API servers, so that each starts once.
 
-    The bare and the running members are two sets, so that each of two workers gets one. The other tests fill the gaps.
+    The bare and the running members are two sets, so that two workers get one each. The other tests fill the gaps.
     """
     items.sort(key=lambda item: item.get_closest_marker("last") is not None)
     for item in items:

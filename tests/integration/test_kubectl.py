@@ -102,7 +102,7 @@ def test_kubectl_manages_a_fleet(kubeconfig, program, eventually, tmp_path):
     assert "did you mean clusterAffinity?" in kubectl.run("apply -f -", misspelt, code=1).stderr
     overruled = kubectl.run('patch -n shop rb web --type merge -p {"spec":{"clusters":[]}}')
     assert "Warning: spec.clusters is ignored" in overruled.stderr
-    assert "Server-side apply not available" in kubectl.run("apply --server-side -f -", web(2), code=1).stderr
+    assert "serverside-applied" in kubectl.run("apply --server-side -f -", web(2)).stdout
 
     assert "still holds shop/web" in kubectl.run("delete cluster east", code=1).stderr
     kubectl.run("delete cluster east --force")

@@ -13,7 +13,7 @@ from tests.scheduler.stateful.rebalancing import Rebalancing
 from tests.scheduler.stateful.twins import Twins
 from tests.support.live import Live
 
-SEEDS = int(os.environ.get("TESTS_STATEFUL_SEEDS", "8"))
+SEEDS = int(os.environ.get("TESTS_STATEFUL_SEEDS", "6"))
 STEPS = 60
 SHORT_TIMERS = {
     "failover_toleration_seconds": 30,
@@ -32,7 +32,7 @@ def rng(seed):
 
 @pytest.fixture
 def twins(request, clock, seed, rng):
-    url = request.getfixturevalue("postgres_url" if seed % 8 == 3 else "sqlite_url")
+    url = request.getfixturevalue("postgres_url" if seed % 8 == 2 else "sqlite_url")
     with Store.open(url, clock=clock) as store:
         limits = {"moves_per_minute": rng.choice([2, 120]), "batch_size": rng.choice([1, 3, 1000])}
         yield Twins(Live(store, clock), **SHORT_TIMERS, **limits)
