@@ -3,7 +3,6 @@
 from collections.abc import Iterator
 
 from fastapi import APIRouter, Response
-from pydantic import ConfigDict
 
 from placement.api.access import Caller
 from placement.api.bodies import YAML, Body, RequestBody
@@ -11,9 +10,10 @@ from placement.api.consumers import ARGO_PATH
 from placement.api.injected import CurrentCaller
 from placement.api.replies import JSON, reply
 from placement.api.status import ApiError
-from placement.model.base import Document, Model, Text
+from placement.model.base import Document, Text
 from placement.model.kinds import KINDS
 from placement.model.objects import validate
+from placement.propagation.kubernetes import Excerpt
 
 _PROTOBUF = "application/vnd.kubernetes.protobuf"
 _READS = ("get", "list", "watch")
@@ -24,11 +24,7 @@ _ATTRIBUTES_BY_NUMBER = {1: "namespace", 2: "verb", 3: "group", 5: "resource", 6
 router = APIRouter(tags=["Discovery"])
 
 
-class _Lenient(Model):
-    model_config = ConfigDict(extra="ignore")
-
-
-class _ResourceAttributes(_Lenient):
+class _ResourceAttributes(Excerpt):
     namespace: Text = ""
     verb: Text = ""
     group: Text = ""
@@ -36,17 +32,17 @@ class _ResourceAttributes(_Lenient):
     subresource: Text = ""
 
 
-class _PathAttributes(_Lenient):
+class _PathAttributes(Excerpt):
     path: Text = ""
     verb: Text = ""
 
 
-class _Spec(_Lenient):
+class _Spec(Excerpt):
     resource_attributes: _ResourceAttributes | None = None
     non_resource_attributes: _PathAttributes | None = None
 
 
-class _Review(_Lenient):
+class _Review(Excerpt):
     spec: _Spec
 
 

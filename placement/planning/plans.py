@@ -73,8 +73,12 @@ class Plan:
 
     def retried_soon(self, now: datetime) -> "Plan":
         """For a binding that depends on others' plans: it is retried on any new room, and after a while in any case."""
-        review_at = min(self.wakeups.review_at or now + _SOON, now + _SOON)
-        return replace(self, wakeups=Wakeups("capacity", self.wakeups.extends, review_at))
+        on_any_room = Wakeups("capacity", self.wakeups.extends, self.wakeups.review_at)
+        return replace(self, wakeups=on_any_room).reviewed_by(now + _SOON)
+
+    def reviewed_by(self, latest: datetime) -> "Plan":
+        """With its binding looked at again at this time, unless it is to be sooner."""
+        return replace(self, wakeups=self.wakeups._replace(review_at=min(self.wakeups.review_at or latest, latest)))
 
     def history(self, now: datetime) -> HistoryEntry | None:
         """The entry that it leaves in history, if its targets or its reason change or there is something to note."""

@@ -194,7 +194,5 @@ def _waiting_for_quota(situation: Situation, plan: Plan, excesses: Sequence[Exce
         ]
         lack = Lack("", quota=tuple(lacking))
     wakeups = plan.wakeups._replace(waits_for="capacity", lack=lack)
-    if not plan.new.binding.spec.divided:
-        again = situation.now + _COPIES_COUNTED_AGAIN
-        wakeups = wakeups._replace(review_at=min(wakeups.review_at or again, again))
-    return dataclasses.replace(plan, wakeups=wakeups, may_pass_assignments=bool(leaving))
+    waiting = dataclasses.replace(plan, wakeups=wakeups, may_pass_assignments=bool(leaving))
+    return waiting if plan.new.binding.spec.divided else waiting.reviewed_by(situation.now + _COPIES_COUNTED_AGAIN)

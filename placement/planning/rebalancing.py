@@ -65,10 +65,7 @@ def _with_a_later_look(situation: Situation, plan: Plan) -> Plan:
     """One that waits may say that room is kept for the rebalance, and must not go on saying so once that is over."""
     if plan.decision is None or plan.decision.reason != "Unschedulable":
         return plan
-    later = situation.now + _LOOKED_AT_AGAIN
-    return dataclasses.replace(
-        plan, wakeups=plan.wakeups._replace(review_at=min(plan.wakeups.review_at or later, later))
-    )
+    return plan.reviewed_by(situation.now + _LOOKED_AT_AGAIN)
 
 
 def _why_overtaken(situation: Situation, state: BindingState, step: RebalanceStep) -> str:

@@ -42,7 +42,7 @@ def _loophole(tx: Transaction, account: Account, old: Binding | None, new: Bindi
         return "has ended and holds no quota; make another binding" if is_reused else ""
     if new.spec.graceful_eviction_tasks or new.status.extensions.moving:
         return "comes with a move under way, which no quota counts; leave out spec.gracefulEvictionTasks and status"
-    unknown = sorted(name for name in new.spec.held if account.assigns_clusters and clusters.get(tx, name) is None)
+    unknown = sorted(new.spec.held.keys() - clusters.names(tx)) if account.assigns_clusters else []
     return f"has a target on {unknown[0]}, which is no cluster; leave out spec.clusters" if unknown else ""
 
 

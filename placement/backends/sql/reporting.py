@@ -7,9 +7,9 @@ from datetime import datetime
 
 from placement import metrics
 from placement.engine.framework.cycle import Decision
-from placement.model.binding import SCHEDULED
 from placement.model.quota_accounts import QUOTA_EXCEEDED
 from placement.planning.plans import Plan
+from placement.planning.quotas import waits_for_quota
 from placement.scheduler.backend import Planned
 
 logger = logging.getLogger(__name__)
@@ -32,8 +32,7 @@ def report(committed: Sequence[Planned], now: datetime) -> None:
 
 def _reason(plan: Plan, decision: Decision) -> str:
     """The decision of a binding that waits for quota is only that for the replicas which it holds."""
-    scheduled = plan.new.binding.condition(SCHEDULED)
-    return QUOTA_EXCEEDED if scheduled and scheduled.reason == QUOTA_EXCEEDED else decision.reason
+    return QUOTA_EXCEEDED if waits_for_quota(plan.new.binding) else decision.reason
 
 
 def _log(plan: Plan, decision: Decision) -> None:
