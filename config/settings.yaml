@@ -19,6 +19,15 @@ log_level: info
 # json or text. If this is not set, commands other than `serve` use text.
 log_format: json
 
+# --- Working through a server
+
+# The API through which commands such as `get` and `apply` work. They then need no database.
+server: ""
+# The token for it. Keep it in PLACEMENT_TOKEN, not here.
+token: ""
+# A PEM file with the authority that signed the server's certificate, if the system does not trust that.
+certificate_authority: null
+
 # --- The daemon
 
 # What `placement serve` runs. As a variable: PLACEMENT_ROLES=api,scheduler
@@ -32,6 +41,8 @@ tls_key_file: null
 require_tokens: false
 # Open watches for each daemon.
 max_watchers: 500
+# How long a simulation, a rebalance's planning or an export may run for a client. At most 3000.
+heavy_request_seconds: 300
 # How long a silent scheduler keeps its lease before another takes over.
 lease_seconds: 10
 

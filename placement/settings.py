@@ -93,12 +93,17 @@ class Settings(BaseSettings):
     log_level: Annotated[Literal["debug", "info", "warning", "error"], AnyCase] = "info"
     log_format: Annotated[Literal["json", "text"], AnyCase] = "json"
 
+    server: str = ""
+    token: SecretStr = SecretStr("")
+    certificate_authority: Path | None = None
+
     roles: Annotated[tuple[Role, ...], BeforeValidator(_split), AfterValidator(_check_roles)] = get_args(Role)
     listen: str = "127.0.0.1:8080"
     tls_cert_file: Path | None = None
     tls_key_file: Path | None = None
     require_tokens: bool = False
     max_watchers: Size = 500
+    heavy_request_seconds: Annotated[float, Field(gt=0, le=3000)] = 300
     lease_seconds: Period = 10
 
     probe_interval_seconds: Period = 10

@@ -11,6 +11,7 @@ from tests.support.clock import Clock
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "last: leaves a shared server in a state that is slow to undo")
+    config.addinivalue_line("markers", "direct: a test of commands that is not run through a server too")
 
 
 @pytest.hookimpl(tryfirst=True)

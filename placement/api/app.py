@@ -7,10 +7,10 @@ from fastapi import FastAPI, Request, Response
 from fastapi.exceptions import RequestValidationError
 from starlette.exceptions import HTTPException
 
-from placement.api import consumers, decisions, discovery, health, namespaces, openapi, reviews
+from placement.api import consumers, decisions, discovery, health, namespaces, openapi, operations, reviews
 from placement.api.gate import Gate
 from placement.api.injected import Services
-from placement.api.kinds import all_namespaces_path, collection_path, group_version_kind, is_binding, object_path
+from placement.api.kinds import all_namespaces_path, collection_path, group_version_kind, object_path
 from placement.api.openapi import PATCH_BODIES, describe, document_bodies
 from placement.api.reads import ReadRoutes
 from placement.api.schemas import ref
@@ -18,7 +18,7 @@ from placement.api.site import Site
 from placement.api.status import as_api_error
 from placement.api.writes import WriteRoutes
 from placement.model.base import Document
-from placement.model.kinds import KINDS, StoredKind
+from placement.model.kinds import BINDING_KINDS, KINDS, StoredKind
 
 
 def create_app(services: Services, tokens_required: bool, site: Site | None = None) -> FastAPI:
@@ -30,8 +30,8 @@ def create_app(services: Services, tokens_required: bool, site: Site | None = No
         _add_kind_routes(app, kind)
     _add_decide_route(app)
     _add_consumer_routes(app)
-    for router in (health.router, discovery.router, namespaces.router, reviews.router, openapi.router):
-        app.include_router(router)
+    for part in (operations, health, discovery, namespaces, reviews, openapi):
+        app.include_router(part.router)
     if site:
         app.include_router(site.router)
 
@@ -89,13 +89,13 @@ def _add_kind_routes(app: FastAPI, kind: StoredKind) -> None:
     add("PUT", path, status_writes.replace, f"replace{name}Status", describe(takes=whole_object, gives=name))
     add("PATCH", path, status_writes.patch, f"patch{name}Status", describe(takes=PATCH_BODIES, gives=name))
 
-    if is_binding(kind):
+    if kind in BINDING_KINDS:
         path = f"{object_path(kind)}/explain"
         add("GET", path, decisions.explain, f"explain{name}", describe(gives="Explanation"))
 
 
 def _add_decide_route(app: FastAPI) -> None:
-    any_binding = {"oneOf": [ref(kind.name) for kind in KINDS.values() if is_binding(kind)]}
+    any_binding = {"oneOf": [ref(kind.name) for kind in BINDING_KINDS]}
     description = describe(takes=document_bodies(any_binding), gives="Explanation")
     app.add_api_route("/decide", decisions.decide, methods=["POST"], tags=["Decisions"], openapi_extra=description)
 

@@ -6,9 +6,10 @@ from urllib.parse import urlsplit
 from fastapi import Request
 from starlette.concurrency import run_in_threadpool
 
-from placement.api.access import Caller, is_loopback
+from placement.addresses import is_loopback
 from placement.api.status import ApiError
 from placement.service import tokens
+from placement.service.access import Caller
 from placement.store.db.database import Store
 
 _CHALLENGE = {"WWW-Authenticate": 'Bearer realm="placement"'}

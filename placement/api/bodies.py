@@ -33,23 +33,27 @@ class Body:
         return parse_body(self.content)
 
 
-async def _read_body(request: Request) -> Body:
-    _require_within_limit(int(request.headers.get("content-length", 0)))
+async def read_body(request: Request, most_bytes: int) -> Body:
+    _require_within_limit(int(request.headers.get("content-length", 0)), most_bytes)
     content = bytearray()
     try:
         async with asyncio.timeout(limits.BODY_SECONDS):
             async for chunk in request.stream():
                 content += chunk
-                _require_within_limit(len(content))  # A chunked body declares no length.
+                _require_within_limit(len(content), most_bytes)  # A chunked body declares no length.
     except (TimeoutError, ClientDisconnect):
         raise ApiError(408, f"the whole body did not arrive within {limits.BODY_SECONDS} seconds") from None
     media_type, _, _parameters = request.headers.get("content-type", "").partition(";")
     return Body(media_type.strip().lower() or JSON, bytes(content))
 
 
-def _require_within_limit(size: int) -> None:
-    if size > limits.BODY_BYTES:
-        raise ApiError(413, f"the body is larger than the limit of {limits.BODY_BYTES} bytes")
+def _require_within_limit(size: int, most_bytes: int) -> None:
+    if size > most_bytes:
+        raise ApiError(413, f"the body is larger than the limit of {most_bytes} bytes")
+
+
+async def _read_body(request: Request) -> Body:
+    return await read_body(request, limits.BODY_BYTES)
 
 
 RequestBody = Annotated[Body, Depends(_read_body)]

@@ -10,7 +10,6 @@ import orjson
 from fastapi import Query, Response
 from pydantic import ConfigDict
 
-from placement.api.access import Caller
 from placement.api.bodies import RequestBody
 from placement.api.injected import AppServices, CurrentCaller, Services
 from placement.api.queries import selectors_within_limits
@@ -21,6 +20,7 @@ from placement.model.errors import InputError, Problem
 from placement.model.meta import Key
 from placement.model.objects import validate
 from placement.model.selectors import LabelSelector
+from placement.service.access import Caller
 from placement.service.consumers import ListedTarget, listed_targets
 from placement.service.selected_targets import selected_targets
 

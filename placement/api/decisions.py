@@ -5,9 +5,8 @@ from typing import Annotated
 from fastapi import Query, Response
 from starlette.concurrency import run_in_threadpool
 
-from placement.api.access import Caller
 from placement.api.bodies import Body, RequestBody, name_in
-from placement.api.discretion import discreet_document, discreet_text
+from placement.api.discretion import discreet_result
 from placement.api.explanations import explanation_document
 from placement.api.injected import AppServices, CurrentCaller, PathKey
 from placement.api.replies import reply
@@ -18,12 +17,13 @@ from placement.model.errors import InputError
 from placement.model.kinds import RESOURCE_BINDING
 from placement.model.objects import parse_object
 from placement.model.reports import Explanation
+from placement.service.access import Caller
 
 
 async def explain(services: AppServices, caller: CurrentCaller, key: PathKey) -> Response:
     """What would be decided for this binding now, cluster by cluster."""
     caller.require_read(key.namespace)
-    explanation = await services.previews.explain(key)
+    explanation = await services.previews.explain(caller, key)
     return _explained(explanation, caller)
 
 
@@ -37,14 +37,12 @@ async def decide(
     binding = await run_in_threadpool(_posted_binding, body, namespace)
     caller.require_read(binding.key.namespace)
     caller.require_content(None, binding)
-    explanation = await services.previews.decide(binding)
+    explanation = await services.previews.decide(caller, binding)
     return _explained(explanation, caller)
 
 
 def _explained(explanation: Explanation, caller: Caller) -> Response:
-    document = explanation_document(explanation)
-    discreet_document(document["binding"], caller.namespaces)
-    return reply(document | {"message": discreet_text(explanation.message, caller.namespaces)})
+    return reply(discreet_result(explanation_document(explanation), caller.namespaces))
 
 
 def _posted_binding(body: Body, namespace: str) -> Binding:

@@ -9,11 +9,11 @@ from importlib.metadata import version
 
 from fastapi import APIRouter, Response
 
-from placement.api.kinds import API_VERSIONS, is_binding, kinds_in
+from placement.api.kinds import API_VERSIONS, kinds_in
 from placement.api.replies import reply
 from placement.api.status import ApiError
 from placement.model.base import Document
-from placement.model.kinds import StoredKind
+from placement.model.kinds import BINDING_KINDS, StoredKind
 
 VERSION = version("placement-engine")
 
@@ -121,7 +121,7 @@ def _resource_entries(kind: StoredKind) -> list[Document]:
         },
         _subresource_entry(kind, "status", gives=kind.name, verbs=["get", "patch", "update"]),
     ]
-    if is_binding(kind):
+    if kind in BINDING_KINDS:
         entries.append(_subresource_entry(kind, "explain", gives="Explanation", verbs=["get"]))
     return entries
 

@@ -6,13 +6,15 @@ the partners. Each function takes the caller's namespaces, and hides nothing whe
 
 import re
 from collections.abc import Collection
+from typing import Any
 
 import orjson
 
 from placement.model.base import Document
 
+_NAMELESS = {"namespace": "", "name": ""}
 _KEY = r"[^\s,]*[^\s,.]"
-_PREEMPTION = re.compile(rf"(Preempted (?:by )?)({_KEY}(?:, {_KEY})*)")
+_PREEMPTION = re.compile(rf"(Preempted (?:by )?|would preempt )({_KEY}(?:, {_KEY})*)")
 
 
 def discreet_text(message: str, namespaces: Collection[str]) -> str:
@@ -38,6 +40,24 @@ def discreet_document(document: Document, namespaces: Collection[str]) -> Docume
     if "partners" in move:
         move["partners"] = [each for each in move["partners"] if each.get("namespace") in namespaces]
     return document
+
+
+def discreet_result(result: Any, namespaces: Collection[str]) -> Any:
+    """For a report of any shape, which it changes: each object, message and victim in it."""
+    if namespaces and isinstance(result, list):
+        for item in result:
+            discreet_result(item, namespaces)
+    elif namespaces and isinstance(result, dict):
+        if isinstance(result.get("metadata"), dict):
+            return discreet_document(result, namespaces)
+        for field, value in result.items():
+            if field == "message" and isinstance(value, str):
+                result[field] = discreet_text(value, namespaces)
+            elif field == "victims" and isinstance(value, list):
+                result[field] = [each if each["namespace"] in namespaces else each | _NAMELESS for each in value]
+            else:
+                discreet_result(value, namespaces)
+    return result
 
 
 def discreet_json(stored: str, namespaces: Collection[str]) -> str:

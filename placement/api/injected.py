@@ -9,12 +9,14 @@ from typing import Annotated, Self
 
 from fastapi import Depends, Request
 
-from placement.api.access import Caller
 from placement.api.feed import LogFeed
+from placement.api.limits import REQUESTS_OF_ONE_CALLER
 from placement.api.previews import Previews
 from placement.api.status import ApiError
+from placement.api.turns import Turns
 from placement.model.base import check_dns_label, check_name
 from placement.model.meta import Key
+from placement.service.access import Caller
 from placement.service.preview import Preview
 from placement.settings import Settings
 from placement.store.db.database import Store
@@ -28,11 +30,14 @@ class Services:
     settings: Settings
     previews: Previews
     feed: LogFeed
+    bulk_turns: Turns
+    heavy_turns: Turns
 
     @classmethod
     def on(cls, store: Store, settings: Settings) -> Self:
         """The parts for a server of this database. Nothing is read until a request needs it."""
-        return cls(store, settings, Previews(Preview(store, settings)), LogFeed(store, settings.max_watchers))
+        previews, feed = Previews(Preview(store, settings)), LogFeed(store, settings.max_watchers)
+        return cls(store, settings, previews, feed, Turns(REQUESTS_OF_ONE_CALLER), Turns(REQUESTS_OF_ONE_CALLER))
 
 
 async def _services(request: Request) -> Services:

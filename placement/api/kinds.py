@@ -3,7 +3,6 @@
 Every kind in `model/kinds.py` is served, so a new one needs nothing here.
 """
 
-from placement.model.binding import Binding
 from placement.model.kinds import KINDS, StoredKind
 
 API_VERSIONS = tuple(dict.fromkeys(kind.api_version for kind in KINDS.values()))
@@ -12,11 +11,6 @@ API_VERSIONS = tuple(dict.fromkeys(kind.api_version for kind in KINDS.values()))
 
 def kinds_in(api_version: str) -> list[StoredKind]:
     return [kind for kind in KINDS.values() if kind.api_version == api_version]
-
-
-def is_binding(kind: StoredKind) -> bool:
-    """Whether objects of the kind are placed. Only those can be explained, and written by a token of role writer."""
-    return issubclass(kind.model, Binding)
 
 
 def group_version_kind(kind: StoredKind) -> dict[str, str]:

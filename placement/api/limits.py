@@ -2,6 +2,10 @@
 
 BODY_BYTES = 3 * 1024 * 1024
 """The size of a request's body, and of an object once it is patched."""
+OPERATION_BODY_BYTES = 16 * 1024 * 1024
+"""The same for an operation of a command, which may come with many objects."""
+REQUESTS_OF_ONE_CALLER = 8
+"""How many heavy operations one token may have running or waiting, and as many that write in bulk."""
 BODY_SECONDS = 30
 """How long a client may take to send a body."""
 PATCH_OPERATIONS = 1000

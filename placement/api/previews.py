@@ -4,9 +4,11 @@ import asyncio
 
 from starlette.concurrency import run_in_threadpool
 
+from placement.api.turns import Turns
 from placement.model.binding import Binding
 from placement.model.meta import Key
 from placement.model.reports import Explanation
+from placement.service.access import Caller
 from placement.service.preview import Preview
 
 
@@ -14,22 +16,22 @@ class Previews:
     """A `Preview` for the event loop. Its first answer loads the whole fleet, which for a large one takes seconds."""
 
     def __init__(self, preview: Preview) -> None:
-        self._preview = preview
-        self._turn = asyncio.Lock()
+        self.preview = preview
+        self.turns = Turns()
 
-    async def decide(self, binding: Binding) -> Explanation:
+    async def decide(self, caller: Caller, binding: Binding) -> Explanation:
         """What would be decided if this binding were applied."""
-        async with self._turn:
-            return await run_in_threadpool(self._preview.decide, binding)
+        async with self.turns.take(caller):
+            return await run_in_threadpool(self.preview.decide, binding)
 
-    async def explain(self, key: Key) -> Explanation:
+    async def explain(self, caller: Caller, key: Key) -> Explanation:
         """What would be decided for a stored binding now."""
-        async with self._turn:
-            return await run_in_threadpool(self._preview.explain, key)
+        async with self.turns.take(caller):
+            return await run_in_threadpool(self.preview.explain, key)
 
-    async def explain_within(self, key: Key, seconds: float) -> Explanation | None:
+    async def explain_within(self, caller: Caller, key: Key, seconds: float) -> Explanation | None:
         """As `explain`, or None if that takes longer. The work goes on, so that a later call finds the fleet loaded."""
         try:
-            return await asyncio.wait_for(asyncio.shield(self.explain(key)), seconds)
+            return await asyncio.wait_for(asyncio.shield(self.explain(caller, key)), seconds)
         except TimeoutError:
             return None

@@ -5,7 +5,6 @@ from typing import Annotated
 
 from fastapi import Query, Request, Response
 
-from placement.api.access import Caller
 from placement.api.forms import DiscreetForm, Form, form_asked_for
 from placement.api.injected import AppServices, CurrentCaller, PathKey
 from placement.api.lists import list_response
@@ -14,6 +13,7 @@ from placement.api.replies import reply
 from placement.api.watch import WatchRequest, WatchResponse
 from placement.model.kinds import StoredKind
 from placement.service import objects
+from placement.service.access import Caller
 
 _GetQuery = Annotated[GetQuery, Query()]
 _ListQuery = Annotated[ListQuery, Query()]

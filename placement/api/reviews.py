@@ -4,16 +4,17 @@ from collections.abc import Iterator
 
 from fastapi import APIRouter, Response
 
-from placement.api.access import Caller
 from placement.api.bodies import YAML, Body, RequestBody
 from placement.api.consumers import ARGO_PATH
 from placement.api.injected import CurrentCaller
 from placement.api.replies import JSON, reply
 from placement.api.status import ApiError
 from placement.model.base import Document, Text
+from placement.model.errors import ForbiddenError
 from placement.model.kinds import KINDS
 from placement.model.objects import validate
 from placement.propagation.kubernetes import Excerpt
+from placement.service.access import Caller
 
 _PROTOBUF = "application/vnd.kubernetes.protobuf"
 _READS = ("get", "list", "watch")
@@ -58,8 +59,8 @@ def review_own_access(caller: CurrentCaller, body: RequestBody) -> Response:
             _require_resource(caller, spec.resource_attributes)
         elif spec.non_resource_attributes:
             _require_path(caller, spec.non_resource_attributes)
-    except ApiError as refusal:
-        status = {"allowed": False, "reason": refusal.message}
+    except (ApiError, ForbiddenError) as refusal:
+        status = {"allowed": False, "reason": str(refusal)}
     kind = {"kind": "SelfSubjectAccessReview", "apiVersion": "authorization.k8s.io/v1"}
     return reply(kind | {"metadata": {}, "spec": spec.document(), "status": status}, 201)
 

@@ -10,8 +10,8 @@ from ipaddress import IPv6Address
 
 import uvicorn
 
+from placement.addresses import is_loopback
 from placement.api import limits
-from placement.api.access import is_loopback
 from placement.api.app import create_app
 from placement.api.injected import Services
 from placement.api.site import Site

@@ -14,6 +14,7 @@ from placement.model.errors import (
     AlreadyExistsError,
     ConflictError,
     ExpiredError,
+    ForbiddenError,
     InputError,
     NotFoundError,
     Problem,
@@ -42,7 +43,9 @@ _REASONS = {
     422: "Invalid",
     429: "TooManyRequests",
     500: "InternalError",
+    501: "NotImplemented",
     503: "ServiceUnavailable",
+    504: "Timeout",
 }
 _ROUTING_MESSAGES = {
     404: "the server could not find the requested resource",
@@ -104,6 +107,8 @@ def as_api_error(error: Exception) -> ApiError:
             return ApiError(409, str(error), reason="AlreadyExists")
         case ConflictError():
             return ApiError(409, str(error))
+        case ForbiddenError():
+            return ApiError(403, str(error))
         case QuotaError():
             return ApiError(403, str(error), reason="QuotaExceeded")
         case ExpiredError():

@@ -12,7 +12,6 @@ from fastapi import Response
 from starlette.concurrency import run_in_threadpool
 from starlette.types import Receive, Scope, Send
 
-from placement.api.access import Caller
 from placement.api.forms import Form
 from placement.api.injected import Services
 from placement.api.queries import ListQuery
@@ -20,6 +19,7 @@ from placement.api.replies import JSON
 from placement.api.status import ApiError, as_api_error
 from placement.model.base import Document
 from placement.service import paging, tokens, watching
+from placement.service.access import Caller
 from placement.service.paging import ListPage, Position
 from placement.service.watching import LogBatch, ObjectFilter
 

@@ -2,23 +2,14 @@
 
 from collections.abc import Mapping
 
-from placement.model.binding import OVERCOMMITTED, Binding
+from placement.model.binding import FINISHED, SCHEDULED, Binding
 from placement.model.federated_quota import FederatedResourceQuota
-from placement.model.meta import Condition
-from placement.model.mirroring import WRITE_REFUSED
-from placement.model.moves import MOVE_STALLED
+from placement.model.meta import UNREADABLE, Condition, Key
 from placement.model.quantity import CPU
+from placement.model.reports import ClusterExplanation, Finding, Victim
+from placement.model.states import TROUBLES
 
-_NOTABLE_CONDITIONS = (
-    "Shortfall",
-    "NotObserved",
-    "EvictionBlocked",
-    "Finished",
-    OVERCOMMITTED,
-    MOVE_STALLED,
-    "SpreadRelaxed",
-    WRITE_REFUSED,
-)
+_NOTABLE_CONDITIONS = (*TROUBLES, FINISHED)
 _TIME_UNITS = (("d", 86400), ("h", 3600), ("m", 60))
 _BYTE_UNITS = ("Ki", "Mi", "Gi", "Ti", "Pi", "Ei")
 
@@ -30,6 +21,46 @@ def notable_conditions(binding: Binding) -> list[Condition]:
         for condition in binding.status.conditions
         if condition.type in _NOTABLE_CONDITIONS and condition.status == "True"
     ]
+
+
+def failure_of(binding: Binding) -> str:
+    """Why its last decision failed, or why it cannot be read. It is empty if neither is so."""
+    condition = binding.condition(UNREADABLE) or binding.condition(SCHEDULED)
+    has_failed = condition is not None and (condition.type == UNREADABLE or condition.status != "True")
+    return condition.message if condition and has_failed else ""
+
+
+def verdict_in_words(row: ClusterExplanation) -> str:
+    """What a table has in place of the cluster's `verdict`."""
+    if row.verdict == "Error":
+        return "Error"
+    if row.chosen:
+        return "Kept" if row.sticky or (row.verdict != "Success" and row.replicas <= row.held) else "Chosen"
+    if row.draining is not None:
+        return "Draining"
+    if not row.selected:
+        return "Not selected"
+    if row.verdict == "UnschedulableAndUnresolvable":
+        return "Refused"
+    if row.verdict == "Unschedulable":
+        return "Too small" if row.room else "No room"
+    return "Too small" if row.findings and not row.sticky else "Eligible"
+
+
+def finding_in_words(finding: Finding) -> str:
+    """For one cluster, where its reason is worded for several."""
+    reason = finding.reason.replace("cluster(s) were ", "was ").replace("cluster(s) ", "")
+    return f"{reason} ({finding.detail})" if finding.detail else reason
+
+
+def victim_name(victim: Victim) -> str:
+    return str(Key(victim.namespace, victim.name)) if victim.name else "(another namespace)"
+
+
+def target_changes(before: Mapping[str, int], after: Mapping[str, int]) -> list[tuple[str, int | None, int | None]]:
+    """The clusters that differ, each with its replicas before and after. None is for not being a target."""
+    names = sorted(name for name in {*before, *after} if before.get(name) != after.get(name))
+    return [(name, before.get(name), after.get(name)) for name in names]
 
 
 def age(seconds: float) -> str:

@@ -9,7 +9,6 @@ from typing import Annotated, Any
 
 from fastapi import Query, Response
 
-from placement.api.access import Caller
 from placement.api.applying import Applied, as_updated
 from placement.api.bodies import Body, RequestBody, metadata_in, name_in
 from placement.api.discretion import discreet_document, discreet_json
@@ -26,6 +25,7 @@ from placement.model.kinds import StoredKind
 from placement.model.meta import Key
 from placement.model.objects import Object, format_path, parse_object, validate
 from placement.service import objects
+from placement.service.access import Caller
 
 # A generated name fits a DNS label, and its random part has no vowels, so that it spells no word.
 _LONGEST_PREFIX = 58

@@ -1,45 +1,49 @@
 """What `drain --abort` does and prints."""
 
-from contextlib import closing
+import time
 from typing import TYPE_CHECKING
 
+from placement.cli.hub import Hub
 from placement.cli.output import counted, note, show, show_table
-from placement.cli.session import actor
 from placement.model.errors import PlacementError
 
 if TYPE_CHECKING:
+    from placement.model.binding import Binding
     from placement.service.aborting import Aborted
-    from placement.settings import Settings
-    from placement.store.db.database import Store
 
 
-def abort_drains(store: "Store", settings: "Settings", clusters: list[str], *, wait: bool) -> None:
-    """With `wait`, it schedules by itself when no daemon does, and shows where each binding is then."""
-    from placement.service import aborting
-    from placement.service.scheduling import StoredScheduler
-    from placement.service.sync import holder_name
+def abort_drains(hub: Hub, clusters: list[str], patience: float | None) -> None:
+    """It waits for `patience` seconds at most, and shows where each binding is then. None is for not waiting."""
+    from placement.operations.maintenance import AbortDrain, ReadOnceDecided
 
-    results = aborting.abort_drains(store, settings, clusters, actor())
+    results = hub.ask(AbortDrain(clusters))
     for cluster, unfinished in results:
         ended = "was not being drained" if cluster.outcome == "unchanged" else "is no longer drained"
         show(f"cluster {cluster.object.key.name} {ended}; {counted(len(unfinished), 'unfinished move')} to take back")
-    if wait and any(each.unfinished for each in results):
-        with closing(StoredScheduler(store, settings, holder_name())) as scheduler:
-            scheduler.settle(None)
-        _show_outcome(store, results)
+    keys = [key for each in results for key in each.unfinished]
+    if patience is None or not keys:
+        return
+    deadline = time.monotonic() + patience
+    with hub.scheduling() as go_on:
+        while (decided := hub.ask(ReadOnceDecided(keys))) is None:
+            if time.monotonic() >= deadline:
+                raise PlacementError(
+                    "the scheduler had not decided at the timeout; it will still try to take them back"
+                )
+            go_on()
+    _show_outcome(results, decided)
 
 
-def _show_outcome(store: "Store", results: list["Aborted"]) -> None:
+def _show_outcome(results: list["Aborted"], decided: list["Binding"]) -> None:
     from placement.cli.tables import targets_text
-    from placement.store import bindings
 
     rows, not_back = [], 0
-    with store.read() as tx:
-        for cluster, unfinished in results:
-            for key, binding in sorted(bindings.by_key(tx, unfinished).items()):
-                is_back = cluster.object.key.name in binding.spec.held
-                not_back += not is_back
-                rows.append((*key, "taken back" if is_back else "goes on", targets_text(binding.spec.held)))
+    held = {binding.key: binding.spec.held for binding in decided}
+    for cluster, unfinished in results:
+        for key in sorted(held.keys() & set(unfinished)):
+            is_back = cluster.object.key.name in held[key]
+            not_back += not is_back
+            rows.append((*key, "taken back" if is_back else "goes on", targets_text(held[key])))
     show_table(("NAMESPACE", "NAME", "MOVE", "CLUSTERS"), rows)
     if not_back:
         raise PlacementError(

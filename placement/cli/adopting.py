@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from placement.cli.choosing import chosen_keys
+from placement.cli.hub import on_store
 from placement.cli.options import (
     AllNamespaces,
     DryRun,
@@ -72,7 +73,9 @@ def adopt(
             store,
             settings,
             actor(),
-            keys=None if loaded else chosen_keys(store, more or (), namespace, all_namespaces, selector),
+            keys=None
+            if loaded
+            else chosen_keys(on_store(store, settings), more or (), namespace, all_namespaces, selector),
             given=bindings_among(loaded.objects) if loaded else (),
             unsized=loaded.unsized if loaded else (),
             dry_run=dry_run,

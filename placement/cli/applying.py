@@ -1,13 +1,13 @@
 """The `apply` command."""
 
-from collections.abc import Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Iterable
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import typer
 
 from placement.cli import lookup, sets
+from placement.cli.hub import Hub, connect
 from placement.cli.naming import outcome_line
 from placement.cli.options import (
     ApplySet,
@@ -22,7 +22,7 @@ from placement.cli.options import (
     WarningsAsErrors,
 )
 from placement.cli.output import counted, note, progress_bar, show, show_list, show_objects, warn
-from placement.cli.session import NO_BINDINGS, actor, open_store, read_files, start
+from placement.cli.session import NO_BINDINGS, read_files, start
 from placement.garbage import collection_paused
 from placement.model.errors import InputError, Problem
 from placement.model.kinds import label
@@ -32,8 +32,7 @@ if TYPE_CHECKING:
     from placement.model.objects import Object
     from placement.service.objects import Written
     from placement.service.pruning import Pruning
-    from placement.settings import Settings
-    from placement.store.db.database import Store
+    from placement.service.sets import AppliedSet, SetRequest
 
 _MOST_CHANGES_SHOWN = 100
 
@@ -57,34 +56,18 @@ def apply(
     sets.check_options(set_name, prune)
     if prune and selector is not None:
         raise InputError("--prune cannot be combined with -l: it would delete what -l leaves out")
-    settings = start(context)
-    loaded = read_files(settings, namespace, files, more, warnings_as_errors=warnings_as_errors)
+    hub = connect(context, start(context, through_hub=True), dry_run=dry_run)
+    loaded = read_files(hub.shared_settings(), namespace, files, more, warnings_as_errors=warnings_as_errors)
     loaded = replace(loaded, objects=chosen_in_files(loaded.objects, namespace, selector))
     _require_objects(loaded)
 
-    if set_name is None:
-        with open_store(settings, dry_run=dry_run) as store:
-            written = store_files(store, settings, loaded, dry_run=dry_run, warnings_as_errors=warnings_as_errors)
-        _show_applied(written, None, output, dry_run)
-        return
-
-    from placement.service.sets import apply as apply_set
-
-    request = sets.request_for(set_name, prune, namespace, loaded, warnings_as_errors=warnings_as_errors)
-    with open_store(settings, dry_run=dry_run) as store, _storing(loaded):
-        applied = apply_set(
-            store,
-            settings,
-            loaded.objects,
-            actor(),
-            request,
-            unsized=loaded.unsized,
-            dry_run=dry_run,
-            warnings_as_errors=warnings_as_errors,
-        )
-    show_warnings_of(applied.written)
+    request = None
+    if set_name is not None:
+        request = sets.request_for(set_name, prune, namespace, loaded, warnings_as_errors=warnings_as_errors)
+    applied = _store(hub, loaded, request, dry_run=dry_run, warnings_as_errors=warnings_as_errors)
     _show_applied(applied.written, applied.pruning if prune else None, output, dry_run)
-    sets.note_what_was_left_out(request, applied.left_out)
+    if request:
+        sets.note_what_was_left_out(request, applied.left_out)
 
 
 def chosen_in_files(objects: list["Object"], namespace: str | None, selector: str | None) -> list["Object"]:
@@ -111,36 +94,27 @@ def _with_labels(objects: list["Object"], selector: str) -> list["Object"]:
     return matching
 
 
-def store_files(
-    store: "Store", settings: "Settings", loaded: "Loaded", *, dry_run: bool = False, warnings_as_errors: bool = False
-) -> list["Written"]:
-    """Apply what was read from files, and print the warnings. `apply` and `serve -f` share this."""
-    from placement.service import objects
-
+def store_files(hub: Hub, loaded: "Loaded") -> list["Written"]:
+    """For `serve -f`."""
     _require_objects(loaded)
-    with _storing(loaded):
-        written = objects.apply(
-            store,
-            settings,
-            loaded.objects,
-            actor(),
-            unsized=loaded.unsized,
-            dry_run=dry_run,
-            warnings_as_errors=warnings_as_errors,
-        )
-    show_warnings_of(written)
-    return written
+    return _store(hub, loaded, None, dry_run=False, warnings_as_errors=False).written
+
+
+def _store(
+    hub: Hub, loaded: "Loaded", as_set: "SetRequest | None", *, dry_run: bool, warnings_as_errors: bool
+) -> "AppliedSet":
+    """Apply what was read from files, and print the warnings."""
+    from placement.operations.writing import Apply
+
+    with progress_bar(f"Storing {counted(len(loaded.objects), 'object')}"), collection_paused(freeze=True):
+        applied = hub.ask(Apply(loaded.objects, frozenset(loaded.unsized), as_set, dry_run, warnings_as_errors))
+    show_warnings_of(applied.written)
+    return applied
 
 
 def _require_objects(loaded: "Loaded") -> None:
     if not loaded.objects:
         raise InputError(f"nothing to apply: {NO_BINDINGS}")
-
-
-@contextmanager
-def _storing(loaded: "Loaded") -> Iterator[None]:
-    with progress_bar(f"Storing {counted(len(loaded.objects), 'object')}"), collection_paused(freeze=True):
-        yield
 
 
 def show_warnings_of(written: Iterable["Written"]) -> None:

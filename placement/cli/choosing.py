@@ -8,15 +8,15 @@ from collections.abc import Sequence
 from typing import TYPE_CHECKING
 
 from placement.cli import lookup
+from placement.cli.hub import Hub
 from placement.model.errors import InputError
 
 if TYPE_CHECKING:
     from placement.model.meta import Key
-    from placement.store.db.database import Store
 
 
 def chosen_keys(
-    store: "Store", names: Sequence[str], namespace: str | None, all_namespaces: bool, selector: str | None
+    hub: Hub, names: Sequence[str], namespace: str | None, all_namespaces: bool, selector: str | None
 ) -> "list[Key] | None":
     """None where nothing narrows the choice, which then is every binding."""
     # An empty value mostly comes from an unset variable, and must not widen the choice to everything.
@@ -28,7 +28,7 @@ def chosen_keys(
     if everywhere and not (names or selector):
         return None
     found = lookup.select(
-        store,
+        hub,
         lookup.BINDINGS,
         names,
         namespace=namespace,

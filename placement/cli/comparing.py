@@ -8,6 +8,7 @@ import typer
 
 from placement.cli import exit_status
 from placement.cli.choosing import chosen_keys
+from placement.cli.hub import on_store
 from placement.cli.options import AllNamespaces, Format, Names, OnlyNamespace, Output, Selector
 from placement.cli.output import counted, note, show_list, show_table, warn
 from placement.cli.session import open_store, start
@@ -33,7 +34,7 @@ def compare(
 
     settings = start(context)
     with open_store(settings, dry_run=True) as store:
-        keys = chosen_keys(store, names or (), namespace, all_namespaces, selector)
+        keys = chosen_keys(on_store(store, settings), names or (), namespace, all_namespaces, selector)
         comparison = compare_with_karmada(store, settings)
     chosen = None if keys is None else set(keys)
     differences = [each for each in comparison.differences if chosen is None or each.key in chosen]

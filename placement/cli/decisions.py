@@ -7,6 +7,7 @@ import typer
 
 from placement.cli import lookup
 from placement.cli.applying import show_warnings_of
+from placement.cli.hub import Hub, connect
 from placement.cli.naming import as_resource, meanings, not_found
 from placement.cli.options import (
     AllNamespaces,
@@ -24,17 +25,15 @@ from placement.cli.options import (
 )
 from placement.cli.output import note, show_data, show_list, show_outcomes, timestamp, warn
 from placement.cli.session import (
-    actor,
     bindings_among,
     checked_namespace,
     has_clusters,
-    open_store,
     read_files,
     report_warnings,
     start,
 )
 from placement.cli.simulation import show_reschedule
-from placement.model.errors import InputError, NotFoundError
+from placement.model.errors import ForbiddenError, InputError, NotFoundError
 from placement.model.kinds import label
 
 if TYPE_CHECKING:
@@ -43,7 +42,6 @@ if TYPE_CHECKING:
     from placement.model.reports import Explanation
     from placement.model.work import HistoryEntry
     from placement.settings import Settings
-    from placement.store.db.database import Store
 
 
 def explain(
@@ -66,17 +64,18 @@ def explain(
 
     if more and not files:
         raise InputError("explain takes one name")
-    settings = start(context)
-    objects = (
-        read_files(settings, namespace, files, more, warnings_as_errors=warnings_as_errors).objects if files else None
-    )
+    settings = start(context, through_hub=True)
+    hub, objects = connect(context, settings), None
+    if files:
+        settings = hub.shared_settings(needed=False)
+        objects = read_files(settings, namespace, files, more, warnings_as_errors=warnings_as_errors).objects
     if objects and has_clusters(objects):
         report_warnings(warnings_on_files(objects), warnings_as_errors)
         explanation = _explain_on_files(settings, objects, name, namespace, profile)
     elif profile:
         raise InputError("--profile needs the fleet from files; a stored binding's profile is its spec.schedulerName")
     else:
-        explanation = _explain_on_database(settings, objects, name, namespace, warnings_as_errors)
+        explanation = _explain_on_database(hub, objects, name, namespace, warnings_as_errors)
     if output is Format.TABLE:
         reports.show_explanation(explanation)
     else:
@@ -93,20 +92,17 @@ def _explain_on_files(
 
 
 def _explain_on_database(
-    settings: "Settings", objects: list["Object"] | None, name: str, namespace: str | None, warnings_as_errors: bool
+    hub: Hub, objects: list["Object"] | None, name: str, namespace: str | None, warnings_as_errors: bool
 ) -> "Explanation":
     """The fleet is the stored one. So is the binding, unless files were given."""
-    from placement.service.naming import as_in_store
-    from placement.service.preview import Preview
+    from placement.operations.explaining import Decide, Explain, ForeseeWarnings
+    from placement.operations.reading import NameAsStored
 
-    with open_store(settings) as store:
-        preview = Preview(store, settings)
-        if objects is not None:
-            objects = as_in_store(store, objects)
-            report_warnings(preview.warnings(objects), warnings_as_errors)
-            return preview.decide(_binding_in_files(objects, name, namespace))
-        stored = lookup.find_binding(store, name, namespace)
-        return preview.explain(stored.key)
+    if objects is None:
+        return hub.ask(Explain(lookup.find_binding(hub, name, namespace).key))
+    objects = hub.ask(NameAsStored(objects))
+    report_warnings(hub.ask(ForeseeWarnings(objects)), warnings_as_errors)
+    return hub.ask(Decide(_binding_in_files(objects, name, namespace)))
 
 
 def _binding_in_files(objects: list["Object"], name: str, namespace: str | None) -> "Binding":
@@ -149,8 +145,7 @@ def history(
     """
     from placement.cli import reports
 
-    with open_store(start(context)) as store:
-        entries = _stored_history(store, name, namespace, limit)
+    entries = _stored_history(connect(context, start(context, through_hub=True)), name, namespace, limit)
     if output is not Format.TABLE:
         show_list(map(_entry_document, entries), output)
     elif entries:
@@ -159,32 +154,29 @@ def history(
         note("It has not been decided yet; run `placement sync` or `placement serve`.")
 
 
-def _stored_history(store: "Store", name: str, namespace: str | None, limit: int | None) -> list["HistoryEntry"]:
+def _stored_history(hub: Hub, name: str, namespace: str | None, limit: int | None) -> list["HistoryEntry"]:
     """It is looked up by key first and not through the binding, which may have been deleted."""
-    from placement.service import objects
+    from placement.operations.reading import ReadHistory
 
-    entries = _history_by_name(store, name, namespace, limit)
+    entries = _history_by_name(hub, name, namespace, limit)
     if entries is not None:
         return entries
     resource = as_resource(name)
-    if resource:
-        namesakes = objects.bindings_of_resource(store, checked_namespace(namespace), resource.name)
-        is_stored = lookup.binding_of(resource, namesakes) is not None
-        entries = None if is_stored else _history_by_name(store, resource.usual_binding_name, namespace, limit)
+    if resource and hub.reaches(checked_namespace(namespace)):
+        is_stored = lookup.binding_of(resource, lookup.namesakes(hub, resource, namespace)) is not None
+        entries = None if is_stored else _history_by_name(hub, resource.usual_binding_name, namespace, limit)
     # If there is no such binding either, this raises the error that suggests another name.
-    return entries or objects.history(store, lookup.find_binding(store, name, namespace).key, limit)
+    return entries or hub.ask(ReadHistory(lookup.find_binding(hub, name, namespace).key, limit))
 
 
-def _history_by_name(
-    store: "Store", name: str, namespace: str | None, limit: int | None
-) -> list["HistoryEntry"] | None:
-    """None if no binding has or had this name, or if none could."""
-    from placement.service import objects
+def _history_by_name(hub: Hub, name: str, namespace: str | None, limit: int | None) -> list["HistoryEntry"] | None:
+    """None if no binding that the user may see has or had this name, or if none could."""
+    from placement.operations.reading import ReadHistory
 
     with suppress(InputError):
         for _kind, key in meanings(lookup.BINDINGS, name, namespace):
-            with suppress(NotFoundError):
-                return objects.history(store, key, limit)
+            with suppress(NotFoundError, ForbiddenError):
+                return hub.ask(ReadHistory(key, limit))
     return None
 
 
@@ -218,28 +210,27 @@ def reschedule(
     a binding would be unplaced.
     """
     from placement.model.meta import UNREADABLE
-    from placement.service import maintenance
+    from placement.operations.maintenance import Reschedule
 
     lookup.require_choice(names or (), selector, everything)
-    settings = start(context)
-    with open_store(settings, dry_run=dry_run) as store:
-        found = lookup.select(
-            store,
-            lookup.BINDINGS,
-            names or (),
-            namespace=namespace,
-            all_namespaces=all_namespaces,
-            selector=selector,
-            or_resources=True,
-        )
-        # One damaged row must not keep all the others from being rescheduled. One that was named is an error.
-        passed_over = set() if names else {each.key for each in found if each.condition(UNREADABLE)}
-        warn(f"{key} cannot be read, and is passed over" for key in sorted(passed_over))
-        keys = [each.key for each in found if each.key not in passed_over]
-        if dry_run:
-            show_reschedule(store, settings, keys, output)
-            return
-        written = maintenance.reschedule(store, settings, keys, actor())
+    hub = connect(context, start(context, through_hub=True), dry_run=dry_run)
+    found = lookup.select(
+        hub,
+        lookup.BINDINGS,
+        names or (),
+        namespace=namespace,
+        all_namespaces=all_namespaces,
+        selector=selector,
+        or_resources=True,
+    )
+    # One damaged row must not keep all the others from being rescheduled. One that was named is an error.
+    passed_over = set() if names else {each.key for each in found if each.condition(UNREADABLE)}
+    warn(f"{key} cannot be read, and is passed over" for key in sorted(passed_over))
+    keys = [each.key for each in found if each.key not in passed_over]
+    if dry_run:
+        show_reschedule(hub, keys, output)
+        return
+    written = hub.ask(Reschedule(keys))
     show_warnings_of(written)
     show_outcomes(((each.object, f"{label(each.object)} will be decided afresh") for each in written), output)
     if not written:

@@ -8,6 +8,7 @@ import typer
 
 from placement.cli import lookup, sets
 from placement.cli.applying import chosen_in_files
+from placement.cli.hub import Hub, connect
 from placement.cli.naming import outcome_line, parse_resources, parse_type_and_names
 from placement.cli.options import (
     TYPE_HELP,
@@ -22,16 +23,14 @@ from placement.cli.options import (
     Selector,
 )
 from placement.cli.output import note, show, show_objects, show_outcomes
-from placement.cli.session import actor, checked_namespace, open_store, read_files, start
+from placement.cli.session import checked_namespace, read_files, start
 from placement.model.errors import InputError, NotFoundError
 from placement.model.kinds import CLUSTER, KINDS
 
 if TYPE_CHECKING:
     from placement.model.objects import Object
-    from placement.settings import Settings
-    from placement.store.db.database import Store
 
-_Search = Callable[["Store"], Sequence["Object"]]
+_Search = Callable[[Hub], Sequence["Object"]]
 """Finds what one name or selection means. Each name has its own, so that --ignore-not-found skips only the missing."""
 
 
@@ -54,15 +53,15 @@ def delete(
 
     Name them or their workloads, select them with -l or --set, or give the files that they were applied from.
     """
-    from placement.service import objects
+    from placement.operations.writing import Delete
 
     sets.check_options(set_name)
-    settings = start(context)
+    hub = connect(context, start(context, through_hub=True), dry_run=dry_run)
     if set_name is not None:
         other_type = word and parse_type_and_names(word, names) != (lookup.BINDINGS, [])
         if other_type or files or everything or selector is not None:
             raise InputError("--set deletes a whole set: write `delete bindings --set NAME`, with no names, -l or -f")
-        _delete_set(settings, set_name, namespace, all_namespaces, ignore_not_found, dry_run, output)
+        _delete_set(hub, set_name, namespace, all_namespaces, ignore_not_found, dry_run, output)
         return
 
     in_files: list[Object] = []
@@ -71,7 +70,9 @@ def delete(
         if everything or all_namespaces:
             raise InputError("-f cannot be combined with -A or --all")
         more_files = [word, *(names or ())] if word else None  # `-f *.yaml` leaves paths where TYPE and NAME go.
-        in_files = chosen_in_files(read_files(settings, namespace, files, more_files).objects, namespace, selector)
+        in_files = chosen_in_files(
+            read_files(hub.shared_settings(), namespace, files, more_files).objects, namespace, selector
+        )
         if not in_files:
             raise InputError("nothing to delete: give the workloads together with their policies, as for apply")
     elif word:
@@ -79,17 +80,15 @@ def delete(
     else:
         raise InputError("give a type and names, as in `delete cluster east`, a set with --set, or files with -f")
 
-    with open_store(settings, dry_run=dry_run) as store:
-        found = _find_all(store, searches or _searches_for_files(store, in_files), ignore_not_found)
-        to_delete = [(each.kind, each.key) for each in _in_order_of_deletion(found)]
-        deleted = objects.delete(store, to_delete, actor(), force=force, dry_run=dry_run)
+    found = _find_all(hub, searches or _searches_for_files(hub, in_files), ignore_not_found)
+    deleted = hub.ask(Delete([(each.kind, each.key) for each in _in_order_of_deletion(found)], force, dry_run))
     show_outcomes(((each, outcome_line(each, "deleted", dry_run)) for each in deleted), output)
     if not deleted:
         note("Nothing to delete.")
 
 
 def _delete_set(
-    settings: "Settings",
+    hub: Hub,
     name: str,
     namespace: str | None,
     all_namespaces: bool,
@@ -97,19 +96,15 @@ def _delete_set(
     dry_run: bool,
     output: Format,
 ) -> None:
+    from placement.operations.writing import DeleteSet
     from placement.service.pruning import Pruning
-    from placement.service.sets import delete as delete_set
 
-    namespace = namespace and checked_namespace(namespace)
-    with open_store(settings, dry_run=dry_run) as store:
-        try:
-            pruning = delete_set(
-                store, name, actor(), namespace=namespace, all_namespaces=all_namespaces, dry_run=dry_run
-            )
-        except NotFoundError:
-            if not ignore_not_found:
-                raise
-            pruning = Pruning()
+    try:
+        pruning = hub.ask(DeleteSet(name, checked_namespace(namespace) if namespace else None, all_namespaces, dry_run))
+    except NotFoundError:
+        if not ignore_not_found:
+            raise
+        pruning = Pruning()
     if output is Format.TABLE:
         show(*sets.pruning_lines(pruning, "deleted", dry_run))
     else:
@@ -138,19 +133,19 @@ def _searches_for_arguments(
     return [partial(lookup.select, kinds=kinds, names=group, **reach) for group in groups]
 
 
-def _searches_for_files(store: "Store", in_files: list["Object"]) -> list[_Search]:
+def _searches_for_files(hub: Hub, in_files: list["Object"]) -> list[_Search]:
     """A search by full name for each object in the files. -n and -l apply to the files, not to what is stored."""
-    from placement.service.naming import as_in_store
+    from placement.operations.reading import NameAsStored
 
-    listed = as_in_store(store, in_files)
+    listed = hub.ask(NameAsStored(in_files))
     return [partial(lookup.select, kinds=(KINDS[each.kind],), names=[str(each.key)]) for each in listed]
 
 
-def _find_all(store: "Store", searches: Iterable[_Search], ignore_not_found: bool) -> list["Object"]:
+def _find_all(hub: Hub, searches: Iterable[_Search], ignore_not_found: bool) -> list["Object"]:
     found: list[Object] = []
     for search in searches:
         try:
-            found += search(store)
+            found += search(hub)
         except NotFoundError:
             if not ignore_not_found:
                 raise

@@ -7,6 +7,7 @@ import typer
 
 from placement.cli import exit_status
 from placement.cli.choosing import chosen_keys
+from placement.cli.hub import on_store
 from placement.cli.options import AllNamespaces, Format, Names, OnlyNamespace, Output, Selector
 from placement.cli.output import note, show_list, show_table, timestamp, warn
 from placement.cli.session import open_store, start
@@ -33,7 +34,7 @@ def drift(
 
     settings = start(context)
     with open_store(settings, dry_run=True) as store:
-        keys = chosen_keys(store, names or (), namespace, all_namespaces, selector)
+        keys = chosen_keys(on_store(store, settings), names or (), namespace, all_namespaces, selector)
         comparison = compare(store, settings, None if keys is None else set(keys))
 
     if output is not Format.TABLE:

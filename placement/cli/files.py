@@ -31,6 +31,7 @@ def schedule(
     """
     with collection_paused(freeze=True):
         from placement.cli import tables
+        from placement.model.cluster import Cluster
         from placement.service import offline
         from placement.service.foresight import warnings_on_files
 
@@ -47,7 +48,8 @@ def schedule(
                 objects, settings, profile=profile, fresh=fresh, independent=independent, progress=progress
             )
         if output is Format.TABLE:
-            tables.show_bindings(bindings)
+            ready = {each.name for each in objects if isinstance(each, Cluster) and each.ready}
+            tables.show_bindings(bindings, ready)
         else:
             show_objects(bindings, output)
         unplaced = [binding for binding in bindings if not offline.is_placed(binding)]
@@ -81,7 +83,7 @@ def render(
     report_warnings(warnings, warnings_as_errors)
     comments = comments_on(loaded.unbound, loaded.gaps, [*loaded.render_warnings, *loaded.warnings]) if bindings else []
     if output is Format.TABLE:
-        tables.show_bindings(bindings)
+        tables.show_bindings(bindings, None)
     elif output is Format.YAML:
         show_yaml_documents(bindings)
         show(*comments)

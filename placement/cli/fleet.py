@@ -12,6 +12,7 @@ import typer
 
 from placement.cli import lookup
 from placement.cli.applying import store_files
+from placement.cli.hub import on_store
 from placement.cli.objects import warn_if_evictions_paused
 from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, comma_separated
 from placement.cli.output import counted, progress_bar, show, show_objects, staged_progress, warn
@@ -69,7 +70,7 @@ def join(
             zones=comma_separated(zones),
             actor=actor(),
         )
-        joined = lookup.select(store, lookup.CLUSTERS, [each.name for each in results])
+        joined = lookup.select(on_store(store, settings), lookup.CLUSTERS, [each.name for each in results])
     warn(f"cluster {each.name}: {warning}" for each in results for warning in each.warnings)
     if output is not Format.TABLE:
         show_objects(joined, output)
@@ -114,9 +115,11 @@ def sync(
         with staged_progress(_STAGES) as progress, collection_rare():
             one_pass = syncing.collect if collect_only else syncing.sync
             one_pass(store, settings, progress)
-        clusters = [each for each in lookup.select(store, lookup.CLUSTERS) if isinstance(each, Cluster)]
+        clusters = [
+            each for each in lookup.select(on_store(store, settings), lookup.CLUSTERS) if isinstance(each, Cluster)
+        ]
         warn(filter(None, map(_trouble_with, clusters)))
-        warn_if_evictions_paused(store)
+        warn_if_evictions_paused(on_store(store, settings))
         if waiting := unwatched_grace_periods(store):
             warn(
                 [f"the grace period of {counted(waiting, 'move')} passes only while `placement serve` or `drain` runs"]
@@ -196,7 +199,7 @@ def serve(
 
     def apply(store: "Store") -> None:
         if loaded:
-            outcomes = Counter(each.outcome for each in store_files(store, settings, loaded))
+            outcomes = Counter(each.outcome for each in store_files(on_store(store, settings), loaded))
             logger.info("Applied files", extra={"objects": dict(outcomes)})
 
     daemon.serve(settings, apply)

@@ -5,7 +5,7 @@ import logging
 import os
 import sys
 from collections.abc import Sequence
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import typer
 
@@ -18,6 +18,7 @@ from placement.cli import (
     deleting,
     drift,
     exit_status,
+    exporting,
     files,
     fleet,
     maintenance,
@@ -28,6 +29,7 @@ from placement.cli import (
 )
 from placement.cli.options import Format, remember
 from placement.cli.output import note, show
+from placement.cli.session import SERVER_SETTINGS
 from placement.logs import without_passwords
 from placement.model.errors import InputError, NotFoundError, PlacementError
 
@@ -47,6 +49,7 @@ _COMMANDS = (
     decisions.reschedule,
     rebalancing.rebalance,
     simulation.simulate,
+    exporting.export,
     drift.drift,
     comparing.compare,
     adopting.adopt,
@@ -56,6 +59,10 @@ _COMMANDS = (
 )
 """In the order of `--help`. A command's name and help are its function's name and docstring."""
 _OPTIONS_OF_EVERY_COMMAND = ("config", "database_url", "log_level", "log_format")
+WORK_THROUGH_A_SERVER = (
+    *("get", "apply", "delete", "explain", "history", "simulate", "export"),
+    *("reschedule", "rebalance", "cordon", "uncordon", "drain"),
+)
 
 
 def _remembered(*names: str, metavar: str, help: str) -> Any:
@@ -75,6 +82,16 @@ def _root(
     config: Annotated[str | None, _remembered("--config", metavar="FILE", help="A YAML file of settings.")] = None,
     database_url: Annotated[
         str | None, _remembered("--database-url", metavar="URL", help="sqlite:///FILE or postgresql://USER@HOST/NAME.")
+    ] = None,
+    server: Annotated[
+        str | None, _remembered("--server", metavar="URL", help="Work through this API, with no database.")
+    ] = None,
+    token: Annotated[
+        str | None, _remembered("--token", metavar="TOKEN", help="For --server. PLACEMENT_TOKEN hides it from others.")
+    ] = None,
+    certificate_authority: Annotated[
+        str | None,
+        _remembered("--certificate-authority", metavar="FILE", help="What signed the certificate of --server."),
     ] = None,
     log_level: Annotated[
         str | None, _remembered("--log-level", metavar="LEVEL", help="debug, info, warning or error.")
@@ -121,6 +138,9 @@ def build() -> Any:
 
     root = typer.main.get_command(app)
     _add_to_subcommands(root, [option for option in root.params if option.name in _OPTIONS_OF_EVERY_COMMAND])
+    commands = cast(Any, root).commands
+    for name in WORK_THROUGH_A_SERVER:
+        commands[name].params += [option for option in root.params if option.name in SERVER_SETTINGS]
     return root
 
 

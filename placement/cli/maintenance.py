@@ -9,17 +9,16 @@ import typer
 from placement.cli import lookup
 from placement.cli.aborting import abort_drains
 from placement.cli.applying import show_warnings_of
+from placement.cli.hub import Hub, connect
 from placement.cli.options import Format, Output, Selector
 from placement.cli.output import counted, progress_bar, show, show_outcomes, show_table
-from placement.cli.session import actor, open_store, start
-from placement.cli.waiting import Remarks, scheduling
+from placement.cli.session import start
+from placement.cli.waiting import Remarks
 from placement.model.errors import InputError, NotFoundError, PlacementError
 from placement.model.kinds import label
 
 if TYPE_CHECKING:
     from placement.service.maintenance import Remaining
-    from placement.settings import Settings
-    from placement.store.db.database import Store
 
 Clusters = Annotated[list[str] | None, typer.Argument(metavar="CLUSTER", help="Clusters by name.")]
 
@@ -39,18 +38,14 @@ def cordon(
     context: typer.Context, names: Clusters = None, selector: Selector = None, output: Output = Format.TABLE
 ) -> None:
     """Keep new replicas off clusters. What is there stays."""
-    settings = start(context)
-    with open_store(settings) as store:
-        _set_state(store, settings, names, selector, "Cordoned", output)
+    _set_state(connect(context, start(context, through_hub=True)), names, selector, "Cordoned", output)
 
 
 def uncordon(
     context: typer.Context, names: Clusters = None, selector: Selector = None, output: Output = Format.TABLE
 ) -> None:
     """End a cordon or a drain."""
-    settings = start(context)
-    with open_store(settings) as store:
-        _set_state(store, settings, names, selector, "None", output)
+    _set_state(connect(context, start(context, through_hub=True)), names, selector, "None", output)
 
 
 def drain(
@@ -69,15 +64,15 @@ def drain(
     first. The drain stays in force when the command ends, until `placement uncordon` or --abort. Exits with 3 if it
     stopped waiting while targets remain, or if --abort could not take a move back.
     """
-    settings = start(context)
-    with open_store(settings) as store:
-        if abort:
-            abort_drains(store, settings, _chosen(store, names, selector), wait=wait)
-            return
-        clusters = _set_state(store, settings, names, selector, "Draining", Format.TABLE)
-        if not wait:
-            return
-        leftovers = _wait_until_empty(store, settings, clusters, math.inf if timeout is None else timeout)
+    hub = connect(context, start(context, through_hub=True))
+    patience = math.inf if timeout is None else timeout
+    if abort:
+        abort_drains(hub, _chosen(hub, names, selector), patience if wait else None)
+        return
+    clusters = _set_state(hub, names, selector, "Draining", Format.TABLE)
+    if not wait:
+        return
+    leftovers = _wait_until_empty(hub, clusters, patience)
     not_empty = {leftover.cluster for leftover in leftovers}
     show(*(f"cluster {name} drained" for name in clusters if name not in not_empty))
     if leftovers:
@@ -91,28 +86,27 @@ def _leftover_row(leftover: _Leftover) -> tuple[object, ...]:
     return cluster, target.key.namespace, target.key.name, target.replicas or None, target.state, target.why
 
 
-def _chosen(store: "Store", names: list[str] | None, selector: str | None) -> list[str]:
+def _chosen(hub: Hub, names: list[str] | None, selector: str | None) -> list[str]:
     if not (names or lookup.has_tests(selector)):
         raise InputError("give the clusters' names, or -l LABELS")
-    clusters = [each.key.name for each in lookup.select(store, lookup.CLUSTERS, names or (), selector=selector)]
+    clusters = [each.key.name for each in lookup.select(hub, lookup.CLUSTERS, names or (), selector=selector)]
     if not clusters:
         raise NotFoundError(f"no cluster matches {selector}")
     return clusters
 
 
 def _set_state(
-    store: "Store",
-    settings: "Settings",
+    hub: Hub,
     names: list[str] | None,
     selector: str | None,
     state: _MaintenanceState,
     output: Format,
 ) -> list[str]:
     """Put the named or selected clusters in a state, say so, and return their names."""
-    from placement.service import maintenance
+    from placement.operations.maintenance import SetMaintenance
 
-    clusters = _chosen(store, names, selector)
-    written = maintenance.set_maintenance(store, settings, clusters, state, actor())
+    clusters = _chosen(hub, names, selector)
+    written = hub.ask(SetMaintenance(clusters, state))
     show_warnings_of(written)
 
     outcomes = []
@@ -123,14 +117,13 @@ def _set_state(
     return clusters
 
 
-def _wait_until_empty(store: "Store", settings: "Settings", clusters: list[str], timeout: float) -> list[_Leftover]:
+def _wait_until_empty(hub: Hub, clusters: list[str], timeout: float) -> list[_Leftover]:
     """Wait until nothing more can move off the clusters, or until the timeout, and return what is left on them."""
     deadline, remarks = time.monotonic() + timeout, Remarks()
-    total = len(_leftovers(store, clusters))
-    # Until the scheduler has seen the drain, an older condition could pass for the reason why a target stays.
-    with scheduling(store, settings) as go_on, progress_bar("Draining") as progress:
+    total = len(_leftovers(hub, clusters))
+    with hub.scheduling() as go_on, progress_bar("Draining") as progress:
         while True:
-            leftovers = _leftovers(store, clusters)
+            leftovers = _leftovers(hub, clusters)
             if progress:
                 progress(max(total - len(leftovers), 0), total)
             if _none_can_move(leftovers) or time.monotonic() >= deadline:
@@ -139,13 +132,11 @@ def _wait_until_empty(store: "Store", settings: "Settings", clusters: list[str],
             go_on()
 
 
-def _leftovers(store: "Store", clusters: list[str]) -> list[_Leftover]:
-    from placement.service import maintenance
+def _leftovers(hub: Hub, clusters: list[str]) -> list[_Leftover]:
+    from placement.operations.maintenance import FollowDrain
 
-    leftovers = []
-    for cluster in clusters:
-        leftovers += [_Leftover(cluster, target) for target in maintenance.remaining(store, cluster)]
-    return leftovers
+    remaining = hub.ask(FollowDrain(clusters))
+    return [_Leftover(cluster, target) for cluster in clusters for target in remaining[cluster]]
 
 
 def _none_can_move(leftovers: list[_Leftover]) -> bool:

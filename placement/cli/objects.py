@@ -6,17 +6,17 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 
 from placement.cli import lookup, sets
+from placement.cli.hub import Hub, connect
 from placement.cli.naming import Kinds, namespaced_among, parse_resources, parse_type_and_names
 from placement.cli.options import TYPE_HELP, AllNamespaces, Format, InSet, Names, Namespace, Output, Selector
 from placement.cli.output import note, show_data, show_objects, warn
-from placement.cli.session import open_store, start
+from placement.cli.session import start
 from placement.garbage import collection_paused
 from placement.model.errors import InputError
 from placement.model.kinds import CLUSTER, label
 
 if TYPE_CHECKING:
     from placement.model.objects import Object
-    from placement.store.db.database import Store
 
 
 def get(
@@ -31,13 +31,13 @@ def get(
 ) -> None:
     """List clusters, bindings, quotas or sets."""
     from placement.cli import tables
+    from placement.operations.reading import ReadHealth
 
     sets.check_options(set_name)
     if word.lower() in ("set", "sets"):
         if names or namespace or selector or set_name:
             raise InputError("`get sets` lists every set; `get bindings --set NAME` lists the bindings of one")
-        with open_store(start(context)) as store:
-            sets.show_sets(store, output)
+        sets.show_sets(connect(context, start(context, through_hub=True)), output)
         return
 
     resources = parse_resources(word, names)
@@ -48,57 +48,60 @@ def get(
     if set_name and names:
         raise InputError("give names or --set, not both")
 
-    with open_store(start(context)) as store, collection_paused(freeze=True):
+    hub = connect(context, start(context, through_hub=True))
+    with collection_paused(freeze=True):
         if set_name:
-            found = lookup.in_set(store, kinds, set_name, None if all_namespaces else namespace, selector)
+            found = lookup.in_set(hub, kinds, set_name, None if all_namespaces else namespace, selector)
         elif resources:
             found = lookup.of_resources(
-                store, resources, namespace=namespace, all_namespaces=all_namespaces, selector=selector
+                hub, resources, namespace=namespace, all_namespaces=all_namespaces, selector=selector
             )
         else:
             found = lookup.select(
-                store, kinds, names, namespace=namespace, all_namespaces=all_namespaces, selector=selector
+                hub, kinds, names, namespace=namespace, all_namespaces=all_namespaces, selector=selector
             )
         if output is not Format.TABLE:
             _show_as_documents(found, output, one_was_named=len(names) == 1)
         elif found:
-            tables.show_stored(kinds[0].noun, found)
+            tables.show_stored(kinds[0].noun, found, hub.ask(ReadHealth()).ready_clusters)
         elif set_name:
             note(f"No bindings found in set {set_name}.")
         else:
-            note(_nothing_found(store, kinds, namespace, all_namespaces))
+            note(_nothing_found(hub, kinds, namespace, all_namespaces))
         if CLUSTER in kinds:
-            warn_if_evictions_paused(store)
+            warn_if_evictions_paused(hub)
 
 
 def _show_as_documents(found: Sequence["Object"], output: Format, *, one_was_named: bool) -> None:
-    from placement.model.meta import UNREADABLE
-
     if one_was_named:
         show_data(found[0].document(), output)
     else:
         show_objects(found, output)
-    # In a long export, nobody would notice that an object only stands in for what is stored.
-    for each in found:
+    warn_of_stand_ins(found)
+
+
+def warn_of_stand_ins(printed: Sequence["Object"]) -> None:
+    """In a long list, nobody would notice that an object only stands in for what is stored."""
+    from placement.model.meta import UNREADABLE
+
+    for each in printed:
         unreadable = each.condition(UNREADABLE)
         if unreadable:
             warn([f"{label(each)}: {unreadable.message}"])
 
 
-def _nothing_found(store: "Store", kinds: Kinds, namespace: str | None, all_namespaces: bool) -> str:
+def _nothing_found(hub: Hub, kinds: Kinds, namespace: str | None, all_namespaces: bool) -> str:
     """What to say in place of an empty table. It points to -A if the database does hold namespaced objects."""
-    from placement.service import objects
-
     plural = f"{kinds[0].noun}s"
-    if not all_namespaces:
+    if not (all_namespaces or hub.namespaces):
         for kind in namespaced_among(kinds):
-            if objects.page(store, kind.name, limit=1).items:
+            if hub.keys(kind, None, None, 1):
                 return f"No {plural} found in namespace {namespace or 'default'}; -A lists every namespace."
     return f"No {plural} found."
 
 
-def warn_if_evictions_paused(store: "Store") -> None:
-    from placement.backends.sql.health import evictions_paused
+def warn_if_evictions_paused(hub: Hub) -> None:
+    from placement.operations.reading import ReadHealth
 
-    if evictions_paused(store):
+    if hub.ask(ReadHealth()).evictions_paused:
         warn(["evictions are paused: most clusters are not ready or failed their latest probe; check our own network"])

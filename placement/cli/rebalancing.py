@@ -7,19 +7,22 @@ from typing import TYPE_CHECKING, Annotated
 
 import typer
 
+from placement.cli.hub import Hub, connect
 from placement.cli.lookup import has_tests
 from placement.cli.options import AllNamespaces, Files, Format, MoreFiles, Namespace, Output, Selector
 from placement.cli.output import counted, note, progress_bar, show, show_data, show_table, warn
-from placement.cli.session import actor, checked_namespace, has_clusters, open_store, read_files, report_warnings, start
-from placement.cli.waiting import Remarks, scheduling
+from placement.cli.session import checked_namespace, has_clusters, read_files, report_warnings, start
+from placement.cli.waiting import Remarks
 from placement.garbage import collection_paused
 from placement.model.errors import InputError, PlacementError
 
 if TYPE_CHECKING:
+    from placement.model.objects import Object
     from placement.model.rebalancing import Rebalance, RebalanceMove
-    from placement.service.rebalancing import Proposal, Selection, Standing
+    from placement.operations.base import Operation
+    from placement.operations.rebalancing import Planned, Scope
+    from placement.service.rebalancing import Standing
     from placement.settings import Settings
-    from placement.store.db.database import Store
 
 
 def rebalance(
@@ -46,126 +49,112 @@ def rebalance(
     Replicas stay until their replacements are ready. The plan is stored, and goes on when the command ends. With -f
     and --dry-run it needs no database. Exits with 3 if it stopped waiting while steps remain.
     """
-    from placement.service import rebalancing
-    from placement.service.foresight import warnings_on_files
+    from placement.operations.rebalancing import PreviewRebalance
 
-    settings = start(context)
+    hub = connect(context, start(context, through_hub=True), dry_run=dry_run)
     if abort:
         if files or more or dry_run or namespace or selector or max_moves is not None:
             raise InputError(
                 "--abort ends the whole rebalance, and takes no files, selection, --max-moves or --dry-run"
             )
-        with open_store(settings) as store:
-            _abort(store)
+        _abort(hub)
         return
     if more and not files:
         raise InputError(f"unexpected argument {more[0][:80]!r}; select bindings with -n, -A and -l")
     if files and not dry_run:
         raise InputError("-f needs --dry-run: files can be planned for, but only the database's bindings can move")
 
-    selection = _selection(namespace, all_namespaces or bool(files and not namespace), selector)
+    scope = _scope(namespace, all_namespaces or bool(files and not namespace), selector)
     if files:
+        settings = hub.shared_settings(needed=False)
         objects = read_files(settings, namespace, files, more).objects
-        if not has_clusters(objects):
-            raise InputError(
-                "the files hold no Cluster; add the fleet with another -f, or leave -f out for the database"
-            )
-        report_warnings(warnings_on_files(objects), as_errors=False)
-        with progress_bar("Planning"), collection_paused(freeze=True):
-            _show(rebalancing.propose_for(objects, settings, selection, max_moves), selection, output)
-        return
-    with open_store(settings, dry_run=dry_run) as store:
-        if dry_run:
-            _preview(store, settings, selection, max_moves, output)
-        else:
-            patience = (math.inf if timeout is None else timeout) if wait else None
-            _carry_out(store, settings, selection, max_moves, patience, output)
+        _show(_plan_for_files(objects, settings, scope, max_moves), scope, output)
+    elif dry_run:
+        _show(_plan(hub, PreviewRebalance(scope, max_moves)), scope, output)
+    else:
+        patience = (math.inf if timeout is None else timeout) if wait else None
+        _carry_out(hub, scope, max_moves, patience, output)
 
 
-def _selection(namespace: str | None, all_namespaces: bool, selector: str | None) -> "Selection":
+def _scope(namespace: str | None, all_namespaces: bool, selector: str | None) -> "Scope":
     from placement.model.selectors import parse_label_selector
-    from placement.service.rebalancing import Selection
+    from placement.operations.rebalancing import Scope
 
     if namespace and all_namespaces:
         raise InputError("give -n or -A, not both")
     if selector is not None and not has_tests(selector):
         raise InputError("-l is empty; give labels, or leave it out")
-    labels = parse_label_selector(selector) if selector else None
-    return Selection(None if all_namespaces else checked_namespace(namespace), labels)
+    parse_label_selector(selector or "")  # A fault in it shows before any waiting.
+    return Scope(None if all_namespaces else checked_namespace(namespace), selector)
 
 
-def _abort(store: "Store") -> None:
-    from placement.service import rebalancing
+def _abort(hub: Hub) -> None:
+    from placement.operations.rebalancing import AbortRebalance
 
-    dropped, moving = rebalancing.abort(store, actor()), rebalancing.standing(store).moving
-    show(f"{counted(dropped, 'step')} dropped" if dropped else "No step was pending.")
-    if moving:
-        note(f"{counted(len(moving), 'move')} had begun, and will be finished.")
+    aborted = hub.ask(AbortRebalance())
+    show(f"{counted(aborted.dropped, 'step')} dropped" if aborted.dropped else "No step was pending.")
+    if aborted.still_moving:
+        note(f"{counted(aborted.still_moving, 'move')} had begun, and will be finished.")
 
 
-def _preview(
-    store: "Store", settings: "Settings", selection: "Selection", max_moves: int | None, output: Format
-) -> None:
-    from placement.service import rebalancing
+def _plan_for_files(objects: list["Object"], settings: "Settings", scope: "Scope", max_moves: int | None) -> "Planned":
+    from placement.operations.rebalancing import Planned
+    from placement.service.foresight import warnings_on_files
+    from placement.service.rebalancing import propose_for
 
-    if rebalancing.standing(store).steps_left:
-        warn(["a rebalance is under way; this plan leaves its moving bindings alone, and ignores its other steps"])
+    if not has_clusters(objects):
+        raise InputError("the files hold no Cluster; add the fleet with another -f, or leave -f out for the database")
+    report_warnings(warnings_on_files(objects), as_errors=False)
     with progress_bar("Planning"), collection_paused(freeze=True):
-        proposal = rebalancing.propose(store, settings, selection, max_moves)
-    _show(proposal, selection, output)
+        return Planned.of(propose_for(objects, settings, scope.selection(), max_moves))
 
 
-def _carry_out(
-    store: "Store",
-    settings: "Settings",
-    selection: "Selection",
-    max_moves: int | None,
-    patience: float | None,
-    output: Format,
-) -> None:
+def _plan(hub: Hub, operation: "Operation[Planned]") -> "Planned":
+    with progress_bar("Planning"), collection_paused(freeze=True):
+        return hub.ask(operation)
+
+
+def _carry_out(hub: Hub, scope: "Scope", max_moves: int | None, patience: float | None, output: Format) -> None:
     """`patience` is for how many seconds to wait in all, or None for not at all."""
-    from placement.service import rebalancing
+    from placement.operations.rebalancing import BeginRebalance
 
-    if rebalancing.is_in_shadow(store):
-        raise InputError("in shadow nothing is written to Karmada, so nothing could move; give --dry-run")
     began = time.monotonic()
-    left = _earlier(store).steps_left
+    left = _earlier(hub).steps_left
     if left:
         note(f"An earlier rebalance has {counted(left, 'step')} left, and goes first. --abort drops those not started.")
-    _wait(store, settings, patience or 0, "the earlier rebalance", _earlier)
+    _wait(hub, patience or 0, "the earlier rebalance", _earlier)
     waited = time.monotonic() - began
     if left:
-        _warn_of_dropped_steps(store)
+        _warn_of_dropped_steps(hub)
 
-    with progress_bar("Planning"), collection_paused(freeze=True):
-        proposal = rebalancing.propose(store, settings, selection, max_moves)
-    if proposal.steps:
-        rebalancing.begin(store, proposal.steps, actor())
-    _show(proposal, selection, output)
-    if not proposal.steps:
+    planned = _plan(hub, BeginRebalance(scope, max_moves))
+    _show(planned, scope, output)
+    if not planned.steps:
         return
     if patience is None:
         note("The plan is stored. `serve` or another `rebalance` carries it out. The view rebalance_steps follows it.")
         return
-    _wait(store, settings, patience - waited, "the rebalance", rebalancing.standing)
-    _show_the_end(store, output)
+    _wait(hub, patience - waited, "the rebalance", _standing)
+    _show_the_end(hub, output)
 
 
-def _earlier(store: "Store") -> "Standing":
+def _standing(hub: Hub) -> "Standing":
+    from placement.operations.rebalancing import FollowRebalance
+
+    return hub.ask(FollowRebalance())
+
+
+def _earlier(hub: Hub) -> "Standing":
     """One workload that never turns Ready must not hold up every later rebalance."""
-    from placement.service import rebalancing
-
-    return rebalancing.standing(store).without_stalled_moves()
+    return _standing(hub).without_stalled_moves()
 
 
-def _wait(
-    store: "Store", settings: "Settings", seconds: float, what: str, standing_of: Callable[["Store"], "Standing"]
-) -> None:
-    """Until the stored rebalance has ended, and all that follows from it has been decided."""
+def _wait(hub: Hub, seconds: float, what: str, standing_of: Callable[[Hub], "Standing"]) -> None:
+    """Until the stored rebalance has ended."""
     deadline, remarks = time.monotonic() + seconds, Remarks()
-    total = standing_of(store).steps_left
-    with scheduling(store, settings) as go_on, progress_bar("Moving") as progress:
-        while (standing := standing_of(store)).steps_left:
+    total = standing_of(hub).steps_left
+    with hub.scheduling() as go_on, progress_bar("Moving") as progress:
+        while (standing := standing_of(hub)).steps_left:
             if time.monotonic() >= deadline:
                 raise PlacementError(
                     f"{what} has {counted(standing.steps_left, 'step')} left, and goes on under `serve` or "
@@ -173,7 +162,7 @@ def _wait(
                 )
             if progress:
                 progress(max(total - standing.steps_left, 0), total)
-            remarks.say(_remarks(standing, settings))
+            remarks.say(_remarks(standing, hub.shared_settings()))
             go_on()
 
 
@@ -193,25 +182,25 @@ def _remarks(standing: "Standing", settings: "Settings") -> dict[str, str]:
     return {"replacements": replacements} | stalled
 
 
-def _warn_of_dropped_steps(store: "Store") -> int:
-    from placement.service import rebalancing
+def _warn_of_dropped_steps(hub: Hub) -> int:
+    from placement.operations.rebalancing import ListDroppedSteps
 
-    dropped = rebalancing.dropped_steps(store)
-    warn([f"a step of {step.key} was dropped: {step.why}" for step in dropped])
+    dropped = hub.ask(ListDroppedSteps())
+    warn([f"a step of {key} was dropped: {why}" for key, why in dropped])
     return len(dropped)
 
 
-def _show_the_end(store: "Store", output: Format) -> None:
-    dropped = _warn_of_dropped_steps(store)
+def _show_the_end(hub: Hub, output: Format) -> None:
+    dropped = _warn_of_dropped_steps(hub)
     ending = f"Rebalanced, but for {counted(dropped, 'step')}. Run it again to plan anew." if dropped else "Rebalanced."
     (show if output is Format.TABLE else note)(ending)
 
 
-def _show(proposal: "Proposal", selection: "Selection", output: Format) -> None:
-    report = proposal.report
-    warn(proposal.warnings)
-    if not proposal.selected:
-        where = f" in namespace {selection.namespace}; -A selects every namespace" if selection.namespace else ""
+def _show(planned: "Planned", scope: "Scope", output: Format) -> None:
+    report = planned.report
+    warn(planned.warnings)
+    if not planned.selected:
+        where = f" in namespace {scope.namespace}; -A selects every namespace" if scope.namespace else ""
         note(f"No bindings are selected{where}.")
     if output is not Format.TABLE:
         show_data(report.document(), output)
@@ -220,7 +209,7 @@ def _show(proposal: "Proposal", selection: "Selection", output: Format) -> None:
         show_table(("NAMESPACE", "NAME", "BEFORE", "AFTER", "REASON", "MESSAGE"), map(_move_row, report.moves))
         show("")
     show(*_summary(report))
-    if report.still_waiting and (selection.namespace or selection.labels):
+    if report.still_waiting and (scope.namespace or scope.labels):
         note("Bindings that are not selected were not asked to make room; -A with no -l selects all.")
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Sequence
 
-from placement.api.wording import notable_conditions
+from placement.api.wording import finding_in_words, notable_conditions, verdict_in_words, victim_name
 from placement.cli.output import counted, show, show_table, timestamp
 from placement.cli.tables import Row, rounded_amount, targets_text
 from placement.model.reports import (
@@ -16,6 +16,8 @@ from placement.model.reports import (
 )
 from placement.model.work import HistoryEntry
 
+_MOST_TARGETS = 5
+
 
 def show_explanation(explanation: Explanation) -> None:
     """A few lines about the decision as a whole, and then a row for each cluster."""
@@ -23,9 +25,34 @@ def show_explanation(explanation: Explanation) -> None:
         if fact:
             show(f"{heading + ':':9} {fact}")
     show("")
+    for show_part in (_show_suggestions, _show_victims, _show_groups):
+        show_part(explanation)
     has_replicas = explanation.binding.spec.is_workload
     rows = (_explanation_row(cluster, has_replicas) for cluster in explanation.clusters)
     show_table(("CLUSTER", "CHOSEN", "REPLICAS", "ROOM", "SCORE", "VERDICT", "WHY"), rows)
+
+
+def _show_suggestions(explanation: Explanation) -> None:
+    if explanation.suggestions:
+        show("Any one of these would place it:")
+        for number, suggestion in enumerate(explanation.suggestions, 1):
+            targets = suggestion.targets
+            where = targets_text(targets) if len(targets) <= _MOST_TARGETS else counted(len(targets), "cluster")
+            show(f"  {number}. {suggestion.description} It then goes to {where}.")
+        show("")
+
+
+def _show_victims(explanation: Explanation) -> None:
+    if explanation.victims:
+        rows = [(victim_name(each), each.priority, targets_text(each.replicas)) for each in explanation.victims]
+        show_table(("WOULD PREEMPT", "PRIORITY", "REPLICAS"), rows)
+        show("")
+
+
+def _show_groups(explanation: Explanation) -> None:
+    if explanation.groups:
+        show_table(("GROUP", "USED", "WHY"), ((each.name, each.chosen, each.message) for each in explanation.groups))
+        show("")
 
 
 def _facts(explanation: Explanation) -> dict[str, str]:
@@ -46,10 +73,12 @@ def _facts(explanation: Explanation) -> dict[str, str]:
 
 
 def _explanation_row(cluster: ClusterExplanation, has_replicas: bool) -> Row:
-    why = [f"{finding.plugin}: {finding.reason}" for finding in cluster.findings]
+    why = [f"{finding.plugin}: {finding_in_words(finding)}" for finding in cluster.findings]
     if cluster.note:
         why.append(cluster.note)
-    verdict = f"{cluster.verdict} (sticky)" if cluster.sticky else cluster.verdict
+    if cluster.group and not cluster.chosen:
+        why.insert(0, f"in group {cluster.group}")
+    verdict = verdict_in_words(cluster)
     replicas = _replicas_text(cluster) if has_replicas else None
     return cluster.name, cluster.chosen, replicas, cluster.room, cluster.score, verdict, "; ".join(why)
 

@@ -2,7 +2,7 @@
 
 import getpass
 import os
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
@@ -27,20 +27,59 @@ NO_BINDINGS = "the files hold no binding, and no workload that a policy matches"
 
 _SHARED_SETTINGS = ("database_url", "log_level", "log_format")
 """The settings that every command takes as options."""
+SERVER_SETTINGS = ("server", "token", "certificate_authority")
+"""Those that the commands which can work through a server take."""
 
 
-def start(context: typer.Context, *, daemon: bool = False, **flags: Any) -> "Settings":
-    """Load the settings and set up logging. `flags` are the command's own options that override settings."""
+def start(context: typer.Context, *, daemon: bool = False, through_hub: bool = False, **flags: Any) -> "Settings":
+    """Load the settings and set up logging. `flags` are the command's own options that override settings.
+
+    A command that works `through_hub` can use a server in place of the database.
+    """
     from placement.settings import load_settings, unknown_variables
 
     shared_flags = {name: context.meta.get(name) for name in _SHARED_SETTINGS}
-    settings = load_settings(shared_flags | flags, context.meta.get("config"))
+    server_flags = {name: context.meta[name] for name in SERVER_SETTINGS if name in context.meta}
+    if server_flags and not through_hub:
+        raise InputError(f"{context.command_path} cannot work through a server; leave out {_option(min(server_flags))}")
+    settings = load_settings(shared_flags | server_flags | flags, context.meta.get("config"))
     if daemon:
         configure_logging(settings.log_level, settings.log_format)
         context.with_resource(warnings_as_logs())
     else:
         _log_for_a_person(settings, level_is_a_flag=bool(shared_flags["log_level"]))
     warn(unknown_variables())
+    if through_hub:
+        return _with_one_place_to_work(settings, server_flags, database_is_a_flag=bool(shared_flags["database_url"]))
+    return settings
+
+
+def _option(setting: str) -> str:
+    return "--" + setting.replace("_", "-")
+
+
+def _with_one_place_to_work(
+    settings: "Settings", server_flags: Mapping[str, str], *, database_is_a_flag: bool
+) -> "Settings":
+    """A server wins over a database, unless only that is given as a flag.
+
+    A server's address that failed to load must not leave the command to succeed on an empty local database.
+    """
+    if database_is_a_flag and "server" in server_flags:
+        raise InputError("give --server or --database-url, not both")
+    if database_is_a_flag:
+        settings = settings.model_copy(update={"server": ""})
+    if settings.server:
+        return settings
+    if server_flags:
+        raise InputError(
+            "--server is empty" if "server" in server_flags else f"{_option(min(server_flags))} needs --server"
+        )
+    if "database_url" not in settings.model_fields_set:
+        if os.environ.get("PLACEMENT_SERVER") == "":
+            raise InputError("PLACEMENT_SERVER is empty; give the server's URL, or unset it to use the local database")
+        if settings.token.get_secret_value():
+            warn(["a token is set and no server is, so this works on the local database; set PLACEMENT_SERVER"])
     return settings
 
 
@@ -60,6 +99,10 @@ def open_store(settings: "Settings", *, dry_run: bool = False) -> Iterator["Stor
     from placement.store.db.database import Store
 
     url = settings.database_url.get_secret_value()
+    if settings.server and "database_url" not in settings.model_fields_set:
+        if _missing_sqlite_file(url):
+            raise InputError("this command needs the database, and cannot work through a server; give --database-url")
+        warn(["this command cannot work through a server, so it works on the local database"])
     missing_file = _missing_sqlite_file(url) if dry_run else None
     with ExitStack() as stack:
         if missing_file is not None:

@@ -2,6 +2,7 @@
 
 from typing import TYPE_CHECKING, Any
 
+from placement.cli.hub import Hub
 from placement.cli.naming import outcome_line
 from placement.cli.options import Format
 from placement.cli.output import counted, note, show_list, show_table
@@ -13,7 +14,6 @@ if TYPE_CHECKING:
     from placement.manifests import Loaded
     from placement.service.pruning import Pruning
     from placement.service.sets import SetRequest
-    from placement.store.db.database import Store
 
 
 def check_options(set_name: str | None, prune: bool = False) -> None:
@@ -65,10 +65,10 @@ def note_what_was_left_out(request: "SetRequest", count: int) -> None:
     note(f"note: set {request.name} has {counted(count, 'binding')} besides those in the files; {why}")
 
 
-def show_sets(store: "Store", output: Format) -> None:
-    from placement.service.sets import sizes
+def show_sets(hub: Hub, output: Format) -> None:
+    from placement.operations.reading import ListSets
 
-    found = sizes(store)
+    found = hub.ask(ListSets())
     if output is not Format.TABLE:
         show_list(({"name": name, "namespace": scope, "bindings": count} for name, scope, count in found), output)
     elif found:

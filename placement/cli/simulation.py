@@ -8,6 +8,7 @@ import typer
 
 from placement.cli import exit_status, sets
 from placement.cli.applying import chosen_in_files
+from placement.cli.hub import Hub, connect
 from placement.cli.lookup import has_tests
 from placement.cli.options import (
     ApplySet,
@@ -21,17 +22,15 @@ from placement.cli.options import (
     WarningsAsErrors,
     comma_separated,
 )
-from placement.cli.output import note, progress_bar, show_data, show_objects
-from placement.cli.session import bindings_among, has_clusters, open_store, read_files, report_warnings, start
+from placement.cli.output import counted, note, progress_bar, show_data, show_objects, warn
+from placement.cli.session import bindings_among, has_clusters, read_files, report_warnings, start
 from placement.model.errors import InputError
 
 if TYPE_CHECKING:
     from placement.manifests import Loaded
     from placement.model.meta import Key
     from placement.model.reports import Simulation
-    from placement.service.simulate import ClusterChoice
-    from placement.settings import Settings
-    from placement.store.db.database import Store
+    from placement.operations.simulating import Clusters, Simulated
 
 
 class LossUnit(StrEnum):
@@ -81,11 +80,12 @@ def simulate(
     It starts from the files of -f if they hold clusters and --apply is given, or clusters and bindings and a loss or a
     drain is. Otherwise it starts from the database, and -f means --apply. Exits with 1 if a binding would be unplaced.
     """
+    from placement.operations.simulating import Simulate, Simulated
     from placement.service import simulate as simulation
     from placement.service.foresight import warnings_on_files
 
     sets.check_options(set_name, prune)
-    settings = start(context)
+    hub = connect(context, start(context, through_hub=True), dry_run=True)
     lost = _cluster_choice("--lose", lose, lose_region, lose_provider, lose_label)
     drained = _cluster_choice("--drain", drain, drain_region, drain_provider, drain_label)
     removes_clusters = bool(lost or drained or each)
@@ -93,6 +93,7 @@ def simulate(
     # Further paths, as from `*.yaml`, must belong to exactly one of the two options.
     if more and bool(files) == bool(apply):
         raise InputError(f"unexpected argument {more[0]!r}; put -f or --apply before each path")
+    settings = hub.shared_settings(needed=False)
     given = read_files(settings, namespace, files, more, warnings_as_errors=warnings_as_errors) if files else None
     applied = read_files(settings, namespace, apply, more, warnings_as_errors=warnings_as_errors) if apply else None
     world, changes = _assign_parts(given, applied, removes_clusters)
@@ -108,39 +109,48 @@ def simulate(
         chosen_in_files(changes.objects, namespace, None)  # It refuses what `apply` would.
         request = sets.request_for(set_name, prune, namespace, changes, warnings_as_errors=warnings_as_errors)
 
-    changed_objects = changes.objects if changes else ()
+    changed_objects, unsized = (changes.objects, frozenset(changes.unsized)) if changes else ([], frozenset())
+    unit: simulation.Each | None = each.value if each else None
     with progress_bar("Simulating") as progress:
-        run = partial(
-            simulation.simulate,
-            settings=settings,
-            unsized=changes.unsized if changes else (),
-            lose=lost,
-            drain=drained,
-            each=each.value if each else None,
-            profile=profile,
-            progress=progress,
-            as_set=request,
-            on_warnings=partial(report_warnings, as_errors=warnings_as_errors),
-        )
         if world:
-            results = run(None, objects=world.objects, changes=changed_objects)
+            results = simulation.simulate(
+                None,
+                settings,
+                objects=world.objects,
+                changes=changed_objects,
+                unsized=unsized,
+                lose=lost.choice() if lost else None,
+                drain=drained.choice() if drained else None,
+                each=unit,
+                profile=profile,
+                progress=progress,
+                on_warnings=partial(report_warnings, as_errors=warnings_as_errors),
+            )
+            simulated = Simulated(results)
         else:
-            with open_store(settings, dry_run=True) as store:
-                results = run(store, objects=changed_objects)
-
-    _show_results(results, output, one_for_each_loss=each is not None)
-    if any(result.unplaced for result in results):
-        raise typer.Exit(exit_status.UNPLACED)
+            operation = Simulate(changed_objects, unsized, lost, drained, unit, profile, request, warnings_as_errors)
+            simulated = hub.ask(operation, progress)
+    _conclude(simulated, output, one_for_each_loss=each is not None)
 
 
-def show_reschedule(store: "Store", settings: "Settings", keys: list["Key"], output: Format) -> None:
+def show_reschedule(hub: Hub, keys: list["Key"], output: Format) -> None:
     """For `reschedule --dry-run`, which is one more thing to simulate."""
-    from placement.service.simulate import simulate_reschedule
+    from placement.operations.simulating import SimulateReschedule
 
     with progress_bar("Simulating"):
-        result = simulate_reschedule(store, settings, keys)
-    _show_results([result], output, one_for_each_loss=False)
-    if result.unplaced:
+        simulated = hub.ask(SimulateReschedule(keys))
+    _conclude(simulated, output, one_for_each_loss=False)
+
+
+def _conclude(simulated: "Simulated", output: Format, *, one_for_each_loss: bool) -> None:
+    warn(simulated.warnings)
+    _show_results(simulated.results, output, one_for_each_loss=one_for_each_loss)
+    if simulated.hidden_changes:
+        hidden = f"{counted(simulated.hidden_changes, 'change')} to other namespaces' bindings"
+        note(
+            f"note: not shown to this token: {hidden}, of which {simulated.hidden_unplaced:,} would leave one unplaced"
+        )
+    if any(result.unplaced for result in simulated.results):
         raise typer.Exit(exit_status.UNPLACED)
 
 
@@ -178,18 +188,13 @@ def _cluster_choice(
     regions: list[str] | None,
     providers: list[str] | None,
     labels: list[str] | None,
-) -> "ClusterChoice | None":
+) -> "Clusters | None":
     """The clusters that --lose or --drain picks, with its three variants. None if none of the four is given."""
-    from placement.model.selectors import parse_label_selector
-    from placement.service.simulate import ClusterChoice
+    from placement.operations.simulating import Clusters
 
     if not (names or regions or providers or labels):
         return None
     if labels and (len(labels) > 1 or not has_tests(labels[0])):
         raise InputError(f"{option}-label: give one selector, such as env=prod,tier in (gold,silver)")
-    return ClusterChoice(
-        names=comma_separated(names),
-        regions=comma_separated(regions),
-        providers=comma_separated(providers),
-        labels=parse_label_selector(labels[0]) if labels else None,
-    )
+    selector = labels[0] if labels else None
+    return Clusters(comma_separated(names), comma_separated(regions), comma_separated(providers), selector)

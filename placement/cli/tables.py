@@ -1,9 +1,9 @@
 """The tables of stored objects, as `get`, `schedule` and `render` print them."""
 
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Container, Iterable, Mapping, Sequence
 from typing import Any
 
-from placement.api.wording import assigned_use, in_reading_unit, notable_conditions, overall_use
+from placement.api.wording import assigned_use, failure_of, in_reading_unit, notable_conditions, overall_use
 from placement.cli.output import show_table
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.cluster import READY, Cluster
@@ -11,17 +11,19 @@ from placement.model.dependencies import listed_parents, some_of
 from placement.model.federated_quota import FederatedResourceQuota
 from placement.model.kinds import CLUSTER, FEDERATED_QUOTA, RESOURCE_BINDING
 from placement.model.meta import UNREADABLE, Condition
-from placement.model.mirroring import WRITE_REFUSED
 from placement.model.objects import Object
 from placement.model.quantity import CPU, amount
+from placement.model.states import CLUSTER_DOWN, PENDING, SUSPENDED, own_state, state_of
 
 Row = tuple[object, ...]
 
 
-def show_stored(noun: str, objects: Sequence[Object]) -> None:
+def show_stored(noun: str, objects: Sequence[Any], ready_clusters: Container[str]) -> None:
     """Print the table of the kinds with this noun. Those with no table of their own are listed by name."""
-    show_as_table = _TABLES.get(noun, _show_names)
-    show_as_table(objects)
+    if noun == RESOURCE_BINDING.noun:
+        show_bindings(objects, ready_clusters)
+    else:
+        _TABLES.get(noun, _show_names)(objects)
 
 
 def _show_names(objects: Iterable[Object]) -> None:
@@ -45,16 +47,19 @@ _ROLES = {"ReadOnly": "read-only", "Shadowed": "in shadow"}
 """For the mirrored bindings whose targets are not a decision of ours that Karmada acts on."""
 
 
-def show_bindings(bindings: Iterable[Binding]) -> None:
-    show_table(("NAMESPACE", "NAME", "REPLICAS", "STATUS", "CLUSTERS", "MESSAGE"), map(_binding_row, bindings))
+def show_bindings(bindings: Iterable[Binding], ready_clusters: Container[str] | None) -> None:
+    """`ready_clusters` is None where the fleet is not known."""
+    rows = (_binding_row(binding, ready_clusters) for binding in bindings)
+    show_table(("NAMESPACE", "NAME", "REPLICAS", "STATUS", "CLUSTERS", "MESSAGE"), rows)
 
 
-def _binding_row(binding: Binding) -> Row:
+def _binding_row(binding: Binding, ready_clusters: Container[str] | None) -> Row:
     spec = binding.spec
-    status, cause = _binding_status(binding)
-    if binding.condition(WRITE_REFUSED) and status == "Scheduled":
-        status = WRITE_REFUSED
-    remarks = [cause] if cause else []
+    status = own_state(binding) if ready_clusters is None else state_of(binding, ready_clusters)
+    failure = "" if status in (PENDING, SUSPENDED) else failure_of(binding)
+    remarks = [failure] if failure else []
+    if status == CLUSTER_DOWN and ready_clusters is not None:
+        remarks.append(f"not ready or gone: {some_of(name for name in spec.held if name not in ready_clusters)}")
     remarks += [_condition_text(condition) for condition in notable_conditions(binding)]
     if binding.leaving:
         remarks.append(f"draining {targets_text(binding.leaving)}")
@@ -62,7 +67,7 @@ def _binding_row(binding: Binding) -> Row:
         remarks.append(_ROLES[spec.extensions.mirrored])
     if spec.required_by:
         remarks.append(_following_text(binding))
-    elif spec.only_follows and status == "Scheduled":
+    elif spec.only_follows and status == SCHEDULED:
         remarks.append("nothing needs it")
     replicas = spec.replica_count if spec.is_workload else None
     return binding.key.namespace, binding.key.name, replicas, status, targets_text(spec.held), "; ".join(remarks)
@@ -76,25 +81,6 @@ def _following_text(dependency: Binding) -> str:
     if inherited and not dependency.spec.only_follows:
         return f"follows {parents} to {','.join(inherited)}"
     return f"follows {parents}"
-
-
-def _binding_status(binding: Binding) -> tuple[str, str]:
-    """One word for where a binding stands, and the cause if that is a failure."""
-    unreadable = binding.condition(UNREADABLE)
-    if unreadable:  # This comes first, since a stand-in is suspended too.
-        return UNREADABLE, unreadable.message
-    if binding.spec.suspended:
-        return "Suspended", ""
-    scheduled = binding.condition(SCHEDULED)
-    if scheduled is None:
-        return "Pending", ""
-    # A condition that came from a file may name no generation, and is then taken as it is.
-    edited_since = 0 < scheduled.observed_generation < binding.metadata.generation
-    if edited_since:
-        return "Pending", ""
-    if scheduled.status == "True":
-        return "Scheduled", ""
-    return scheduled.reason, scheduled.message
 
 
 def show_clusters(clusters: Iterable[Cluster]) -> None:
@@ -172,5 +158,4 @@ def _quota_row(quota: FederatedResourceQuota) -> Row:
 _TABLES: dict[str, Callable[[Sequence[Any]], None]] = {
     CLUSTER.noun: show_clusters,
     FEDERATED_QUOTA.noun: show_quotas,
-    RESOURCE_BINDING.noun: show_bindings,
 }

@@ -62,7 +62,7 @@ def _without_dividing(eligible: Eligibility, passed: Candidates, spread: Spread 
             return Decision("Success", PLACED, cycle.held)
     lacking = spread.lacking(np.arange(len(passed))) if spread else None
     if lacking:
-        return _failure("Unschedulable", messages.too_few_groups(lacking), "eligibility")
+        return _failure("Unschedulable", messages.too_few_groups(lacking, eligible, passed), "eligibility")
     return None
 
 

@@ -1,5 +1,7 @@
 """Tries a binding's fallback groups in turn, until one gives a placement that may replace the present one."""
 
+from typing import cast
+
 from placement.engine import messages
 from placement.engine.arrays import Mask, where
 from placement.engine.attempt import Attempt, attempt
@@ -10,14 +12,14 @@ from placement.engine.plugins.profiles import Profile
 from placement.model.placement import AffinityTerm
 
 
-def try_groups(profile: Profile, cycle: Cycle) -> Attempt:
+def try_groups(profile: Profile, cycle: Cycle, only: AffinityTerm | None = None) -> Attempt:
     """The first attempt that succeeds, or else the failure to report. A binding with no groups has one attempt."""
     with_data = _pinned(profile, cycle)
     pinned = _and_where_it_stays(cycle, with_data)
     sticky_targets: set[str] = set()  # It grows, since a later group must not be a way off an earlier one's target.
     failures: list[Attempt] = []
     objected = None
-    for group in _groups_in_order(profile, cycle):
+    for group in (only,) if only else _groups_in_order(profile, cycle):
         outcome = attempt(profile, cycle if group is None else cycle.in_group(group), pinned)
         passed = outcome.passed
         if cycle.steady and passed.frozen is not None:
@@ -31,10 +33,11 @@ def try_groups(profile: Profile, cycle: Cycle) -> Attempt:
             outcome.decision.affinity_name = group.affinity_name if group else ""
             return outcome
         if outcome.decision.reason == "SchedulerError":  # This group may not be hopeless, so no later one is tried.
-            return _reported(profile, cycle, [outcome])
+            return _reported(profile, cycle, [outcome], outcome.decision.message)
         failures.append(outcome)
-    # That a later group would have taken it, but for an objection, says more than why the first one failed.
-    return _reported(profile, cycle, [objected, *failures] if objected else failures)
+    if objected:  # That a group would have taken it, but for an objection, says more than why the others failed.
+        return _reported(profile, cycle, [objected, *failures], objected.decision.message)
+    return _reported(profile, cycle, failures, _message_of_all(failures))
 
 
 def pinned_clusters(profile: Profile, cycle: Cycle) -> Mask | None:
@@ -77,10 +80,18 @@ def _and_where_it_stays(cycle: Cycle, with_data: Mask | None) -> Mask | None:
     return staying if with_data is None else staying | with_data
 
 
-def _reported(profile: Profile, cycle: Cycle, failures: list[Attempt]) -> Attempt:
+def _message_of_all(failures: list[Attempt]) -> str:
+    if len(failures) == 1:
+        return failures[0].decision.message
+    groups = [cast(AffinityTerm, each.passed.cycle.affinity) for each in failures]
+    by_name = {group.affinity_name: each.decision.message for group, each in zip(groups, failures, strict=True)}
+    return messages.of_each_group(by_name)
+
+
+def _reported(profile: Profile, cycle: Cycle, failures: list[Attempt], message: str) -> Attempt:
     """The first failure, with the targets and the recorded group that the binding is left with."""
     first = failures[0]
-    reason, message = first.decision.reason, first.decision.message
+    reason = first.decision.reason
     targets: dict[str, int] = {}
     clears_targets = reason == "NoClusterFit" and profile.options.clear_targets_when_none_fit
     if not clears_targets:

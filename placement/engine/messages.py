@@ -1,36 +1,43 @@
 """Puts into words, with the numbers, why a binding could not be placed or what its placement lacks."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
-from placement.engine.arrays import Ints, Mask, filled, where
+from placement.engine.arrays import Ints, Mask, where
 from placement.engine.framework.cycle import Cycle
 from placement.engine.stages.candidates import Candidates
 from placement.engine.stages.filtering import Eligibility
+from placement.engine.stages.gaps import closing_the_gap
 from placement.engine.stages.minimums import Unmet
 from placement.engine.stages.spread.constraints import Spread, TooFewGroups
 
 _MOST_REASONS = 12
 _MOST_NAMES = 5
+_MOST_GROUPS = 4
 
 
 def none_available(eligible: Eligibility, passed: Candidates) -> str:
-    """Every cluster is refused or full. A cluster counts for each of its reasons."""
-    cycle = passed.cycle
-    refused = _not_among(passed)
-    reasons = []
-    for _, refusal in eligible.refusals:
-        count = np.count_nonzero(refusal.clusters & refused)
-        if count:
-            reasons.append(f"{count} {refusal.reason}")
-    reasons += _shortages(passed, filled(len(passed), cycle.least_useful))
-    return f"0/{len(cycle.fleet.slots)} clusters are available: {_listing(reasons) or 'the fleet is empty'}."
+    """Every cluster is refused or full, and those that come nearest go first.
+
+    One that the binding selects counts for each of its reasons, and any other only for not being selected.
+    """
+    reasons = _shortages(passed, closing_the_gap(passed)) + _refusals(eligible, passed)
+    return f"0/{len(passed.cycle.fleet.slots)} clusters are available: {_listing(reasons) or 'the fleet is empty'}."
 
 
-def too_few_groups(lacking: TooFewGroups) -> str:
+def too_few_groups(lacking: TooFewGroups, eligible: Eligibility, passed: Candidates) -> str:
     """The clusters that pass the filters are in too few groups, whatever their room."""
-    return f"{_needs(lacking)}, and the clusters that qualify are in {lacking.present}."
+    reasons = _refusals(eligible, passed)
+    because = f": {_listing(reasons)}" if reasons else ""
+    return f"{_needs(lacking)}, and the clusters that qualify are in {lacking.present}{because}."
+
+
+def of_each_group(failures: Mapping[str, str]) -> str:
+    """One message for the failures of several fallback groups, which are given by name."""
+    sentences = [f"Group {name}: {message}" for name, message in failures.items()]
+    more = [f"{len(sentences) - _MOST_GROUPS} more groups failed too."] if len(sentences) > _MOST_GROUPS else []
+    return " ".join(sentences[:_MOST_GROUPS] + more)
 
 
 def below_minimum(passed: Candidates, cramped: Mask) -> str:
@@ -46,9 +53,7 @@ def below_minimum(passed: Candidates, cramped: Mask) -> str:
 def no_placement(passed: Candidates, found: Candidates, spread: Spread | None) -> str:
     """The plainest reason why the useful clusters, `found`, gave no placement."""
     cycle, replicas = passed.cycle, passed.cycle.replicas
-    # Each cluster is asked what keeps it from being of more use: from one more replica, or from all under Duplicated.
-    need = np.minimum(passed.cap + 1, replicas) if cycle.divided else filled(len(passed), replicas)
-    because = _because(passed, need)
+    because = _because(passed, closing_the_gap(passed))
 
     room = int(found.cap.sum())
     if cycle.divided and room < replicas:
@@ -105,6 +110,22 @@ def _groups_lacking_room(spread: Spread) -> TooFewGroups | None:
     if found.cycle.divided:
         return spread.lacking(where(found.cap > 0), found.cycle.replicas)
     return spread.lacking(np.arange(len(found)))
+
+
+def _refusals(eligible: Eligibility, passed: Candidates) -> list[str]:
+    """Each of the filters' reasons with its count and its values. Not being selected comes last."""
+    refused = _not_among(passed)
+    wanted = refused & ~eligible.unselected()
+    some_are_selected = len(passed) > 0 or wanted.any()
+    reasons = []
+    for plugin, refusal in sorted(eligible.refusals, key=lambda each: eligible.is_selection(each[0])):
+        is_selection = eligible.is_selection(plugin)
+        slots = where(refusal.clusters & (refused if is_selection else wanted))
+        if len(slots):
+            # A selector that matches something is most likely as it was meant.
+            detail = "" if is_selection and some_are_selected else eligible.detail(plugin, passed.cycle, slots.tolist())
+            reasons.append(f"{len(slots)} {refusal.reason}" + (f" ({detail})" if detail else ""))
+    return reasons
 
 
 def _not_among(passed: Candidates) -> Mask:

@@ -19,6 +19,7 @@ from placement.model.base import (
     Word,
     shared,
 )
+from placement.model.export_marks import ExportedCluster
 from placement.model.inventory import Inventory
 from placement.model.meta import UNREADABLE, Condition, Key, ObjectMeta, find_condition, require_unique
 from placement.model.quantity import ResourceList
@@ -129,6 +130,8 @@ class ClusterStatusExtensions(Model):
     region: Word = ""
     zones: tuple[Word, ...] = ()
     inventory: Inventory | None = None
+    exported: ExportedCluster | None = None
+    """Only in the output of `placement export`."""
 
 
 class ClusterStatus(Model):

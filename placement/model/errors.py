@@ -61,3 +61,7 @@ class UnavailableError(PlacementError):
 
 class UnfinishedError(PlacementError):
     """A preview stopped before its work was done, so it has no answer to give."""
+
+
+class ForbiddenError(PlacementError):
+    """The caller's token does not give it the right."""

@@ -5,6 +5,7 @@ from typing import Annotated, Literal, Self
 from pydantic import Field, model_validator
 
 from placement.model.base import Count, Flag, LabelKey, Model, Name, RequiredWord, Time, Value, Word
+from placement.model.export_marks import ExportedBinding
 from placement.model.inventory import AccessMode, VolumeMode
 from placement.model.meta import require_unique
 from placement.model.mirroring import KarmadaReport, Role
@@ -181,3 +182,5 @@ class BindingStatusExtensions(Model):
     resized_from: ResourceList | None = None
     """What a replica requested before an edit raised that, until the namespace's quota has granted the new size."""
     karmada: KarmadaReport = KarmadaReport()
+    exported: ExportedBinding | None = None
+    """Only in the output of `placement export`."""

@@ -100,6 +100,8 @@ FEDERATED_QUOTA = StoredKind(
 
 KINDS = {kind.name: kind for kind in (CLUSTER, RESOURCE_BINDING, CLUSTER_RESOURCE_BINDING, FEDERATED_QUOTA)}
 """Every stored kind, by name."""
+BINDING_KINDS = (RESOURCE_BINDING, CLUSTER_RESOURCE_BINDING)
+"""Those that are placed. Only they can be explained, and written by a token of role writer."""
 
 
 def named(name: str) -> StoredKind:

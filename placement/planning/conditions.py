@@ -9,15 +9,10 @@ from placement.model.binding import FINISHED, OVERCOMMITTED, Binding
 from placement.model.extensions import BindingStatusExtensions
 from placement.model.meta import Condition, with_condition, without_condition
 from placement.model.moves import MOVE_STALLED
+from placement.model.states import EVICTION_BLOCKED, NOT_OBSERVED, SHORTFALL, SPREAD_RELAXED, SUSPENDED
 from placement.model.targets import Target
 from placement.planning.completions import idle_shares
 from placement.planning.finished_jobs import is_finished
-
-SHORTFALL = "Shortfall"
-NOT_OBSERVED = "NotObserved"
-EVICTION_BLOCKED = "EvictionBlocked"
-SPREAD_RELAXED = "SpreadRelaxed"
-SUSPENDED = "Suspended"
 
 _SIDE_CONDITIONS = (
     SHORTFALL,

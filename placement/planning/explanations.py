@@ -1,6 +1,7 @@
 """What would be decided for one binding now, and why. It changes nothing."""
 
-from collections.abc import Mapping
+import math
+from collections.abc import Callable, Set
 
 from placement.engine.explain import explain
 from placement.engine.stages.filtering import FLEET
@@ -9,7 +10,7 @@ from placement.model.dependencies import some_of
 from placement.model.mirrored_objects import why_read_only
 from placement.model.mirroring import WRITE_REFUSED
 from placement.model.moves import MOVE_STALLED
-from placement.model.reports import ClusterExplanation, Explanation, Finding, Verdict
+from placement.model.reports import ClusterExplanation, Explanation, Finding, GroupExplanation, Verdict, Victim
 from placement.model.targets import BindingState
 from placement.model.work import SCHEDULER, Cause
 from placement.planning.dependencies import Parents, own_part
@@ -18,17 +19,22 @@ from placement.planning.plans import Plan
 from placement.planning.quotas import waits_for_quota
 from placement.planning.requests import request_now
 from placement.planning.situation import Situation
+from placement.planning.suggestions.search import suggestions
 
 _A_STRANGER = "a binding of another namespace"
 """Teams read explanations, and must not learn each other's names from them."""
 
 
-def explanation(situation: Situation, state: BindingState) -> Explanation:
-    """The result is that of a real plan. The engine is then asked once more, for its view of each cluster."""
+def explanation(situation: Situation, state: BindingState, has_time: Callable[[], bool]) -> Explanation:
+    """The result is that of a real plan. The engine is then asked once more, for its view of each cluster.
+
+    The search for suggestions ends early once `has_time` says no.
+    """
     with situation.fleet.trial():
         plan = plan_binding(situation, state, Cause.RETRIED, SCHEDULER)
     binding = plan.new.binding
-    rows = _rows(situation, plan)
+    rows, groups = _rows_and_groups(situation, plan)
+    rows = _with_draining(_with_parents_named(rows, binding), binding)
     profile = situation.engine.profile(binding.spec.profile_name)
     scheduled = binding.condition(WRITE_REFUSED) or binding.condition(SCHEDULED)
     return Explanation(
@@ -37,7 +43,10 @@ def explanation(situation: Situation, state: BindingState) -> Explanation:
         reason=scheduled.reason if scheduled else ("ReadOnly" if binding.spec.is_read_only else "Suspended"),
         message=_message(plan),
         affinity_name=binding.status.scheduler_observing_affinity_name,
-        clusters=tuple(rows),
+        clusters=tuple(sorted(rows, key=_nearest_first)),
+        groups=tuple(groups),
+        victims=tuple(map(_victim, plan.victims)),
+        suggestions=tuple(suggestions(situation, plan, has_time)),
     )
 
 
@@ -47,7 +56,9 @@ def _message(plan: Plan) -> str:
         return why_read_only(binding)
     if plan.decision is None:
         return "Scheduling is suspended." if binding.spec.suspended else "What needs it has not been decided yet."
-    sentences = [waits_for_quota(binding) or plan.decision.message, plan.note]
+    sentences = [waits_for_quota(binding) or plan.decision.message]
+    if plan.victims:
+        sentences.append(f"It would preempt {', '.join(str(victim.new.key) for victim in plan.victims)}.")
     stalled = binding.condition(MOVE_STALLED)
     if stalled:
         sentences.append(f"{MOVE_STALLED}: {stalled.message}")
@@ -63,19 +74,39 @@ def _message(plan: Plan) -> str:
     return " ".join(filter(None, sentences))
 
 
-def _rows(situation: Situation, plan: Plan) -> list[ClusterExplanation]:
+def _victim(plan: Plan) -> Victim:
+    before, after = plan.old.binding.listed, plan.new.binding.listed
+    lost = {name: count - after.get(name, 0) for name, count in sorted(before.items()) if count > after.get(name, 0)}
+    namespace, name = plan.old.key
+    return Victim(namespace=namespace, name=name, priority=plan.old.binding.spec.priority, replicas=lost)
+
+
+def _nearest_first(row: ClusterExplanation) -> tuple[object, ...]:
+    """The targets, then the clusters that the binding selects by how little they lack, and then all others."""
+    is_in_use = row.chosen or row.draining is not None
+    if is_in_use:
+        return (0, not row.chosen, row.verdict != "Success", row.name)
+    is_refused = row.score is None
+    room = (row.room or 0) if row.findings else math.inf
+    return (1, not row.selected, is_refused, row.verdict != "Success", -room, len(row.findings), row.name)
+
+
+def _rows_and_groups(situation: Situation, plan: Plan) -> tuple[list[ClusterExplanation], list[GroupExplanation]]:
     binding = plan.new.binding
     if binding.spec.only_follows:
-        rows = [_row_of_a_follower(name, plan) for name in sorted({*situation.fleet.slots, *binding.spec.held})]
-        return _with_parents_named(sorted(rows, key=lambda row: not row.chosen), binding)
+        return [_row_of_a_follower(name, plan) for name in {*situation.fleet.slots, *binding.spec.held}], []
 
     request = request_now(situation, own_part(plan.old))
     request.fewest_groups = binding.status.extensions.relaxed_spread or {}
     request.fail_back = plan.cause is Cause.FAIL_BACK
-    engines_decision, rows = explain(situation.engine, situation.fleet, request)
-    if binding.spec.held != engines_decision.targets:  # It is left alone, it preempts, or it inherits targets.
-        rows = _with_targets(rows, binding.spec.held)
-    return _with_parents_named(rows, binding)
+    decision, rows, groups = explain(situation.engine, situation.fleet, request)
+    if binding.spec.held == decision.targets:
+        return rows, groups
+    # It is left alone, it waits for quota, it preempts, or it inherits targets.
+    if waits_for_quota(binding):
+        groups = [group.replace(chosen=False, message="It has room.") if group.chosen else group for group in groups]
+    freed = {name for victim in plan.victims for name in _victim(victim).replicas}
+    return [_with_targets(row, binding, freed) for row in rows], groups
 
 
 def _row_of_a_follower(name: str, plan: Plan) -> ClusterExplanation:
@@ -97,7 +128,24 @@ def _with_parents_named(rows: list[ClusterExplanation], binding: Binding) -> lis
     return noted
 
 
-def _with_targets(rows: list[ClusterExplanation], targets: Mapping[str, int]) -> list[ClusterExplanation]:
-    """The rows with these as the chosen clusters, which come first."""
-    marked = [row.replace(chosen=row.name in targets, replicas=targets.get(row.name, 0), note="") for row in rows]
-    return sorted(marked, key=lambda row: not row.chosen)
+def _with_targets(row: ClusterExplanation, binding: Binding, freed: Set[str]) -> ClusterExplanation:
+    """The row for the binding's real targets, which are not those that the engine gave."""
+    held, note = binding.spec.held, ""
+    if row.replicas > held.get(row.name, 0) and waits_for_quota(binding):
+        note = "has room, but the namespace's quota does not allow more"
+    elif row.name in freed:
+        note = "preemption would make the room"
+    return row.replace(chosen=row.name in held, replicas=held.get(row.name, 0), note=note)
+
+
+def _with_draining(rows: list[ClusterExplanation], binding: Binding) -> list[ClusterExplanation]:
+    leaving = binding.leaving
+    noted = []
+    for row in rows:
+        if row.name in leaving:
+            count = leaving[row.name]
+            what = f"{count} old replica(s) run here until their" if count else "it stays here until its"
+            note = "; ".join(filter(None, (f"{what} replacements are ready", row.note)))
+            row = row.replace(draining=count, note=note)
+        noted.append(row)
+    return noted

@@ -13,7 +13,7 @@ from placement.engine.stages.spread.constraints import NO_GROUP, Spread
 from placement.engine.verifying import candidates_in
 from placement.model.binding import SCHEDULED, Binding
 from placement.model.placement import Strategy
-from placement.planning.conditions import EVICTION_BLOCKED, SHORTFALL
+from placement.model.states import EVICTION_BLOCKED, SHORTFALL
 from placement.planning.proposals import shared_with_its_group
 from placement.planning.situation import Situation
 from placement.planning.static_weights import has_static_weights, wanted_shares

@@ -341,7 +341,7 @@ def _next_cluster_status(old: Cluster, new: Cluster, now: datetime) -> tuple[Clu
 def _declared_status(old: Cluster | None, status: ClusterStatus, now: datetime) -> ClusterStatus:
     """The status that a user gave, which cannot make a cluster a joined or a mirrored one."""
     mirrored = old.status.extensions.mirrored if old else None
-    status = status.updated(extensions=status.extensions.updated(mirrored=mirrored))
+    status = status.updated(extensions=status.extensions.updated(mirrored=mirrored, exported=None))
     if status.extensions.joined:
         status = status.replace(extensions=status.extensions.replace(joined=False))
     # Failover counts from when a cluster turned unready, so every condition needs its time.

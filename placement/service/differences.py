@@ -7,7 +7,7 @@ from placement.engine.fleet.snapshot import Fleet
 from placement.model.binding import FINISHED, OVERCOMMITTED, SCHEDULED, Binding
 from placement.model.meta import UNREADABLE
 from placement.model.reports import PRUNED, BindingChange, CapacityChange
-from placement.planning.conditions import EVICTION_BLOCKED, SHORTFALL
+from placement.model.states import EVICTION_BLOCKED, SHORTFALL
 from placement.service.offline import is_placed
 
 

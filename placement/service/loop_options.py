@@ -1,9 +1,14 @@
 """Turns the settings into what the engine, planning and the loop are given. None of those reads settings itself."""
 
+import time
+from collections.abc import Callable
+
 from placement.engine.decide import Engine
 from placement.planning.situation import PlanningOptions
 from placement.scheduler.loop import LoopOptions, RateLimits
 from placement.settings import Settings
+
+SUGGESTION_SECONDS = 1.5
 
 
 def build_engine(settings: Settings, profile: str | None = None) -> Engine:
@@ -20,6 +25,12 @@ def preview_options(settings: Settings, *, as_karmada_alone: bool = False) -> Lo
     """A preview shows where things end: it waits neither for the rate limit nor for the members."""
     planning = _planning(settings, waits=False, as_karmada_alone=as_karmada_alone)
     return LoopOptions(planning, settings.batch_size, limits=None)
+
+
+def time_for_suggestions() -> Callable[[], bool]:
+    """Says whether a search that begins now may go on. It counts this thread's work, so a busy host cuts none short."""
+    end = time.thread_time() + SUGGESTION_SECONDS
+    return lambda: time.thread_time() < end
 
 
 def _planning(settings: Settings, *, waits: bool = True, as_karmada_alone: bool = False) -> PlanningOptions:

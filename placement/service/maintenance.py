@@ -16,6 +16,7 @@ from placement.model.mirrored_objects import why_read_only
 from placement.model.mirroring import WRITE_REFUSED
 from placement.model.moves import MOVE_STALLED
 from placement.model.objects import require_readable
+from placement.model.states import EVICTION_BLOCKED
 from placement.model.targets import BindingState, TargetState
 from placement.service import objects
 from placement.service.binding_writer import write_bindings
@@ -23,7 +24,7 @@ from placement.service.cluster_writer import write_cluster
 from placement.service.ended_targets import has_ended_on
 from placement.service.writing import Written
 from placement.settings import Settings
-from placement.store import bindings, karmada, listing, queue, targets
+from placement.store import bindings, followed, karmada, listing, queue, targets
 from placement.store.db.database import Store, Transaction
 from placement.store.db.transaction import chunks
 from placement.store.karmada import Mirror
@@ -80,9 +81,12 @@ def write_maintenance(tx: Transaction, settings: Settings, old: Cluster, state: 
 def remaining(store: Store, cluster: str) -> list[Remaining]:
     """What still has a target on a cluster that is being drained, and why. A finished Job is only a record there."""
     with store.read() as tx:
-        is_up = find_cluster(tx, cluster).ready
+        stored = find_cluster(tx, cluster)
+        is_up = stored.ready
         keys = [each.key for each in targets.on_cluster(tx, cluster) if each.target.state != "Nominated"]
-        states, queued = bindings.states(tx, keys), queue.queued(tx, keys)
+        states = bindings.states(tx, keys)
+        # Until the scheduler has seen the drain, an older condition could pass for the reason why a target stays.
+        queued = queue.queued(tx, keys) if _scheduler_has_noticed(tx, stored) else set(keys)
         states = {key: state for key, state in states.items() if not _is_only_a_record(tx, state, cluster)}
         mirrors = karmada.on_cluster(tx, cluster)
         delivered = bindings.by_key(tx, mirrors.keys() - set(keys))
@@ -94,6 +98,15 @@ def remaining(store: Store, cluster: str) -> list[Remaining]:
     for key, binding in delivered.items():
         found[key] = _still_in_karmada(binding, mirrors[key], cluster)
     return list(found.values())
+
+
+def _scheduler_has_noticed(tx: Transaction, cluster: Cluster) -> bool:
+    """Whether it has queued the bindings that the cluster's latest cordon or drain concerns."""
+    try:
+        as_followed = Cluster.model_validate_json(followed.load(tx, [cluster.name]).get(cluster.name, b""))
+    except ValueError:
+        return cluster.unreadable
+    return as_followed.maintenance == cluster.maintenance
 
 
 def find_cluster(tx: Transaction, name: str) -> Cluster:
@@ -193,7 +206,7 @@ def _obstacle(state: BindingState, cluster: str) -> str:
         tasks = binding.spec.graceful_eviction_tasks
         kept = any(task.suppress_deletion for task in tasks if task.from_cluster == cluster)
         return "its eviction task has suppressDeletion" if kept else ""
-    blocked = binding.condition("EvictionBlocked")
+    blocked = binding.condition(EVICTION_BLOCKED)
     if blocked:
         return blocked.message or blocked.reason
     scheduled = binding.condition(SCHEDULED)

@@ -3,6 +3,7 @@
 from collections import Counter
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from placement.model import kinds
 from placement.model.binding import Binding
@@ -11,6 +12,7 @@ from placement.model.meta import Key
 from placement.model.objects import Object, require_readable, with_resource_version
 from placement.model.selectors import LabelSelector
 from placement.model.work import HistoryEntry
+from placement.service.access import Caller
 from placement.service.kinds import by_writer, writer_of
 from placement.service.naming import Named, as_stored
 from placement.service.quota_guard import require_within_quota
@@ -23,9 +25,11 @@ from placement.store.db.database import Store, Transaction
 from placement.store.kinds import table_of
 
 __all__ = [
+    "ApplyOptions",
     "ObjectPage",
     "Written",
     "apply",
+    "apply_as",
     "bindings_of_resource",
     "create",
     "delete",
@@ -54,6 +58,13 @@ class ObjectPage:
         return [kind.decode(document) for _, document in self.items]
 
 
+class ApplyOptions(NamedTuple):
+    unsized: Collection[Key] = ()
+    """The workloads whose manifests gave no replica count."""
+    dry_run: bool = False
+    warnings_as_errors: bool = False
+
+
 def apply(
     store: Store,
     settings: Settings,
@@ -64,27 +75,39 @@ def apply(
     dry_run: bool = False,
     warnings_as_errors: bool = False,
 ) -> list[Written]:
+    """As `apply_as`, for an actor that has every right."""
+    options = ApplyOptions(unsized, dry_run, warnings_as_errors)
+    return apply_as(store, settings, objects, Caller(without_token=actor), options)
+
+
+def apply_as(
+    store: Store, settings: Settings, objects: Iterable[Object], caller: Caller, options: ApplyOptions
+) -> list[Written]:
     """Create or replace all of them or none. The results are in the order given, under their stored names."""
-    with store.write(dry_run=dry_run) as tx:
-        named = as_stored(tx, list(objects), unsized)
-        return write_all(tx, settings, named, actor, dry_run=dry_run, warnings_as_errors=warnings_as_errors)
+    with store.write(dry_run=options.dry_run) as tx:
+        return write_all(tx, settings, as_stored(tx, list(objects), options.unsized), caller, options)
 
 
 def write_all(
-    tx: Transaction, settings: Settings, named: Named, actor: str, *, dry_run: bool, warnings_as_errors: bool
+    tx: Transaction, settings: Settings, named: Named, caller: Caller, options: ApplyOptions
 ) -> list[Written]:
-    """As `apply`, inside a transaction. For a dry run, rolling that back is left to the caller."""
+    """As `apply_as`, inside a transaction. For a dry run, rolling that back is left to the caller."""
     _require_distinct(named.objects)
-    before = _stored_now(tx, named.objects) if dry_run else {}
+    before = _stored_now(tx, named.objects) if options.dry_run or caller.token else {}
+    for each in named.objects if caller.token else ():
+        caller.require_content(before.get((each.kind, each.key)), each)
     results = {}
     for writer, group in by_writer(named.objects):
-        for written in writer.apply(tx, settings, group, actor, named.unsized):
+        for written in writer.apply(tx, settings, group, caller.actor, named.unsized):
             name = written.object.kind, written.object.key
-            replaced = before.get(name) if written.outcome == "configured" else None
-            results[name] = replace(_unsaved(written), before=replaced) if dry_run else written
+            old = before.get(name)
+            if caller.namespaces and written.outcome != "unchanged" and isinstance(written.object, Binding):
+                require_within_quota(tx, old if isinstance(old, Binding) else None, written.object)
+            replaced = old if written.outcome == "configured" else None
+            results[name] = replace(_unsaved(written), before=replaced) if options.dry_run else written
 
     in_order = [results[each.kind, each.key] for each in named.objects]
-    if warnings_as_errors and any(each.warnings for each in in_order):
+    if options.warnings_as_errors and any(each.warnings for each in in_order):
         raise WarningsError(problem for each in in_order for problem in each.problems)
     return in_order
 

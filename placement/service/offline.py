@@ -21,7 +21,8 @@ from placement.planning.planner import plan_binding
 from placement.planning.situation import Situation
 from placement.planning.so_far import SoFar
 from placement.scheduler.loop import Observer, Scheduler
-from placement.service.loop_options import build_engine, preview_options
+from placement.service.export_reading import restore_health, restored_state
+from placement.service.loop_options import build_engine, preview_options, time_for_suggestions
 from placement.settings import Settings
 
 _Progress = Callable[[int, int], None]
@@ -59,7 +60,7 @@ def explain(
 
     def explain_its_turn(situation: Situation, state: BindingState) -> None:
         if state.key == key:
-            turns.append(explanation(situation, state))
+            turns.append(explanation(situation, state, time_for_suggestions()))
 
     run.settle(observer=explain_its_turn)
     return run.explain_as_a_dependency(key) or turns[-1]
@@ -81,11 +82,12 @@ class _Run:
         self._engine = build_engine(settings, profile)
         self._options = preview_options(settings, as_karmada_alone=True)
         self._backend = MemoryBackend(Fleet(clusters), Outlook(datetime.now(UTC)))
+        restore_health(self._backend, clusters)
         self._backend.judge_readiness()
         for quota in quotas:
             self._backend.put_caps(quota.key, quota.caps)
         for binding in bindings:
-            self._backend.put_binding(BindingState.as_given(_as_imported(binding)))
+            self._backend.put_binding(restored_state(_as_imported(binding)))
 
     def states(self) -> list[BindingState]:
         return list(filter(None, map(self._backend.state, self.keys)))
@@ -107,9 +109,8 @@ class _Run:
         state = backend.state(key)
         if state is None or not state.binding.spec.required_by:
             return None
-        return explanation(
-            Situation(self._engine, backend.fleet, self._options.planning, backend.outlook, backend), state
-        )
+        situation = Situation(self._engine, backend.fleet, self._options.planning, backend.outlook, backend)
+        return explanation(situation, state, time_for_suggestions())
 
     def each_alone(self, fresh: bool, progress: _Progress | None) -> list[Binding]:
         """Each plan is taken back before the next, so there is nothing to queue or to retry."""

@@ -16,7 +16,7 @@ from placement.planning.explanations import explanation
 from placement.planning.situation import Situation
 from placement.service.admission import admit_binding
 from placement.service.foresight import foreseen_warnings
-from placement.service.loop_options import build_engine, preview_options
+from placement.service.loop_options import build_engine, preview_options, time_for_suggestions
 from placement.settings import Settings
 from placement.store import bindings, workloads
 from placement.store.db.database import Store, Transaction
@@ -53,7 +53,8 @@ class Preview:
         self._snapshot.refresh(tx)
         self._snapshot.forget_changes()
         view = SqlView(tx, self._snapshot)
-        return explanation(Situation(self._engine, view.fleet, self._options, view.outlook, view), state)
+        situation = Situation(self._engine, view.fleet, self._options, view.outlook, view)
+        return explanation(situation, state, time_for_suggestions())
 
 
 def _stored(tx: Transaction, key: Key) -> BindingState:

@@ -2,7 +2,6 @@
 
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
-from datetime import UTC, datetime
 from typing import NamedTuple
 
 from placement.model.binding import Binding
@@ -72,9 +71,7 @@ def propose_for(
     objects: Iterable[Object], settings: Settings, selection: Selection, max_moves: int | None = None
 ) -> Proposal:
     """As `propose`, for the fleet that these objects make once they are scheduled."""
-    world = Rehearsal.empty(settings, build_engine(settings), preview_options(settings), datetime.now(UTC))
-    world.apply(objects)
-    world.backend.judge_readiness()
+    world = Rehearsal.of_objects(settings, build_engine(settings), preview_options(settings), objects)
     return _proposal(world, settings, selection, max_moves)
 
 

@@ -2,7 +2,7 @@
 
 from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
-from datetime import datetime
+from datetime import UTC, datetime
 from typing import Self
 
 from placement.backends.memory.backend import MemoryBackend
@@ -27,6 +27,7 @@ from placement.scheduler.loop import LoopOptions, Scheduler
 from placement.service.admission import admit_binding, admit_cluster, gives_status
 from placement.service.binding_writer import concerned_by_metadata
 from placement.service.declared_reports import after_report
+from placement.service.export_reading import has_export_mark, restore_health, restored_state
 from placement.service.foresight import foreseen_warnings
 from placement.service.partial_files import PartialFiles
 from placement.settings import Settings
@@ -47,6 +48,22 @@ class Rehearsal:
     @classmethod
     def empty(cls, settings: Settings, engine: Engine, options: LoopOptions, now: datetime) -> Self:
         return cls(settings, engine, options, MemoryBackend(Fleet(), Outlook(now)))
+
+    @classmethod
+    def of_objects(cls, settings: Settings, engine: Engine, options: LoopOptions, objects: Iterable[Object]) -> Self:
+        """As if they were applied to an empty database. Those of an export are as they were in theirs."""
+        world, given = cls.empty(settings, engine, options, datetime.now(UTC)), list(objects)
+        backend, exported = world.backend, [each for each in given if has_export_mark(each)]
+        fleet = [each for each in exported if isinstance(each, Cluster)]
+        for cluster in fleet:
+            backend.fleet.put(cluster)
+        restore_health(backend, fleet)
+        for binding in (each for each in exported if isinstance(each, Binding)):
+            backend.put_binding(restored_state(binding))
+            backend.enqueue(binding.key, Cause.RETRIED)
+        world.apply(each for each in given if not has_export_mark(each))
+        backend.judge_readiness()
+        return world
 
     @classmethod
     def of_store(cls, settings: Settings, engine: Engine, options: LoopOptions, tx: Transaction) -> Self:

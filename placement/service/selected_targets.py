@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 from placement.model.binding import Binding
 from placement.model.errors import ConflictError, InputError, NotFoundError
-from placement.model.kinds import KINDS
+from placement.model.kinds import BINDING_KINDS
 from placement.model.meta import Key
 from placement.model.selectors import LabelSelector
 from placement.model.targets import BindingState
@@ -43,7 +43,7 @@ def selected_targets(
 
 
 def _matching(tx: Transaction, namespace: str | None, selector: LabelSelector) -> list[Key]:
-    kinds = [kind.name for kind in KINDS.values() if issubclass(kind.model, Binding)]
+    kinds = [kind.name for kind in BINDING_KINDS]
     pages = (listing.page(tx, kind, namespace=namespace, selector=selector, limit=MOST_BINDINGS + 1) for kind in kinds)
     keys = sorted(key for page in pages for key, _ in page)
     if not keys:

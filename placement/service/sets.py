@@ -9,9 +9,10 @@ from placement.model.binding import Binding
 from placement.model.errors import InputError, NotFoundError, Problem
 from placement.model.meta import Key
 from placement.model.objects import Object
+from placement.service.access import Caller
 from placement.service.binding_writer import delete_bindings
 from placement.service.naming import as_stored
-from placement.service.objects import write_all
+from placement.service.objects import ApplyOptions, write_all
 from placement.service.parting import part_from_relatives
 from placement.service.pruning import Pruning, plan_pruning
 from placement.service.writing import Written
@@ -32,6 +33,8 @@ class SetRequest:
     unbound: Sequence[Unbound] = ()
     gaps: Sequence[Problem] = ()
     """The files that were empty or were skipped."""
+    within: tuple[str, ...] = ()
+    """The namespaces that the caller is limited to. To it, the set has no other members."""
 
 
 class SetPlan(NamedTuple):
@@ -51,24 +54,22 @@ class AppliedSet(NamedTuple):
     left_out: int
 
 
-def apply(
+def apply_as(
     store: Store,
     settings: Settings,
     objects: Sequence[Object],
-    actor: str,
+    caller: Caller,
     request: SetRequest,
-    *,
-    unsized: Collection[Key] = (),
-    dry_run: bool = False,
-    warnings_as_errors: bool = False,
+    options: ApplyOptions,
 ) -> AppliedSet:
-    """As `objects.apply`. In the same transaction the bindings join the set, and the set is pruned if that is asked."""
-    with store.write(dry_run=dry_run) as tx:
-        named = as_stored(tx, objects, unsized)
+    """As `objects.apply_as`. In the same transaction the bindings join the set, which is pruned if that is asked."""
+    actor = caller.actor
+    with store.write(dry_run=options.dry_run) as tx:
+        named = as_stored(tx, objects, options.unsized)
         plan = plan_apply(tx, named.objects, request)
         # The deletions come first, or a workload would go on declaring a pruned Service as one that is only absent.
         _carry_out(tx, plan.pruning, actor, f"Pruned from set {request.name}.")
-        written = write_all(tx, settings, named, actor, dry_run=dry_run, warnings_as_errors=warnings_as_errors)
+        written = write_all(tx, settings, named, caller, options)
         # Only now are all the parents of a dependency stored. It must not leave a cluster where a new one needs it.
         part_from_relatives(tx, plan.pruning.deleted, actor)
         sets.remove(tx, plan.rescoped)
@@ -80,7 +81,7 @@ def plan_apply(tx: Transaction, objects: Sequence[Object], request: SetRequest) 
     """`objects` have their stored names. Raises InputError where they must not be pruned by."""
     given = [each for each in objects if isinstance(each, Binding)]
     keys = {binding.key for binding in given}
-    members = sets.members(tx, request.name)
+    members = _members(tx, request.name, None, request.within)
     reached = _within(members, request.scope) if request.scope else _of_an_unlimited_apply(members, keys)
 
     pruning, dropped = Pruning(), []
@@ -99,11 +100,18 @@ def plan_apply(tx: Transaction, objects: Sequence[Object], request: SetRequest) 
 
 
 def delete(
-    store: Store, name: str, actor: str, *, namespace: str | None, all_namespaces: bool, dry_run: bool = False
+    store: Store,
+    name: str,
+    actor: str,
+    *,
+    namespace: str | None,
+    all_namespaces: bool,
+    dry_run: bool = False,
+    within: Collection[str] = (),
 ) -> Pruning:
     """Prune all of a set, or its part in one namespace. Raises NotFoundError if that is nothing."""
     with store.write(dry_run=dry_run) as tx:
-        members = _members(tx, name, None if all_namespaces else namespace)
+        members = _members(tx, name, None if all_namespaces else namespace, within)
         if not members:
             where = f" in namespace {namespace}" if namespace and not all_namespaces else ""
             raise NotFoundError(f"set {name} not found{where}; `placement get sets` lists the sets")
@@ -116,20 +124,22 @@ def delete(
     return pruning
 
 
-def bindings_of(store: Store, name: str, namespace: str | None = None) -> list[Binding]:
+def bindings_of(
+    store: Store, name: str, namespace: str | None = None, *, within: Collection[str] = ()
+) -> list[Binding]:
     """In order of key. No namespace means all of them."""
     with store.read() as tx:
-        found = bindings.by_key(tx, {each.key for each in _members(tx, name, namespace)})
+        found = bindings.by_key(tx, {each.key for each in _members(tx, name, namespace, within)})
     return [found[key] for key in sorted(found)]
 
 
-def sizes(store: Store) -> list[SetSize]:
+def sizes(store: Store, *, within: Collection[str] = ()) -> list[SetSize]:
     with store.read() as tx:
-        return sets.sizes(tx)
+        return sets.sizes(tx, within)
 
 
-def _members(tx: Transaction, name: str, namespace: str | None) -> list[Membership]:
-    members = sets.members(tx, name)
+def _members(tx: Transaction, name: str, namespace: str | None, within: Collection[str]) -> list[Membership]:
+    members = [each for each in sets.members(tx, name) if not within or each.key.namespace in within]
     return _within(members, namespace) if namespace else members
 
 

@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
-from datetime import UTC, datetime
 from typing import Literal
 
 from placement.model.binding import Binding
@@ -92,7 +91,7 @@ def simulate(
     else:
         existing = list(objects)
         applied, unsized = as_among(existing, list(changes), unsized)
-        world = _given_world(existing, settings, profile)
+        world = Rehearsal.of_objects(settings, build_engine(settings, profile), preview_options(settings), existing)
     if on_warnings:
         on_warnings(world.warnings(applied))
     world.settle()
@@ -121,13 +120,6 @@ def simulate_reschedule(store: Store, settings: Settings, keys: Collection[Key])
     asked = [triggered(state.binding, now) for state in states]
     title = "reschedule 1 binding" if len(asked) == 1 else f"reschedule {len(asked)} bindings"
     return _play(world, _Scenario(title, asked, (), set(), set(), ()))
-
-
-def _given_world(objects: Iterable[Object], settings: Settings, profile: str | None) -> Rehearsal:
-    world = Rehearsal.empty(settings, build_engine(settings, profile), preview_options(settings), datetime.now(UTC))
-    world.apply(objects)
-    world.backend.judge_readiness()
-    return world
 
 
 def _stored_world(tx: Transaction, settings: Settings, profile: str | None, applied: Sequence[Object]) -> Rehearsal:

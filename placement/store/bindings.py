@@ -15,6 +15,7 @@ from placement.model.meta import Key
 from placement.model.objects import require_readable
 from placement.model.quota_accounts import Holding, counted_request
 from placement.model.rebalancing import DELETED
+from placement.model.states import own_state
 from placement.model.targets import BindingState, Target
 from placement.store import dependencies, documents, log, moves, quotas, rebalances, tables, targets, workloads
 from placement.store.db.dialects import Row
@@ -194,6 +195,7 @@ def _row(binding: Binding, revision: int, document: str) -> Row:
         "message": scheduled and scheduled.message,
         "since": scheduled and scheduled.last_transition_time,
         "overcommitted": binding.condition(OVERCOMMITTED) is not None,
+        "state": own_state(binding),
         "indivisible": spec.is_indivisible,
         "document": document,
         "checksum": documents.checksum(document, footprint),

@@ -117,6 +117,10 @@ def cluster_rows(tx: Transaction, name: str | None = None) -> list[ClusterRow]:
     return [ClusterRow(*row) for row in tx.execute(query)]
 
 
+def ready_clusters(tx: Transaction) -> frozenset[str]:
+    return frozenset(tx.execute(select(clusters.c.name).where(clusters.c.ready)).scalars())
+
+
 def resource_totals(tx: Transaction, rows: Iterable[ClusterRow]) -> dict[str, dict[str, ResourceTotals]]:
     """By cluster and resource. The view cluster_capacity would add up the whole fleet's reservations."""
     joined = {row.name: row.joined for row in rows}

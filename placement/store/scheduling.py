@@ -55,7 +55,7 @@ def generations(tx: Transaction, names: Collection[str]) -> dict[str, ClusterVer
 
 def mark_failed(tx: Transaction, binding_id: int, message: str) -> None:
     """For a binding whose document cannot be read or written. Its columns say so, and nothing else changes."""
-    failure = {"reason": "SchedulerError", "message": message, "since": tx.now}
+    failure = {"reason": "SchedulerError", "state": "SchedulerError", "message": message, "since": tx.now}
     tx.execute(bindings.update().where(bindings.c.id == binding_id).values(failure))
 
 

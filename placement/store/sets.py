@@ -34,10 +34,13 @@ def of_bindings(tx: Transaction, keys: Collection[Key]) -> list[Membership]:
     return _where(tx, tx.among_keys(bindings, keys)) if keys else []
 
 
-def sizes(tx: Transaction) -> list[SetSize]:
-    """Every set that has a binding, once for each scope, in order of name."""
+def sizes(tx: Transaction, namespaces: Collection[str] = ()) -> list[SetSize]:
+    """Every set that has a binding, in these namespaces if any are given. Once for each scope, in order of name."""
     named = binding_sets.c["name", "scope"]
-    return [SetSize(*row) for row in tx.execute(select(*named, func.count()).group_by(*named).order_by(*named))]
+    query = select(*named, func.count()).group_by(*named).order_by(*named)
+    if namespaces:
+        query = query.join_from(binding_sets, bindings).where(bindings.c.namespace.in_(namespaces))
+    return [SetSize(*row) for row in tx.execute(query)]
 
 
 def add(tx: Transaction, new: Collection[Membership]) -> None:

@@ -275,11 +275,15 @@ bindings = Table(
     Column("lacks", Text),  # JSON: how much room it waits for. Null where any more room is worth a retry.
     _checksum(),
     Column("request", Text),  # JSON: what one replica counts for. Null for a plain resource or a Job that has ended.
+    Column("state", Text, nullable=False, server_default="Scheduled"),  # `own_state` of `model/states.py`.
     UniqueConstraint("namespace", "name"),
     CheckConstraint("waits_for IN ('capacity', 'eligibility')", name="waits_for"),
 )
 _WAITING = text("reason IS NULL OR reason <> 'Success'")
 Index("ix_bindings_waiting", bindings.c.namespace, bindings.c.name, sqlite_where=_WAITING, postgresql_where=_WAITING)
+
+_NOTABLE = text("state <> 'Scheduled'")
+Index("ix_bindings_state", bindings.c.state, sqlite_where=_NOTABLE, postgresql_where=_NOTABLE)
 
 _PLAIN = text("replicas IS NULL")
 Index(

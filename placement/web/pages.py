@@ -85,7 +85,7 @@ async def binding(services: AppServices, caller: CurrentCaller, key: PathKey, of
     """A binding, with one page of the clusters in its explanation."""
     caller.require_read(key.namespace)
     found = await run_in_threadpool(overview.binding_detail, services.store, key)
-    explanation, why_unexplained = await _explanation_if_any(services, found.state.binding)
+    explanation, why_unexplained = await _explanation_if_any(services, caller, found.state.binding)
     return render(
         "binding.html",
         viewer=caller,
@@ -97,12 +97,14 @@ async def binding(services: AppServices, caller: CurrentCaller, key: PathKey, of
     )
 
 
-async def _explanation_if_any(services: Services, stored: Binding) -> tuple[Explanation | None, str]:
+async def _explanation_if_any(
+    services: Services, caller: CurrentCaller, stored: Binding
+) -> tuple[Explanation | None, str]:
     """The explanation, or else why there is none. The rest of the page is needed most when something is wrong."""
     if stored.unreadable:
         return None, "It is not decided until it is replaced."
     try:
-        explanation = await services.previews.explain_within(stored.key, EXPLANATION_SECONDS)
+        explanation = await services.previews.explain_within(caller, stored.key, EXPLANATION_SECONDS)
     except UnfinishedError as error:
         return None, f"No explanation: {error}"
     if explanation is None:

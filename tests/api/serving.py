@@ -10,6 +10,7 @@ from datetime import timedelta
 import httpx
 
 from placement.api.server import Server
+from placement.model.errors import NotFoundError
 from placement.service import objects, tokens
 from placement.service.scheduling import StoredScheduler
 from placement.settings import Settings
@@ -65,9 +66,11 @@ def certificate(folder):
 class Api(httpx.Client):
     """A client of its own server. Nothing is decided until `settle` is called."""
 
-    def __init__(self, database_url, **settings):
+    def __init__(self, database_url, /, **settings):
         self.store = Store.open(database_url)
         self.settings = Settings(**{"listen": "127.0.0.1:0"} | settings)
+        with contextlib.suppress(NotFoundError):
+            tokens.revoke(self.store, "admin")  # That of an earlier server on this database.
         admin = bearer(self.token("admin", "admin")) if self.settings.require_tokens else {}
         self.server = Server(self.store, self.settings, SITE)
         self._thread = threading.Thread(target=self.server.run)
@@ -90,6 +93,20 @@ class Api(httpx.Client):
         scheduler = StoredScheduler(self.store, self.settings, "test")
         scheduler.settle(None)
         scheduler.close()
+
+    @contextlib.contextmanager
+    def scheduling(self):
+        """A scheduler runs for as long as the block does, and then finishes what is pending."""
+        scheduler, stop = StoredScheduler(self.store, self.settings, "test"), threading.Event()
+        thread = threading.Thread(target=scheduler.run, args=(stop,))
+        thread.start()
+        try:
+            yield
+        finally:
+            stop.set()
+            thread.join()
+            scheduler.settle(None)
+            scheduler.close()
 
     def kubectl(self, home, *arguments, given=None):
         """Run the real kubectl against this server, with `given` as its standard input."""

@@ -1,12 +1,17 @@
 import json
 import logging
+import os
+from contextlib import ExitStack, contextmanager, nullcontext
 from dataclasses import dataclass
 from pathlib import Path
 
 import pytest
 
-from placement.cli.main import run
+from placement.cli.main import WORK_THROUGH_A_SERVER, build, run
+from placement.settings import load_settings
+from tests.api.serving import Api
 
+COMMANDS = set(build().commands)
 EXAMPLES = Path(__file__).parents[2] / "config" / "examples"
 
 
@@ -34,9 +39,57 @@ class Result:
         return found
 
 
+class Server:
+    """An API on the test's database, started at first need. Its scheduler runs only while a command waits for one."""
+
+    def __init__(self):
+        self._api = self._settings = None
+
+    def close(self):
+        if self._api:
+            self._api.shut_down()
+
+    @contextmanager
+    def in_place_of_the_database(self, arguments):
+        """The command gets the server and an admin's token, and a database that it cannot open."""
+        config = arguments[arguments.index("--config") + 1] if "--config" in arguments else None
+        settings = load_settings({"listen": "127.0.0.1:0", "require_tokens": True}, config).model_dump(
+            exclude_unset=True
+        )
+        if self._api is None or settings != self._settings:
+            self.close()
+            self._api, self._settings = Api(os.environ["PLACEMENT_DATABASE_URL"], **settings), settings
+        with pytest.MonkeyPatch.context() as patch, ExitStack() as running:
+            if {"drain", "rebalance"} & set(arguments) and not {"--no-wait", "--dry-run"} & set(arguments):
+                running.enter_context(self._api.scheduling())
+            patch.setattr("placement.cli.remote_hub.POLL_SECONDS", 0.05)
+            patch.setenv("PLACEMENT_DATABASE_URL", "sqlite:////dev/null/none.db")
+            patch.setenv("PLACEMENT_SERVER", self._api.server.url)
+            patch.setenv("PLACEMENT_TOKEN", self._api.headers["Authorization"].split()[1])
+            yield
+
+
+def pytest_generate_tests(metafunc):
+    """Each test of commands runs twice, unless it is marked `direct`: on the database, and through a server."""
+    if "way" in metafunc.fixturenames and not metafunc.definition.get_closest_marker("direct"):
+        metafunc.parametrize("way", ["direct", "server"])
+
+
 @pytest.fixture
-def cli(capsys, monkeypatch, sqlite_url, tmp_path):
+def way():
+    return "direct"
+
+
+@pytest.fixture
+def actor(way):
+    """Who the history says ran the test's commands."""
+    return "cli:ada" if way == "direct" else "token:admin"
+
+
+@pytest.fixture
+def cli(capsys, monkeypatch, sqlite_url, tmp_path, way):
     """Runs a command in this process, on a new database, and fails the test on any other exit status."""
+    server = Server()
     monkeypatch.setenv("PLACEMENT_DATABASE_URL", sqlite_url)
     monkeypatch.setenv("LOGNAME", "ada")
     monkeypatch.chdir(tmp_path)
@@ -45,11 +98,16 @@ def cli(capsys, monkeypatch, sqlite_url, tmp_path):
     levels = root.level, own.level
 
     def command(*arguments, status=0):
-        result = Result(run(list(map(str, arguments))), *capsys.readouterr())
+        words = list(map(str, arguments))
+        name = next((word for word in words if word in COMMANDS), None)
+        is_remote = way == "server" and name in WORK_THROUGH_A_SERVER
+        with server.in_place_of_the_database(words) if is_remote else nullcontext():
+            result = Result(run(words), *capsys.readouterr())
         assert result.status == status, result.err
         return result
 
     yield command
+    server.close()
     root.setLevel(levels[0])
     own.setLevel(levels[1])
 

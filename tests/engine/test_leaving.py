@@ -74,7 +74,7 @@ def test_disabling_cluster_eviction_ignores_only_the_tasks_of_other_producers():
 def test_an_eviction_is_explained_alike_with_the_plugin_disabled():
     request = Request(BindingState.as_given(binding("web", 2, 1, on={"a": 2})), leave={"a": 0}, avoid=frozenset("b"))
     fleet = Fleet([cluster(name, 9) for name in "abc"])
-    _, rows = explain(engine("trusting"), fleet, request)
+    rows = explain(engine("trusting"), fleet, request).clusters
     assert rows == explain(engine("default"), fleet, request)[1]
     assert [finding.plugin for row in rows for finding in row.findings] == ["ClusterEviction"] * 2
 

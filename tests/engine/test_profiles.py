@@ -119,7 +119,7 @@ def test_a_limiter_that_cannot_say_why_is_an_error_in_explain_and_fails_no_place
             return Limit(shortages=lambda need: 1 / 0)
 
     request = Request(BindingState(binding("web", 1)))
-    decision, (row,) = explain(engine_with(monkeypatch, Mute), Fleet([cluster("a")]), request)
+    decision, (row,), _ = explain(engine_with(monkeypatch, Mute), Fleet([cluster("a")]), request)
     assert (decision.placed, row.verdict, len(caplog.records)) == (True, "Error", 1)
 
 

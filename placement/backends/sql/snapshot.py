@@ -14,7 +14,7 @@ from placement.planning.outlook import Outlook
 from placement.store import bindings, clusters, inventory, log, quotas, rebalances, scheduling, targets
 from placement.store.db.database import Transaction
 
-_BINDING_KINDS = (kinds.RESOURCE_BINDING.name, kinds.CLUSTER_RESOURCE_BINDING.name)
+_BINDING_KINDS = tuple(kind.name for kind in kinds.BINDING_KINDS)
 
 
 class Snapshot:

@@ -72,15 +72,13 @@ class Vacancy:
             yield Bottleneck(growing, rejection.reason, describe, resolvable=False)
             return
         measured = growing & ~capacity.unknown[slots] & ~capacity.unlimited[slots]
-        totals_suffice = measured
         for resource, units in self._replica.request.items():
             free = self._totals.column(resource)[slots]
             short = measured & (free // units < more)
-            totals_suffice = totals_suffice & ~short
             detail = partial(self._short_by, resource, units, more, free)
             yield Bottleneck(short, f"cluster(s) had insufficient {resource}", detail)
         if self._per_node:
-            yield self._too_few_nodes(more, totals_suffice)
+            yield self._too_few_nodes(more, measured)
             yield from self._quota_bottlenecks(more)
 
     def _on_nodes(self) -> Ints:
@@ -127,7 +125,9 @@ class Vacancy:
                 yield position, slot, self._holdings[slot]
 
     def _too_few_nodes(self, more: Ints, among: Mask) -> Bottleneck:
+        """Where fewer fit on the nodes than in the totals, closing the gap in the totals would not be enough."""
         nodes, fits = self._capacity.nodes, self._on_nodes()
+        in_the_totals = np.minimum(more, self._totals.fit(self._replica.request, self._slots))
 
         def detail(position: int) -> str:
             if self._replica.pods[0].component:
@@ -135,7 +135,7 @@ class Vacancy:
             found = obstacles(nodes, self._replica.pods[0], self._slots.item(position))
             return "; ".join([f"{fits[position]} of {more[position]} more replicas fit", *found])
 
-        return Bottleneck(among & (fits < more), "cluster(s) had too few suitable nodes with room", detail)
+        return Bottleneck(among & (fits < in_the_totals), "cluster(s) had too few suitable nodes with room", detail)
 
     def _quota_bottlenecks(self, more: Ints) -> Iterator[Bottleneck]:
         quotas, growing = self._capacity.quotas, more > 0

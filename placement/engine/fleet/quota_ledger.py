@@ -26,6 +26,10 @@ class QuotaLedger:
         self._set(namespace, account, dict(holdings))
         self._journal.openings.namespaces.add(namespace)
 
+    def replace_caps(self, namespace: str, caps: Iterable[Cap]) -> None:
+        """As `put_caps`, for a namespace that has some already."""
+        self.put_caps(namespace, caps, self._holdings[namespace])
+
     def hold(self, key: Key, new: Holding) -> None:
         """Record what one binding holds."""
         old = self.holding(key)

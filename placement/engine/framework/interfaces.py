@@ -1,6 +1,6 @@
 """The interface of each stage that plugins take part in: filter, limit, pin and score."""
 
-from collections.abc import Callable, Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable, Sequence
 from dataclasses import dataclass
 from typing import Any, ClassVar, NamedTuple, Protocol, runtime_checkable
 
@@ -58,6 +58,17 @@ class Filter(Protocol):
 
     def filter(self, key: Any, fleet: Fleet) -> Iterable[Refusal]:
         """Each reason to refuse, with a mask over the whole fleet."""
+
+
+class DetailedFilter(Plugin):
+    """A built-in filter that can say with which values it refuses. It is asked only to explain."""
+
+    selects_clusters: ClassVar[bool] = False
+    """It carries out the binding's own choice, so whatever else is wrong with a cluster that it refuses is no news."""
+
+    def detail(self, cycle: Cycle, slots: Sequence[int]) -> str:
+        """What the binding asks for, and what these refused clusters have instead."""
+        raise NotImplementedError
 
 
 class Shortage(NamedTuple):

@@ -3,16 +3,16 @@
 No member could leave by itself, so `planning/moves/together.py` moves a whole group at once.
 """
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
-from placement.engine.framework.interfaces import Plugin, Refusal
+from placement.engine.framework.interfaces import DetailedFilter, Refusal
 from placement.engine.framework.reads import OfBinding, OfCluster, Reads
 from placement.model.work import Group
 
 
-class WorkloadAffinity(Plugin):
+class WorkloadAffinity(DetailedFilter):
     reads = Reads(OfBinding.GROUPS | OfBinding.TARGETS, OfCluster.NOTHING)
 
     def key(self, cycle: Cycle) -> frozenset[str] | None:
@@ -28,3 +28,8 @@ class WorkloadAffinity(Plugin):
 
     def filter(self, key: frozenset[str], fleet: Fleet) -> Iterator[Refusal]:
         yield Refusal(~fleet.named(key), "cluster(s) did not run the workload's affinity group", sticky=True)
+
+    def detail(self, cycle: Cycle, slots: Sequence[int]) -> str:
+        groups = cycle.spec.workload_affinity_groups
+        assert groups is not None
+        return f"group {groups.affinity_group}"

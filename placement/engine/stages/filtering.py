@@ -1,6 +1,6 @@
 """The filter stage: every plugin's refusals, combined once for all bindings that ask the same."""
 
-from collections.abc import Hashable
+from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from placement.engine.arrays import Ints, Mask
 from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
-from placement.engine.framework.interfaces import PLUGIN_FAULTS, Filter, PluginError, Refusal
+from placement.engine.framework.interfaces import PLUGIN_FAULTS, DetailedFilter, Filter, PluginError, Refusal
 from placement.engine.framework.reads import OfCluster
 from placement.engine.plugins.profiles import Profile
 
@@ -30,6 +30,25 @@ class Eligibility:
     """The open clusters, in order of name."""
     resolvable: bool
     """Some refusal may end with a change of room alone."""
+    profile: Profile
+
+    def is_selection(self, plugin: str) -> bool:
+        """Whether the plugin's refusals only say that the binding does not select a cluster."""
+        found = self.profile.plugins.get(plugin)
+        return isinstance(found, DetailedFilter) and found.selects_clusters
+
+    def unselected(self) -> Mask:
+        """The clusters that the binding never wanted."""
+        unselected = np.zeros_like(self.open)
+        for plugin, refusal in self.refusals:
+            if self.is_selection(plugin):
+                unselected |= refusal.clusters
+        return unselected
+
+    def detail(self, plugin: str, cycle: Cycle, slots: Sequence[int]) -> str:
+        """The values behind a plugin's refusal of these clusters, if it can tell them."""
+        found = self.profile.plugins.get(plugin)
+        return found.detail(cycle, slots) if isinstance(found, DetailedFilter) else ""
 
 
 def eligibility(profile: Profile, cycle: Cycle) -> Eligibility:
@@ -70,6 +89,7 @@ def _combine(profile: Profile, fleet: Fleet, keys: list[Hashable], mirrored: boo
         sticky=refused & ~refused_even_as_target,
         slots=existing[~refused[existing]],
         resolvable=any(may_end_with_room(profile, name, refusal) for name, refusal in refusals),
+        profile=profile,
     )
 
 

@@ -27,7 +27,9 @@ _TRIAL_WAIT_SECONDS = 2.0  # A readiness probe waits for the answer, so it must 
 class Store:
     """Safe to share between threads. A database that cannot be used just now raises UnavailableError."""
 
-    def __init__(self, dialect: Dialect, version: str, clock: Clock | None) -> None:
+    def __init__(self, url: str, dialect: Dialect, version: str, clock: Clock | None) -> None:
+        self.url = url
+        """For another process to open it with. It may hold a password; show `place` instead."""
         self._dialect = dialect
         self._version = version
         self._clock = clock
@@ -43,7 +45,7 @@ class Store:
         """An empty database gets its schema. `clock` stands in for the database's own."""
         dialect = _dialect(url)
         try:
-            return cls(dialect, _prepare(dialect, asked=False).after, clock)
+            return cls(url, dialect, _prepare(dialect, asked=False).after, clock)
         except BaseException:
             dialect.close()
             raise

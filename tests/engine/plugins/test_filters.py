@@ -32,7 +32,7 @@ def test_api_enablement(apis, complete, new, target):
 def test_a_refusal_counts_the_clusters_for_each_reason():
     fleet = cluster("a", apis=[]), cluster("b", apis=[], ready=False), cluster("c", ready="Unknown")
     assert message(*fleet, binding("web")) == (
-        "0/3 clusters are available: 2 cluster(s) did not have the API resource, "
+        "0/3 clusters are available: 2 cluster(s) did not have the API resource (asks for v1 ConfigMap), "
         "1 cluster(s) had untolerated taint {cluster.karmada.io/not-ready:NoSchedule}, "
         "1 cluster(s) had untolerated taint {cluster.karmada.io/unreachable:NoSchedule}."
     )

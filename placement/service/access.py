@@ -1,26 +1,26 @@
-"""What a caller may do. `authentication` finds out who the caller is."""
+"""What a caller may do. `api/authentication.py` finds out who the caller is."""
 
-import ipaddress
 from dataclasses import dataclass
 
-from placement.api.kinds import is_binding
-from placement.api.status import ApiError
 from placement.model.binding import Binding
-from placement.model.kinds import StoredKind
+from placement.model.errors import ForbiddenError
+from placement.model.kinds import BINDING_KINDS, StoredKind
 from placement.model.objects import Object
-from placement.service.tokens import Token
+from placement.store.tokens import Role, Token
 
 
 @dataclass(frozen=True, slots=True)
 class Caller:
-    """The bearer of a token or, with none, a local user who may do everything. Each `require_` method raises a 403."""
+    """The bearer of a token or, with none, a local user who may do everything. A refusal is a ForbiddenError."""
 
     token: Token | None = None
+    without_token: str = "api"
+    """What to call a local user."""
 
     @property
     def actor(self) -> str:
         """What the history and the refusals call this caller."""
-        return f"token:{self.token.name}" if self.token else "api"
+        return f"token:{self.token.name}" if self.token else self.without_token
 
     @property
     def namespaces(self) -> tuple[str, ...]:
@@ -31,13 +31,22 @@ class Caller:
     def role(self) -> str:
         return self.token.role if self.token else "admin"
 
+    def reaches(self, namespace: str) -> bool:
+        return not self.namespaces or namespace in self.namespaces
+
+    def require_role(self, least: Role) -> None:
+        if self.role == "reader" and least != "reader":
+            raise self._refusal("is read-only")
+        if self.role != "admin" and least == "admin":
+            raise self._refusal("cannot do this; it needs an admin token")
+
     def require_read(self, namespace: str = "") -> None:
         """Require the right to read a namespace or, with none given, the whole fleet.
 
         A token that is limited to namespaces is refused the whole fleet. It is not given a filtered list, which could
         be taken for the whole.
         """
-        if not self.namespaces or namespace in self.namespaces:
+        if self.reaches(namespace):
             return
         asked = f'namespace "{namespace}"' if namespace else "the whole fleet"
         raise self._refusal(f"is limited to {', '.join(self.namespaces)} and cannot reach {asked}")
@@ -45,10 +54,17 @@ class Caller:
     def require_write(self, kind: StoredKind, namespace: str) -> None:
         """Require the right to write objects of a kind. A writer may write bindings; all else needs an admin."""
         self.require_read(namespace)
-        if self.role == "reader":
-            raise self._refusal("is read-only")
-        if not is_binding(kind) and self.role != "admin":
+        self.require_role("writer")
+        if kind not in BINDING_KINDS and self.role != "admin":
             raise self._refusal(f"cannot write {kind.plural}; that needs an admin token")
+
+    def require_reach(self, given: Object) -> None:
+        """Require the right to read every namespace that an object draws on. That is all that a preview needs."""
+        self.require_read(given.key.namespace)
+        if isinstance(given, Binding):
+            # These pick whose quota the binding uses and whose pods and claims it is matched with.
+            for namespace in filter(None, (given.spec.resource.namespace, given.spec.requirements.namespace)):
+                self.require_read(namespace)
 
     def require_content(self, old: Object | None, new: Object) -> None:
         """Refuse the fields through which a binding would reach beyond the caller's rights."""
@@ -61,15 +77,12 @@ class Caller:
             )
         if self.role == "admin":
             return
-        # These pick whose quota the binding uses and whose pods and claims it is matched with.
-        for namespace in (new.spec.resource.namespace, new.spec.requirements.namespace):
-            if namespace:
-                self.require_read(namespace)
+        self.require_reach(new)
         if _gains_power_to_preempt(old, new):
             raise self._refusal("cannot set preemption or raise a preemptor's priority; that needs an admin token")
 
-    def _refusal(self, why: str) -> ApiError:
-        return ApiError(403, f"{self.actor} {why}")
+    def _refusal(self, why: str) -> ForbiddenError:
+        return ForbiddenError(f"{self.actor} {why}")
 
 
 def _only_keeps_its_priority(old: Object | None, new: Binding) -> bool:
@@ -88,11 +101,3 @@ def _gains_power_to_preempt(old: Object | None, new: Binding) -> bool:
 
 def _preempts(binding: Binding) -> bool:
     return binding.spec.extensions.preemption_policy != "Never"
-
-
-def is_loopback(host: str) -> bool:
-    """Whether only this machine can reach a host. That is where callers may go without a token."""
-    try:
-        return host == "localhost" or ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return False
