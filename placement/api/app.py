@@ -39,7 +39,14 @@ def create_app(services: Services, tokens_required: bool, site: Site | None = No
     # FastAPI would answer these two in a form of its own. Every other exception reaches the gate.
     app.add_exception_handler(HTTPException, answer_failure)
     app.add_exception_handler(RequestValidationError, answer_failure)
-    app.add_middleware(Gate, store=services.store, tokens_required=tokens_required, answer_failure=answer_failure)
+    open_paths = {*health.OPEN_PATHS, *(site.open_paths if site else ())}
+    app.add_middleware(
+        Gate,
+        store=services.store,
+        tokens_required=tokens_required,
+        open_paths=open_paths,
+        answer_failure=answer_failure,
+    )
     return app
 
 

@@ -42,7 +42,9 @@ class ArgoParameters(_IgnoresUnknownFields):
     """Give `binding` or `labelSelector`. With no namespace, the first names a ClusterResourceBinding."""
 
     namespace: DnsLabel | Literal[""] = ""
+    """That of the binding or, with `labelSelector`, the only one to look in."""
     binding: Name | None = None
+    """The name of one binding."""
     label_selector: Any = None
     """Beside `binding` it is ignored, like any other parameter that a generator carries for its templates."""
 
@@ -51,12 +53,14 @@ class ArgoInput(_IgnoresUnknownFields):
     """The generator's `input`."""
 
     parameters: ArgoParameters
+    """Which bindings to list."""
 
 
 class ArgoRequest(_IgnoresUnknownFields):
     """What Argo CD's plugin generator posts."""
 
     input: ArgoInput
+    """The `input` of the ApplicationSet's generator."""
 
 
 def argo_parameters(services: AppServices, caller: CurrentCaller, body: RequestBody) -> Response:

@@ -1,7 +1,7 @@
 """What every request passes first. It identifies the caller, counts the reply, and answers for any failure."""
 
 import logging
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Collection
 
 from fastapi import Request, Response
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
@@ -19,10 +19,18 @@ FailureHandler = Callable[[Request, Exception], Awaitable[Response]]
 class Gate:
     """ASGI middleware. It comes before routing, so a route that is added later needs a token without asking for one."""
 
-    def __init__(self, app: ASGIApp, store: Store, tokens_required: bool, answer_failure: FailureHandler) -> None:
+    def __init__(
+        self,
+        app: ASGIApp,
+        store: Store,
+        tokens_required: bool,
+        open_paths: Collection[str],
+        answer_failure: FailureHandler,
+    ) -> None:
         self._app = app
         self._store = store
         self._tokens_required = tokens_required
+        self._open_paths = open_paths
         self._answer_failure = answer_failure
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -43,7 +51,7 @@ class Gate:
         """Leave the caller on the request, where routes find it, or raise the refusal."""
         path = request.scope["path"]
         # Probes carry no token. A server that needs none still checks that they are local.
-        if self._tokens_required and path in health.OPEN_PATHS:
+        if self._tokens_required and path in self._open_paths:
             return
         # Argo CD's contract for plugins asks for 403 where Kubernetes clients expect 401.
         wrong_token_code = 403 if path == consumers.ARGO_PATH else 401

@@ -44,7 +44,7 @@ def metrics(services: AppServices, caller: CurrentCaller) -> Response:
     """Prometheus metrics: this process's counters, and the fleet's figures as the database has them now."""
     caller.require_read()
     gauges = CollectorRegistry()
-    gauges.register(_Gauges(overview.vitals(services.store, services.settings), services.feed.watchers))
+    gauges.register(_Gauges(overview.vitals(services.store), services.feed.watchers))
     return Response(generate_latest(REGISTRY) + generate_latest(gauges), media_type="text/plain; version=0.0.4")
 
 

@@ -26,7 +26,7 @@ async def run_operation(request: Request, services: AppServices, caller: Current
     """One step of a command that was given `--server`, such as `apply`, `simulate` or `export`."""
     kind = OPERATIONS.get(request.path_params["name"])
     if kind is None:
-        raise ApiError(501, "the server does not know this operation; it may be older than the command")
+        raise ApiError(400, "the server does not know this operation; it may be older than the command")
     caller.require_role(kind.least_role)
     body = await read_body(request, limits.BODY_BYTES if kind.cost is Cost.LIGHT else limits.OPERATION_BODY_BYTES)
     code, content = await _answer_in_turn(request, services, caller, kind, body.content)

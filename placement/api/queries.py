@@ -83,16 +83,25 @@ class Preconditions(Model):
     """What the object must still be."""
 
     uid: Word | None = None
+    """Its `metadata.uid`."""
     resource_version: Word | None = None
+    """Its `metadata.resourceVersion`."""
 
 
 class DeleteOptions(Model):
     """A `gracePeriodSeconds` of 0 deletes a cluster even if it holds targets. Nothing has dependents."""
 
     kind: Word = ""
+    """Ignored."""
     api_version: Word = ""
+    """Ignored."""
     dry_run: tuple[Literal["All"], ...] = ()
+    """With `All`, it checks and answers but deletes nothing."""
     preconditions: Preconditions = Preconditions()
+    """It is deleted only if it still meets these."""
     grace_period_seconds: Int64 | None = None
+    """With 0, a cluster is deleted even if it holds targets."""
     propagation_policy: Word = ""
+    """Ignored."""
     orphan_dependents: Flag = False
+    """Ignored."""

@@ -5,6 +5,7 @@ from functools import cache
 from pydantic.json_schema import models_json_schema
 
 from placement.api.consumers import ArgoRequest
+from placement.api.field_docs import DescribedFields
 from placement.api.kinds import group_version_kind
 from placement.api.queries import DeleteOptions
 from placement.model.base import NO_NUL, Document
@@ -17,18 +18,31 @@ _COMMON_KEYWORDS = frozenset(
     | {"maxItems", "maxLength", "maximum", "minItems", "minLength", "minimum"}
 )
 """The keywords by which JSON Schema and OpenAPI 3.0 mean the same."""
-_STRING = {"type": "string"}
+
+
+def _text(description: str) -> Document:
+    return {"type": "string", "description": description}
+
+
+_TYPE_FIELDS = {"apiVersion": _text("The API's group and version."), "kind": _text("The kind of the object.")}
 _STATUS = {
     "type": "object",
     "description": "A failure, or the outcome of a delete.",
     "properties": {
-        "apiVersion": _STRING,
-        "kind": _STRING,
-        "status": _STRING,
-        "reason": _STRING,
-        "message": _STRING,
-        "code": {"type": "integer"},
+        **_TYPE_FIELDS,
+        "status": _text("`Success` or `Failure`."),
+        "reason": _text("The cause in one word, such as `NotFound`."),
+        "message": _text("The cause in words."),
+        "code": {"type": "integer", "description": "The HTTP status code."},
         "details": {"type": "object", "description": "Its `causes` name each field that is wrong."},
+    },
+}
+_LIST_METADATA = {
+    "type": "object",
+    "description": "Where the list stands.",
+    "properties": {
+        "resourceVersion": _text("The revision that it shows. A watch from there continues it."),
+        "continue": _text("If there are more pages, the value of `continue` that gets the next."),
     },
 }
 
@@ -43,7 +57,7 @@ def components() -> dict[str, Document]:
     """The schema of everything that a route takes or gives, by name."""
     schemas = _model_schemas()
     # The model lacks these two, which are added as an explanation is sent.
-    schemas["Explanation"]["properties"] |= {"apiVersion": _STRING, "kind": _STRING}
+    schemas["Explanation"]["properties"] |= _TYPE_FIELDS
     for kind in KINDS.values():
         # kubectl finds the schema of a kind by this mark, and not by its name.
         schemas[kind.name]["x-kubernetes-group-version-kind"] = [group_version_kind(kind)]
@@ -55,7 +69,11 @@ def components() -> dict[str, Document]:
 def _model_schemas() -> dict[str, Document]:
     stored_models = [kind.model for kind in KINDS.values()]
     models = (*stored_models, Explanation, DeleteOptions, ArgoRequest)
-    _, generated = models_json_schema([(model, "validation") for model in models], ref_template=_REF_PREFIX + "{model}")
+    _, generated = models_json_schema(
+        [(model, "validation") for model in models],
+        ref_template=_REF_PREFIX + "{model}",
+        schema_generator=DescribedFields,
+    )
     return {name: as_openapi_30(schema) for name, schema in generated["$defs"].items()}
 
 
@@ -64,10 +82,9 @@ def _list_schema(kind: StoredKind) -> Document:
         "type": "object",
         "description": f"A page of {kind.name} objects.",
         "properties": {
-            "apiVersion": _STRING,
-            "kind": _STRING,
-            "metadata": {"type": "object", "properties": {"resourceVersion": _STRING, "continue": _STRING}},
-            "items": {"type": "array", "items": ref(kind.name)},
+            **_TYPE_FIELDS,
+            "metadata": _LIST_METADATA,
+            "items": {"type": "array", "items": ref(kind.name), "description": "In order of namespace and name."},
         },
         "x-kubernetes-group-version-kind": [group_version_kind(kind) | {"kind": f"{kind.name}List"}],
     }

@@ -17,3 +17,5 @@ class Site:
     """Whether a path is the site's, even one that leads to no page."""
     failure_page: Callable[[ApiError], Response]
     """What is sent for such a path in place of a `Status` object."""
+    open_paths: tuple[str, ...] = ()
+    """Those that need no token, since the page that asks for one uses them."""

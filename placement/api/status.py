@@ -43,7 +43,6 @@ _REASONS = {
     422: "Invalid",
     429: "TooManyRequests",
     500: "InternalError",
-    501: "NotImplemented",
     503: "ServiceUnavailable",
     504: "Timeout",
 }

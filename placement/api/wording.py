@@ -4,7 +4,7 @@ from collections.abc import Mapping
 
 from placement.model.binding import FINISHED, SCHEDULED, Binding
 from placement.model.federated_quota import FederatedResourceQuota
-from placement.model.meta import UNREADABLE, Condition, Key
+from placement.model.meta import UNREADABLE, Condition
 from placement.model.quantity import CPU
 from placement.model.reports import ClusterExplanation, Finding, Victim
 from placement.model.states import TROUBLES
@@ -34,8 +34,10 @@ def verdict_in_words(row: ClusterExplanation) -> str:
     """What a table has in place of the cluster's `verdict`."""
     if row.verdict == "Error":
         return "Error"
+    if row.chosen and row.sticky:
+        return "Kept (sticky)"
     if row.chosen:
-        return "Kept" if row.sticky or (row.verdict != "Success" and row.replicas <= row.held) else "Chosen"
+        return "Kept" if row.verdict != "Success" and row.replicas <= row.held else "Chosen"
     if row.draining is not None:
         return "Draining"
     if not row.selected:
@@ -54,7 +56,7 @@ def finding_in_words(finding: Finding) -> str:
 
 
 def victim_name(victim: Victim) -> str:
-    return str(Key(victim.namespace, victim.name)) if victim.name else "(another namespace)"
+    return str(victim.key) if victim.name else "(another namespace)"
 
 
 def target_changes(before: Mapping[str, int], after: Mapping[str, int]) -> list[tuple[str, int | None, int | None]]:

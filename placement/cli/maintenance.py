@@ -24,6 +24,9 @@ Clusters = Annotated[list[str] | None, typer.Argument(metavar="CLUSTER", help="C
 
 _MaintenanceState = Literal["None", "Cordoned", "Draining"]
 
+_SECONDS_TO_DECIDE = 5
+"""How long past its timeout a drain waits for the scheduler, so that it can say why a target is still there."""
+
 _VERBS: dict[_MaintenanceState, str] = {"None": "uncordoned", "Cordoned": "cordoned", "Draining": "draining"}
 
 
@@ -126,7 +129,8 @@ def _wait_until_empty(hub: Hub, clusters: list[str], timeout: float) -> list[_Le
             leftovers = _leftovers(hub, clusters)
             if progress:
                 progress(max(total - len(leftovers), 0), total)
-            if _none_can_move(leftovers) or time.monotonic() >= deadline:
+            awaits_a_decision = any(leftover.target.queued for leftover in leftovers)
+            if _none_can_move(leftovers) or time.monotonic() >= deadline + awaits_a_decision * _SECONDS_TO_DECIDE:
                 return leftovers
             remarks.say(_remarks(leftovers))
             go_on()

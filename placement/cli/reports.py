@@ -34,7 +34,7 @@ def show_explanation(explanation: Explanation) -> None:
 
 def _show_suggestions(explanation: Explanation) -> None:
     if explanation.suggestions:
-        show("Any one of these would place it:")
+        show(f"{'This' if len(explanation.suggestions) == 1 else 'Any one of these'} would place it:")
         for number, suggestion in enumerate(explanation.suggestions, 1):
             targets = suggestion.targets
             where = targets_text(targets) if len(targets) <= _MOST_TARGETS else counted(len(targets), "cluster")

@@ -6,7 +6,8 @@ from datetime import datetime
 from placement.karmada.annotations import MoveNote, read_move_note
 from placement.karmada.remote import RemoteBinding
 from placement.karmada.translation import was_decided_by_its_placement
-from placement.model.binding import SCHEDULED, Binding, GracefulEvictionTask
+from placement.model.binding import SCHEDULED, Binding
+from placement.model.binding_parts import GracefulEvictionTask
 from placement.model.extensions import BindingStatusExtensions
 from placement.model.meta import Condition, with_condition, without_condition
 from placement.model.moves import GivenUp

@@ -11,7 +11,8 @@ from placement.manifests.limits import MAX_ALIASED_VALUES_IN_BODY
 from placement.manifests.parsing import parse_text
 from placement.manifests.typed import read_as
 from placement.model.base import Count, Model, Word
-from placement.model.binding import Binding, GracefulEvictionTask
+from placement.model.binding import Binding
+from placement.model.binding_parts import GracefulEvictionTask
 from placement.model.errors import InputError, Problem
 from placement.model.moves import Move
 

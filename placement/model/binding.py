@@ -1,160 +1,46 @@
 """The ResourceBinding and ClusterResourceBinding objects."""
 
-from collections.abc import Iterable, Mapping
-from functools import cached_property, lru_cache
+from collections.abc import Mapping
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
 from placement.model.base import (
-    AnyText,
     Composite,
     Count,
     DnsLabel,
     Flag,
     FreeForm,
-    Int32,
     Int64,
-    Labels,
-    Model,
-    Name,
-    RequiredWord,
     Shared,
-    Text,
     Time,
     Value,
     Word,
     shared,
 )
+from placement.model.binding_parts import (
+    BindingSnapshot,
+    Component,
+    GracefulEvictionTask,
+    ObjectReference,
+    ReplicaRequirements,
+    SchedulePriority,
+    Suspension,
+    TargetCluster,
+    WorkloadAffinityGroups,
+    listed_counts,
+)
 from placement.model.extensions import BindingExtensions, BindingStatusExtensions
 from placement.model.inventory import Workload
 from placement.model.meta import UNREADABLE, Condition, Key, ObjectMeta, find_condition, require_unique
-from placement.model.moves import Move
-from placement.model.placement import ClusterAffinity, Failover, Placement, PurgeMode, Strategy
-from placement.model.quantity import PODS, Amounts, ResourceList, amounts
-from placement.model.selectors import NodeSelector
-from placement.model.taints import PodToleration
+from placement.model.placement import ClusterAffinity, Failover, Placement, Strategy
 
 SCHEDULED = "Scheduled"
 OVERCOMMITTED = "Overcommitted"
 FINISHED = "Finished"
-PRODUCER = "placement"
 MAX_COMPONENTS = 64
-
-
-class ObjectReference(Model):
-    """The resource that is being placed."""
-
-    api_version: RequiredWord
-    kind: RequiredWord
-    namespace: Word = ""
-    name: RequiredWord
-    uid: Word = ""
-    resource_version: Word = ""
-
-
-class NodeClaim(Value):
-    """Which nodes a replica may run on."""
-
-    hard_node_affinity: NodeSelector | None = None
-    node_selector: Labels = Field(default_factory=dict)
-    tolerations: tuple[PodToleration, ...] = ()
-
-
-class ReplicaRequirements(Value):
-    """What one replica needs."""
-
-    node_claim: NodeClaim = NodeClaim()
-    resource_request: ResourceList = Field(default_factory=dict)
-    namespace: Word = ""
-    priority_class_name: Word = ""
-
-    @cached_property
-    def request(self) -> Amounts:
-        """The amounts above zero, and one of `pods`."""
-        return {name: units for name, units in amounts(self.resource_request).items() if units} | {PODS: 1}
-
-
-class Component(Model):
-    """A part of a workload with its own pod template."""
-
-    name: Word
-    replicas: Count = 0
-    replica_requirements: ReplicaRequirements | None = None
-
-
-class TargetCluster(Shared):
-    """A chosen cluster and its replicas."""
-
-    name: Name
-    replicas: Count = 0
-    components: tuple[FreeForm, ...] = ()
-
-
-class GracefulEvictionTask(Model):
-    """A former target that still runs the workload while its replacement starts."""
-
-    from_cluster: Name
-    purge_mode: PurgeMode | None = None
-    replicas: Count | None = None
-    reason: Word = ""
-    message: Text = ""
-    producer: Word = ""
-    grace_period_seconds: Count | None = None
-    suppress_deletion: Flag | None = None
-    preserved_label_state: dict[AnyText, AnyText] = Field(default_factory=dict)
-    creation_timestamp: Time | None = None
-    clusters_before_failover: tuple[Word, ...] = ()
-
-    @property
-    def reversible(self) -> bool:
-        """Whether the workload may go back. For our own tasks, filters and backoff already say when it may not."""
-        return self.producer == PRODUCER and not self.suppress_deletion
-
-
-def listed_counts(held: Mapping[str, int], tasks: Iterable[GracefulEvictionTask], move: Move | None) -> dict[str, int]:
-    """What must run now, by cluster, given the decision and the two records of a move."""
-    listed = {task.from_cluster: task.replicas or 0 for task in tasks} | dict(held)
-    for target in move.targets if move else ():
-        if target.replicas is not None and target.cluster in held:
-            listed[target.cluster] = target.replicas
-    return listed
-
-
-class BindingSnapshot(Model):
-    """The targets of a binding that depends on this one."""
-
-    namespace: Word = ""
-    name: Word
-    clusters: tuple[TargetCluster, ...] = ()
-
-
-class SuspendedClusters(Model):
-    """The clusters to which nothing is delivered for now."""
-
-    cluster_names: tuple[Word, ...] = ()
-
-
-class Suspension(Model):
-    """With `scheduling`, the binding is not decided and its targets stay. The rest keeps targets from being left."""
-
-    scheduling: Flag | None = None
-    dispatching: Flag | None = None
-    dispatching_on_clusters: SuspendedClusters | None = None
-
-
-class SchedulePriority(Model):
-    """Higher priorities are decided first."""
-
-    priority: Int32 = 0
-
-
-class WorkloadAffinityGroups(Model):
-    """Bindings of a namespace run together with their affinity group, and apart from their anti-affinity group."""
-
-    affinity_group: Word = ""
-    anti_affinity_group: Word = ""
 
 
 _ANYWHERE = Placement()
@@ -165,23 +51,41 @@ class BindingSpec(Composite):
     """What to place and by which rules. After creation the engine owns `clusters` and `gracefulEvictionTasks`."""
 
     resource: ObjectReference
+    """The workload, or other resource, that is placed."""
     propagate_deps: Flag | None = None
+    """Keep the resources that it needs, such as ConfigMaps, wherever it is."""
     replica_requirements: Annotated[ReplicaRequirements, shared()] | None = None
+    """What one replica needs of a node."""
     replicas: Count | None = None
+    """How many replicas to place. A plain resource has none."""
     components: Annotated[tuple[Component, ...], Field(max_length=MAX_COMPONENTS)] = ()
+    """For a workload with several pod templates, which are never split between clusters."""
     clusters: tuple[Annotated[TargetCluster, shared(65536)], ...] = ()
+    """The decision. Targets that a new binding comes with count as running; after that the scheduler owns it."""
     placement: Annotated[Placement, shared()] | None = None
+    """Which clusters may be used, and how replicas are spread and divided. With none, it goes everywhere."""
     graceful_eviction_tasks: tuple[GracefulEvictionTask, ...] = ()
+    """Former targets that run until their replacements do. The scheduler owns them."""
     required_by: tuple[BindingSnapshot, ...] = ()
+    """The bindings that need this one. It is wherever they are."""
     scheduler_name: Word = ""
+    """The profile that decides it. Empty and `default-scheduler` mean the default one."""
     failover: Failover | None = None
+    """Which failures move it. With none, it stays on a cluster that fails."""
     conflict_resolution: Literal["Abort", "Overwrite"] | None = None
+    """Concerns delivery. Kept and not used."""
     reschedule_triggered_at: Time | None = None
+    """A time later than `status.lastScheduledTime` asks for a fresh decision."""
     suspension: Suspension | None = None
+    """Holds its scheduling, or its delivery, for the time being."""
     preserve_resources_on_deletion: Flag | None = None
+    """Concerns delivery. Kept and not used."""
     schedule_priority: SchedulePriority | None = None
+    """Its place in the queue, and its standing in preemption."""
     workload_affinity_groups: WorkloadAffinityGroups | None = None
+    """The groups of bindings that it runs with, or apart from."""
     extensions: Annotated[BindingExtensions, shared()] = BindingExtensions()
+    """Fields that Karmada does not have."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -364,21 +268,32 @@ class BindingStatus(Shared):
     """The outcome of the last decision."""
 
     scheduler_observed_generation: Int64 = 0
+    """The `metadata.generation` that was last decided."""
     scheduler_observing_affinity_name: Word = ""
+    """The fallback group that it is in."""
     last_scheduled_time: Time | None = None
+    """When a decision last placed it and changed anything."""
     conditions: tuple[Condition, ...] = ()
+    """`Scheduled` has the result. Others, such as `Shortfall`, are there only while they hold."""
     aggregated_status: tuple[FreeForm, ...] = ()
+    """Karmada's report of what it delivered."""
     extensions: BindingStatusExtensions = BindingStatusExtensions()
+    """Fields that Karmada does not have."""
 
 
 class Binding(Composite):
     """A resource, the rules for placing it, and the result."""
 
     api_version: Literal["work.karmada.io/v1alpha2"]
+    """The API's group and version."""
     kind: Literal["ResourceBinding", "ClusterResourceBinding"]
+    """Whether it has a namespace, or is cluster-scoped."""
     metadata: ObjectMeta
+    """Its name, namespace, labels and annotations."""
     spec: BindingSpec
+    """What to place, by which rules, and where it is placed."""
     status: BindingStatus = BindingStatus()
+    """The outcome of the last decision. The scheduler writes it."""
 
     @property
     def key(self) -> Key:

@@ -40,25 +40,35 @@ class SecretReference(Model):
     """Where Karmada keeps a credential. Kept and not used."""
 
     namespace: Word = ""
+    """The Secret's namespace."""
     name: Word = ""
+    """The Secret's name."""
 
 
 class NodePool(Model):
     """Nodes that an autoscaler may add. An observed node belongs to the pool when it has all of `labels`."""
 
     name: RequiredWord
+    """Names the pool."""
     allocatable: ResourceList
+    """What each of its nodes offers."""
     max_nodes: Annotated[Count, Field(le=15000)]
+    """How many nodes it may grow to."""
     labels: Labels = Field(default_factory=dict)
+    """Those of each of its nodes."""
     taints: tuple[Taint, ...] = ()
+    """Those of each of its nodes."""
 
 
 class ClusterSpecExtensions(Model):
     """Fields that Karmada does not have."""
 
     node_pools: Annotated[tuple[NodePool, ...], Field(max_length=100)] = ()
+    """Nodes that an autoscaler may add, which count as room."""
     maintenance: Literal["None", "Cordoned", "Draining"] | None = None
+    """As `cordon`, `drain` and `uncordon` set it. Leaving it out changes nothing."""
     extended_resource_toleration: Flag | None = None
+    """Whether a pod that requests a device tolerates its taint. The default depends on the provider."""
     prices: ResourceList = Field(default_factory=dict)
     """By the hour: for a core of `cpu`, a GiB of `memory`, and one unit of any other resource."""
 
@@ -67,20 +77,35 @@ class ClusterSpec(Model):
     """What the user says of a cluster."""
 
     id: Word = ""
+    """The UID of its namespace kube-system, for a joined cluster."""
     sync_mode: Literal["Push", "Pull"] = "Push"
+    """How Karmada reaches it."""
     api_endpoint: Text = ""
+    """The URL of its API server, which the consumer routes hand on."""
     secret_ref: SecretReference | None = None
+    """Kept and not used."""
     impersonator_secret_ref: SecretReference | None = None
+    """Kept and not used."""
     insecure_skip_tls_verification: Flag | None = Field(None, alias="insecureSkipTLSVerification")
+    """Kept and not used."""
     proxy_url: Text = Field("", alias="proxyURL")
+    """Kept, without any password, and not used."""
     proxy_header: dict[AnyText, AnyText] = Field(default_factory=dict)
+    """Only its keys are kept, since the values may be credentials."""
     provider: Word = ""
+    """Who runs it. It overrides what the nodes say."""
     region: Word = ""
+    """Where it is. It overrides what the nodes say."""
     zone: Word = ""
+    """Its one zone, if `zones` is empty."""
     zones: Annotated[tuple[Word, ...], Field(max_length=64)] = ()
+    """The zones that it spans. They override what the nodes say."""
     taints: tuple[Taint, ...] = ()
+    """`NoSchedule` keeps new work away, and `NoExecute` evicts too, unless a binding tolerates them."""
     resource_models: tuple[FreeForm, ...] = ()
+    """Kept and not used."""
     extensions: ClusterSpecExtensions = ClusterSpecExtensions()
+    """Fields that Karmada does not have."""
 
     @model_validator(mode="after")
     def _taints_can_be_honoured(self) -> Self:
@@ -94,42 +119,57 @@ class APIResource(Value):
     """One kind that a cluster serves."""
 
     name: Word = ""
+    """Its plural, as in paths."""
     kind: RequiredWord
+    """Such as `Deployment`."""
 
 
 class APIEnablement(Value):
     """The kinds that a cluster serves in one API version."""
 
     group_version: RequiredWord
+    """Such as `apps/v1`, or `v1` for the core group."""
     resources: tuple[APIResource, ...] = ()
+    """The kinds that are served in it."""
 
 
 class NodeSummary(Model):
     """How many nodes there are, and how many are Ready."""
 
     total_num: Count = 0
+    """All nodes."""
     ready_num: Count = 0
+    """Those that are Ready."""
 
 
 class ResourceSummary(Model):
     """Cluster totals: what usable nodes offer, what their pods request, and what unbound pods request."""
 
     allocatable: ResourceList = Field(default_factory=dict)
+    """What its usable nodes offer."""
     allocating: ResourceList = Field(default_factory=dict)
+    """What pods with no node request."""
     allocated: ResourceList = Field(default_factory=dict)
+    """What pods on nodes request."""
     allocatable_modelings: tuple[FreeForm, ...] = ()
+    """Kept and not used."""
 
 
 class ClusterStatusExtensions(Model):
     """Fields that Karmada does not have."""
 
     joined: Flag = False
+    """The collector owns the status."""
     mirrored: Flag | None = None
     """It is a copy of a Cluster in Karmada. Only the bridge sets this."""
     provider: Word = ""
+    """As its nodes say."""
     region: Word = ""
+    """As its nodes say."""
     zones: tuple[Word, ...] = ()
+    """As its nodes say."""
     inventory: Inventory | None = None
+    """For a declared cluster, or in an export: its nodes, quotas, admission rules and storage."""
     exported: ExportedCluster | None = None
     """Only in the output of `placement export`."""
 
@@ -138,12 +178,19 @@ class ClusterStatus(Model):
     """What the collector found or, for a declared cluster, what the user gave."""
 
     kubernetes_version: Word = ""
+    """The version of its API server."""
     api_enablements: tuple[Annotated[APIEnablement, shared()], ...] = ()
+    """The kinds that it serves."""
     conditions: tuple[Condition, ...] = ()
+    """`Ready`, and whether its APIs, capacity and storage could be read."""
     node_summary: NodeSummary | None = None
+    """How many nodes it has."""
     resource_summary: ResourceSummary | None = None
+    """Its totals of each resource."""
     remedy_actions: tuple[Word, ...] = ()
+    """Kept and not used."""
     extensions: ClusterStatusExtensions = ClusterStatusExtensions()
+    """Fields that Karmada does not have."""
 
     @model_validator(mode="after")
     def _entries_are_unique(self) -> Self:
@@ -164,10 +211,15 @@ class Cluster(Model):
     """A member of the fleet: joined (the collector owns its status) or declared."""
 
     api_version: Literal["cluster.karmada.io/v1alpha1"]
+    """The API's group and version."""
     kind: Literal["Cluster"]
+    """The kind of the object."""
     metadata: ClusterMeta
+    """Its name, and the labels that bindings select it by."""
     spec: ClusterSpec = ClusterSpec()
+    """Where it is, its taints, and what else the user says of it."""
     status: ClusterStatus = ClusterStatus()
+    """Its health, APIs and room."""
 
     @property
     def name(self) -> str:

@@ -8,7 +8,8 @@ from typing import Any, NamedTuple
 import orjson
 
 from placement.model.base import Document
-from placement.model.binding import Binding, ReplicaRequirements
+from placement.model.binding import Binding
+from placement.model.binding_parts import ReplicaRequirements
 from placement.model.extensions import VolumeClaim
 from placement.model.pod_details import NO_DETAILS, POD_ANNOTATION, REQUESTS_ONLY, ContainerResources, PodDetails
 from placement.model.quantity import MAX_AMOUNT, PODS, Amounts, times, total

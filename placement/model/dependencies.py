@@ -6,7 +6,8 @@ the other side: its `requiredBy` names its parents.
 
 from collections.abc import Iterable
 
-from placement.model.binding import Binding, BindingSnapshot
+from placement.model.binding import Binding
+from placement.model.binding_parts import BindingSnapshot
 from placement.model.inventory import Workload
 from placement.model.meta import Key
 

@@ -34,14 +34,18 @@ class StaticAssignment(Model):
     """The most that the namespace may hold on one cluster."""
 
     cluster_name: Name
+    """The cluster."""
     hard: ResourceList = Field(default_factory=dict)
+    """The most that may be held there, by resource."""
 
 
 class FederatedQuotaSpec(Model):
     """`overall` caps the sum over all clusters. A cluster with no assignment is bounded by that alone."""
 
     overall: ResourceList = Field(default_factory=dict)
+    """The most that the namespace may hold on all clusters together, by resource."""
     static_assignments: tuple[StaticAssignment, ...] = ()
+    """The most that it may hold on single clusters."""
 
     @model_validator(mode="after")
     def _clusters_are_unique(self) -> Self:
@@ -53,8 +57,11 @@ class AssignmentStatus(Model):
     """One static assignment, and how much of it is held."""
 
     cluster_name: Name
+    """The cluster."""
     hard: ResourceList = Field(default_factory=dict)
+    """Its caps, as in the spec."""
     used: ResourceList = Field(default_factory=dict)
+    """What the namespace's bindings hold there."""
 
 
 class FederatedQuotaStatusExtensions(Model):
@@ -68,20 +75,30 @@ class FederatedQuotaStatus(Model):
     """What the namespace's bindings hold. It is written in the transaction that changes their targets."""
 
     overall: ResourceList = Field(default_factory=dict)
+    """The caps, as in the spec."""
     overall_used: ResourceList = Field(default_factory=dict)
+    """What is held of each."""
     aggregated_status: tuple[AssignmentStatus, ...] = ()
+    """The same for each static assignment."""
     conditions: tuple[Condition, ...] = ()
+    """`Unreadable`, if its stored row is damaged."""
     extensions: FederatedQuotaStatusExtensions = FederatedQuotaStatusExtensions()
+    """Fields that Karmada does not have."""
 
 
 class FederatedResourceQuota(Model):
     """Caps what the bindings of a namespace hold, across the fleet and on single clusters."""
 
     api_version: Literal["policy.karmada.io/v1alpha1"]
+    """The API's group and version."""
     kind: Literal["FederatedResourceQuota"]
+    """The kind of the object."""
     metadata: NamespacedMeta
+    """Its name, and the namespace that it caps."""
     spec: FederatedQuotaSpec = FederatedQuotaSpec()
+    """The caps."""
     status: FederatedQuotaStatus = FederatedQuotaStatus()
+    """What is held under them."""
 
     @property
     def key(self) -> Key:

@@ -27,13 +27,21 @@ class Node:
     """`requested` sums its bound and nominated pods, with their number under `pods`. They hold `host_ports`."""
 
     name: RequiredWord
+    """Unique in its cluster."""
     allocatable: Annotated[ParsedResources, shared()]
+    """What it offers to pods, with their number under `pods`."""
     requested: ParsedResources = field(default_factory=dict)
+    """What its pods request, with their number under `pods`."""
     labels: Annotated[Labels, shared()] = field(default_factory=dict)
+    """What node selectors and affinities test."""
     taints: tuple[Taint, ...] = ()
+    """They keep away the pods that do not tolerate them."""
     ready: Flag = True
+    """A node that is not takes no pod."""
     cordoned: Flag = False
+    """A node that is takes no new pod."""
     host_ports: tuple[HostPort, ...] = ()
+    """Those that its pods hold."""
 
     @property
     def usable(self) -> bool:
@@ -49,10 +57,15 @@ class Quota:
     """
 
     namespace: RequiredWord
+    """The namespace that it bounds."""
     name: RequiredWord
+    """Its name."""
     hard: ParsedResources
+    """Its bounds."""
     used: ParsedResources = field(default_factory=dict)
+    """What is used of each."""
     scopes: tuple[Requirement, ...] = ()
+    """Which pods it counts. With none, all."""
 
 
 @with_config(CONFIG)
@@ -61,11 +74,17 @@ class LimitRangeItem:
     """Bounds on each container, pod or claim. The defaults are a container's: `default` is that of its limits."""
 
     type: Literal["Container", "Pod", "PersistentVolumeClaim"]
+    """What it bounds."""
     min: ParsedResources = field(default_factory=dict)
+    """The least that may be asked for."""
     max: ParsedResources = field(default_factory=dict)
+    """The most that may be asked for."""
     default: ParsedResources = field(default_factory=dict)
+    """The limits of a container that gives none."""
     default_request: ParsedResources = field(default_factory=dict)
+    """The requests of a container that gives none."""
     max_limit_request_ratio: ParsedRatios = field(default_factory=dict)
+    """By how many times a limit may exceed its request."""
 
 
 @with_config(CONFIG)
@@ -74,8 +93,11 @@ class LimitRange:
     """The defaults that a namespace gives to containers, and the sizes that it admits."""
 
     namespace: RequiredWord
+    """The namespace that it governs."""
     name: RequiredWord
+    """Its name. Where several give a default, the first by name counts."""
     limits: tuple[LimitRangeItem, ...] = ()
+    """Its defaults and bounds."""
 
 
 @with_config(CONFIG)
@@ -84,9 +106,13 @@ class RuntimeClass:
     """What is added to each pod that names the class: `overhead.podFixed`, and the two fields of `scheduling`."""
 
     name: RequiredWord
+    """As pods name it."""
     overhead: ParsedResources = field(default_factory=dict)
+    """Added to each pod's request."""
     node_selector: Labels = field(default_factory=dict)
+    """Added to each pod's node selector."""
     tolerations: tuple[Toleration, ...] = ()
+    """Added to each pod's tolerations."""
 
 
 @with_config(CONFIG)
@@ -95,8 +121,11 @@ class StorageCapacity:
     """A CSIStorageCapacity: what a class can still provision for the nodes of one topology segment."""
 
     capacity: ParsedBytes
+    """How much can still be provisioned."""
     maximum_volume_size: ParsedBytes | None = None
+    """The largest single volume."""
     node_topology: LabelSelector | None = None
+    """The nodes that it is for."""
 
 
 @with_config(CONFIG)
@@ -105,10 +134,15 @@ class StorageClass:
     """`capacities` is None where the driver publishes none, which sets no limit."""
 
     name: RequiredWord
+    """As claims name it."""
     default: Flag = False
+    """A claim that names no class gets this one."""
     provisions: Flag = True
+    """It makes volumes on demand. Otherwise a claim needs an available one."""
     allowed_topologies: NodeSelector | None = None
+    """The nodes that it can make volumes for."""
     capacities: tuple[StorageCapacity, ...] | None = None
+    """What its driver can still provision. If not given, there is no limit."""
 
 
 @with_config(CONFIG)
@@ -117,12 +151,19 @@ class Volume:
     """A PersistentVolume that is still available. `reserved_for` is the `namespace/name` of a claim it is kept for."""
 
     name: RequiredWord
+    """The volume's name."""
     size: ParsedBytes
+    """Its capacity."""
     storage_class_name: Word = ""
+    """Its class. It may have none."""
     access_modes: tuple[AccessMode, ...] = ("ReadWriteOnce",)
+    """The ways in which it can be mounted."""
     volume_mode: VolumeMode = "Filesystem"
+    """Whether it is a file system or a raw device."""
     node_affinity: NodeSelector | None = None
+    """The nodes that can mount it."""
     reserved_for: Word = ""
+    """The `namespace/name` of the only claim that may have it."""
 
 
 @with_config(CONFIG)
@@ -131,8 +172,11 @@ class BoundClaim:
     """A PersistentVolumeClaim that has its volume, with that volume's node affinity."""
 
     namespace: RequiredWord
+    """The claim's namespace."""
     name: RequiredWord
+    """The claim's name."""
     node_affinity: NodeSelector | None = None
+    """The nodes that can mount its volume."""
 
 
 @with_config(CONFIG)
@@ -141,7 +185,9 @@ class UnboundClaim:
     """A PersistentVolumeClaim that has no volume yet. Quotas count it already."""
 
     namespace: RequiredWord
+    """The claim's namespace."""
     name: RequiredWord
+    """The claim's name."""
 
 
 @with_config(CONFIG)
@@ -150,9 +196,13 @@ class Storage:
     """A cluster's classes, available volumes and claims."""
 
     classes: tuple[StorageClass, ...] = ()
+    """Its StorageClasses."""
     volumes: tuple[Volume, ...] = ()
+    """Its PersistentVolumes that are still available."""
     bound_claims: tuple[BoundClaim, ...] = ()
+    """The claims that have a volume, and so data."""
     unbound_claims: tuple[UnboundClaim, ...] = ()
+    """The claims that have none yet."""
 
     def class_of(self, asked: str | None) -> str | None:
         """The class of a new claim: the one that it asks for, or else the default one, if there is one."""
@@ -167,10 +217,15 @@ class Inventory:
     """With no nodes the cluster's summary stands in for them. A field that is None is not known."""
 
     nodes: tuple[Node, ...] = ()
+    """Its nodes, for fitting pods one by one."""
     quotas: tuple[Quota, ...] = ()
+    """The ResourceQuotas of its namespaces."""
     storage: Storage | None = None
+    """Its storage. If not given, it takes no workload that has claims."""
     limit_ranges: tuple[LimitRange, ...] | None = None
+    """The LimitRanges of its namespaces."""
     runtime_classes: tuple[RuntimeClass, ...] | None = None
+    """Its RuntimeClasses. If not given, a pod may name any."""
 
 
 class Workload(NamedTuple):

@@ -52,42 +52,69 @@ class OwnerReference(Model):
     """The object that this one belongs to."""
 
     api_version: Word
+    """The owner's API version."""
     kind: Word
+    """The owner's kind."""
     name: Word
+    """The owner's name."""
     uid: Word
+    """The owner's UID."""
     controller: Flag | None = None
+    """Whether the owner manages this object."""
     block_owner_deletion: Flag | None = None
+    """Kept and not used."""
 
 
 class ObjectMeta(Model):
     """Standard Kubernetes metadata."""
 
     name: Name
+    """Unique among the objects of its kind in its namespace."""
     generate_name: Word = ""
+    """On creation with no name, the start of a random one."""
     namespace: Word = ""
+    """Empty for a cluster-scoped object."""
     self_link: Text = ""
+    """Kept and not used."""
     uid: Word = ""
+    """Set on creation. It tells the object from an earlier one of its name."""
     resource_version: Word = ""
+    """The revision of its last write. A write that gives another is refused."""
     generation: Int64 = 0
+    """Rises with each edit of the spec."""
     creation_timestamp: Time | None = None
+    """When it was created."""
     deletion_timestamp: Time | None = None
+    """A cluster that has one takes no work. A deletion itself takes effect at once."""
     deletion_grace_period_seconds: Int64 | None = None
+    """Kept and not used."""
     labels: Labels = Field(default_factory=dict)
+    """Keys and values that selectors test."""
     annotations: dict[AnnotationKey, AnyText] = Field(default_factory=dict)
+    """Further text, by key."""
     owner_references: tuple[OwnerReference, ...] = ()
+    """Kept and not used: nothing is deleted with its owner."""
     finalizers: tuple[Word, ...] = ()
+    """Kept, and not waited for."""
     managed_fields: tuple[FreeForm, ...] = ()
+    """Who set which field with a server-side apply."""
 
 
 class Condition(Model):
     """One aspect of an object's state."""
 
     type: RequiredWord
+    """What it is about, such as `Ready` or `Scheduled`."""
     status: Literal["True", "False", "Unknown"]
+    """Whether that holds."""
     observed_generation: Int64 = 0
+    """The generation of the object that it was worked out for."""
     last_transition_time: Time | None = None
+    """When the status last changed."""
     reason: Word = ""
+    """The cause in one word, for programs."""
     message: Text = ""
+    """The cause in words, for people."""
 
 
 def find_condition(conditions: Iterable[Condition], kind: str) -> Condition | None:

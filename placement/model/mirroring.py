@@ -33,8 +33,11 @@ class Healthy(Model):
     """Karmada has delivered this many replicas to a cluster, and calls them healthy."""
 
     cluster: Word
+    """The cluster."""
     replicas: Count = 0
+    """How many were delivered."""
     since: Time
+    """Since when they have been healthy."""
 
 
 class KarmadaReport(Model):

@@ -31,6 +31,7 @@ class Disruption(Value):
     """How many replicas a move may give up before their replacements are Ready."""
 
     max_unavailable: Annotated[int | str, BeforeValidator(_count_or_percentage)] = 0
+    """A count, or a percentage such as `25%`, which is rounded down."""
 
     def allowance(self, replicas: int) -> int:
         """In replicas, for a workload of this size. A percentage is rounded down, as a Deployment's is."""
@@ -43,6 +44,7 @@ class MovingTarget(Model):
     """A cluster that gains or loses replicas in a move."""
 
     cluster: Word
+    """The cluster."""
     before: Count = 0
     """Its share before it began to gain, or to lose."""
     established: Count = 0
@@ -57,18 +59,24 @@ class Partner(Model):
     """Another binding, with which this one exchanges room."""
 
     namespace: Word = ""
+    """The binding's namespace."""
     name: Word
+    """The binding's name."""
 
 
 class Move(Model):
     """A move that has been decided, and whose old replicas have not all gone yet."""
 
     cause: Word = ""
+    """What began it, as in history."""
     since: Time
+    """When it began."""
     progressed_at: Time
     """When the replicas that must run last changed."""
     waiting_for: Text = ""
+    """What its next step needs, in words."""
     targets: tuple[MovingTarget, ...] = ()
+    """The clusters that gain or lose replicas."""
     from_group: Word = ""
     """The fallback group that it began in."""
     live_replicas: Count | None = None
@@ -76,6 +84,7 @@ class Move(Model):
     taken_over: Count | None = None
     """How many of its pods on dropped targets the raised minimums stand in for."""
     partners: tuple[Partner, ...] = ()
+    """The bindings with which it exchanges room."""
     take_back_to: tuple[Word, ...] = ()
     """The clusters whose drain was aborted, until the scheduler has acted on that."""
 
@@ -88,12 +97,17 @@ class GroupObstacle(Model):
     """Why an affinity group cannot leave some clusters. One member records it, and spares the others the search."""
 
     clusters: tuple[Word, ...]
+    """Those that cannot be left."""
     reason: Text
+    """Why, in words."""
 
 
 class GivenUp(Model):
     """A target was lowered to these replicas. Pods beyond them may be about to end, however Ready they look."""
 
     cluster: Word
+    """The target's cluster."""
     replicas: Count
+    """What it was lowered to."""
     at: Time
+    """When."""

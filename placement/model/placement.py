@@ -18,45 +18,60 @@ class FieldRequirement(Value):
     """One test of where a cluster is."""
 
     key: Literal["provider", "region", "zone"]
+    """The field to test."""
     operator: Literal["In", "NotIn"]
+    """Whether it must have one of the values, or none of them."""
     values: Annotated[tuple[Word, ...], Field(min_length=1)]
+    """The values."""
 
 
 class FieldSelector(Value):
     """Matches the clusters that meet all of its tests."""
 
     match_expressions: tuple[FieldRequirement, ...] = ()
+    """The tests."""
 
 
 class ClusterAffinity(Value):
     """Matches a cluster that is not in `exclude` and meets each other part that is given."""
 
     label_selector: LabelSelector | None = None
+    """Tests of a cluster's labels."""
     field_selector: FieldSelector | None = None
+    """Tests of a cluster's provider, region and zones."""
     cluster_names: tuple[Word, ...] = ()
+    """If given, only these clusters match."""
     exclude: tuple[Word, ...] = ()
+    """These clusters never match."""
 
 
 class OverflowAffinity(ClusterAffinity):
     """Clusters that take the replicas for which the ones before them have no room."""
 
     affinity_name: AffinityName
+    """Names the entry."""
 
 
 class AffinityTerm(ClusterAffinity):
     """One fallback group."""
 
     affinity_name: AffinityName
+    """Names the group in the status, in explanations and in messages."""
     overflow_affinities: tuple[OverflowAffinity, ...] = ()
+    """Further clusters, used in order, for the replicas that the group has no room for."""
 
 
 class SpreadConstraint(Value):
     """How many groups of clusters hold the workload. A `maxGroups` that is missing or 0 sets no upper limit."""
 
     spread_by_field: Literal["", "cluster", "region", "zone", "provider"] = ""
+    """What makes a group. With neither this nor `spreadByLabel`, each cluster is one."""
     spread_by_label: LabelKey | Literal[""] = ""
+    """A label of clusters, whose values make the groups."""
     max_groups: Count = 0
+    """The most groups to use. 0 sets no limit."""
     min_groups: Count = 1
+    """The fewest. If that cannot be met, the binding is not placed."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -76,35 +91,45 @@ class StaticWeight(Value):
     """The votes of each cluster that matches."""
 
     target_cluster: ClusterAffinity
+    """The clusters that get this weight. One that several entries match gets the largest."""
     weight: Annotated[Int64, Field(ge=1)]
+    """Replicas are divided in proportion to it."""
 
 
 class WeightPreference(Value):
     """Where votes come from. `dynamicWeight` overrides the list."""
 
     static_weight_list: tuple[StaticWeight, ...] = ()
+    """Fixed weights. A cluster that no entry matches gets no replicas."""
     dynamic_weight: Literal["", "AvailableReplicas"] = ""
+    """`AvailableReplicas` weighs each cluster by how many replicas fit there."""
 
 
 class ReplicaScheduling(Value):
     """Whether each cluster runs all the replicas, or how they are divided."""
 
     replica_scheduling_type: Literal["Duplicated", "Divided"] = "Divided"
+    """`Duplicated` gives each cluster all the replicas, and `Divided` shares them out."""
     replica_division_preference: Literal["", "Aggregated", "Weighted"] = "Weighted"
+    """`Aggregated` packs them onto few clusters, and `Weighted` divides them by weight."""
     weight_preference: WeightPreference = WeightPreference()
+    """The weights. With none, all clusters count equally."""
 
 
 class GroupByLabel(Value):
     """The workload label whose value names its group."""
 
     group_by_label_key: LabelKey
+    """The label's key."""
 
 
 class WorkloadAffinity(Value):
     """In a policy, gives each binding its `workloadAffinityGroups`."""
 
     affinity: GroupByLabel | None = None
+    """Workloads with the same value run on the same clusters."""
     anti_affinity: GroupByLabel | None = None
+    """Workloads with the same value share no cluster."""
 
 
 class Strategy(Enum):
@@ -120,11 +145,17 @@ class Placement(Value):
     """Where a workload may run, and how it is spread and divided."""
 
     cluster_affinity: ClusterAffinity | None = None
+    """The clusters that it may use. With neither this nor `clusterAffinities`, any."""
     cluster_affinities: tuple[AffinityTerm, ...] = ()
+    """Fallback groups, in place of `clusterAffinity`. The first that can take it is used."""
     cluster_tolerations: tuple[Toleration, ...] = ()
+    """The cluster taints that it tolerates."""
     spread_constraints: tuple[SpreadConstraint, ...] = ()
+    """Over how many clusters, regions, zones, providers or label values it must run."""
     replica_scheduling: ReplicaScheduling | None = None
+    """Whether its replicas are duplicated or divided. With none, they are duplicated."""
     workload_affinity: WorkloadAffinity | None = None
+    """In a policy, the labels that put workloads into groups."""
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
@@ -156,19 +187,23 @@ class StatePreservationRule(Model):
     """Concerns delivery. Kept and not used."""
 
     alias_label_name: Word
+    """Kept and not used."""
     json_path: Word
+    """Kept and not used."""
 
 
 class StatePreservation(Model):
     """Concerns delivery. Kept and not used."""
 
     rules: tuple[StatePreservationRule, ...] = ()
+    """Kept and not used."""
 
 
 class DecisionConditions(Model):
     """How long replicas may stay Pending."""
 
     toleration_seconds: Count = 300
+    """After this long they count as failed."""
 
 
 _FORMER_PURGE_MODES = {"Graciously": "Gracefully", "Immediately": "Directly"}
@@ -185,20 +220,28 @@ class ApplicationFailover(Model):
     """Move the replicas that stay Pending."""
 
     decision_conditions: DecisionConditions = DecisionConditions()
+    """When replicas count as failed."""
     purge_mode: PurgeMode = "Gracefully"
+    """`Gracefully` keeps old replicas until they are replaced, `Directly` does not, and `Never` keeps them."""
     grace_period_seconds: Count | None = None
+    """How long old replicas stay where their replacements' pods cannot be traced."""
     state_preservation: StatePreservation | None = None
+    """Concerns delivery. Kept and not used."""
 
 
 class ClusterFailover(Model):
     """Leave a cluster that stays not ready."""
 
     purge_mode: Annotated[Literal["Directly", "Gracefully"], BeforeValidator(_by_current_name)] = "Gracefully"
+    """`Gracefully` keeps the old target listed until it is replaced, and `Directly` drops it at once."""
     state_preservation: StatePreservation | None = None
+    """Concerns delivery. Kept and not used."""
 
 
 class Failover(Model):
     """The failures that move a workload. Each is off unless given."""
 
     application: ApplicationFailover | None = None
+    """Move the replicas that fail on a healthy cluster."""
     cluster: ClusterFailover | None = None
+    """Leave a cluster that stays not ready."""

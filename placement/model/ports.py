@@ -15,8 +15,11 @@ class HostPort(Value):
     """One port of a node. With no `hostIP` it is held on all of the node's addresses."""
 
     port: Annotated[Count, Field(ge=1, le=65535)]
+    """Its number."""
     protocol: Literal["TCP", "UDP", "SCTP"] = "TCP"
+    """Its protocol."""
     host_ip: Word = Field("", alias="hostIP")
+    """The node's address that it is held on. If empty, all of them."""
 
     def __str__(self) -> str:
         address = f"{self.host_ip}:" if self.host_ip else ""

@@ -10,7 +10,9 @@ class AwaitedRoom(Model):
     """Room that victims gave up in one cluster, and that the cluster's figures did not show as free at the time."""
 
     cluster: Word
+    """Where the victims were."""
     resources: ResourceList = Field(default_factory=dict)
+    """What they gave up."""
     expected_use: ResourceList = Field(default_factory=dict)
     """What the cluster should report as used once all preempted pods have ended."""
 
@@ -19,5 +21,6 @@ class Preemption(Model):
     """Keeps a preemptor from taking further victims for room that is already on its way."""
 
     awaited: tuple[AwaitedRoom, ...] = ()
+    """The room that is on its way, by cluster."""
     not_before: Time | None = None
     """Its last nomination ran out, and unless it is edited it preempts nothing until this time."""

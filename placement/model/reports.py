@@ -6,6 +6,7 @@ from pydantic import SerializeAsAny
 
 from placement.model.base import Model
 from placement.model.binding import Binding
+from placement.model.meta import Key
 
 Verdict = Literal["Success", "Unschedulable", "UnschedulableAndUnresolvable", "Error"]
 
@@ -79,6 +80,10 @@ class Victim(Model):
     """Its priority, which is lower than the preemptor's."""
     replicas: dict[str, int]
     """What it would lose, by cluster."""
+
+    @property
+    def key(self) -> Key:
+        return Key(self.namespace, self.name)
 
 
 Action = Literal[

@@ -17,8 +17,11 @@ class Requirement(Value):
     """One test of one label."""
 
     key: LabelKey
+    """The label's key."""
     operator: Literal["In", "NotIn", "Exists", "DoesNotExist", "Gt", "Lt"]
+    """How it is tested."""
     values: tuple[Word, ...] = ()
+    """What it is tested against. `Exists` and `DoesNotExist` take none."""
 
     @model_validator(mode="after")
     def _values_suit_operator(self) -> Self:
@@ -59,7 +62,9 @@ class LabelSelector(Value):
     """Matches what has all of the labels and meets all of the expressions. An empty one matches everything."""
 
     match_labels: Labels = Field(default_factory=dict)
+    """Labels that must be there, with these values."""
     match_expressions: tuple[LabelRequirement, ...] = ()
+    """Further tests."""
 
     @cached_property
     def requirements(self) -> tuple[LabelRequirement, ...]:
@@ -80,7 +85,9 @@ class NodeSelectorTerm(Value):
     """Matches a node that meets all of its tests. An empty one matches no node."""
 
     match_expressions: tuple[Requirement, ...] = ()
+    """Tests of the node's labels."""
     match_fields: tuple[Requirement, ...] = ()
+    """Tests of its `metadata.name`."""
 
     def unmet(self, name: str, labels: Mapping[str, str]) -> list[Requirement]:
         """The tests that a node fails. The only field that can be tested is its name."""
@@ -92,6 +99,7 @@ class NodeSelector(Value):
     """Matches a node that any of its terms matches."""
 
     node_selector_terms: tuple[NodeSelectorTerm, ...]
+    """The alternatives."""
 
 
 # One clause and its comma: `!key`, `key`, `key=value`, `key>1` or `key in (values)`. Nothing backtracks.

@@ -15,9 +15,13 @@ class Taint(Value):
     """Repels whatever does not tolerate it."""
 
     key: LabelKey
+    """What the taint is about."""
     value: Word = ""
+    """A toleration with the operator `Equal` must have the same."""
     effect: Literal["NoSchedule", "PreferNoSchedule", "NoExecute"]
+    """`NoSchedule` keeps new work away, and `NoExecute` evicts too."""
     time_added: Time | None = None
+    """When `tolerationSeconds` begins to count."""
 
     def __str__(self) -> str:
         return f"{self.key}={self.value}:{self.effect}" if self.value else f"{self.key}:{self.effect}"
@@ -30,10 +34,15 @@ class Toleration(Value):
     """
 
     key: Word = ""
+    """The taint's key. If empty, any."""
     operator: Literal["", "Equal", "Exists"] = "Equal"
+    """`Exists` matches any value."""
     value: Word = ""
+    """The taint's value."""
     effect: Literal["", "NoSchedule", "PreferNoSchedule", "NoExecute"] = ""
+    """The taint's effect. If empty, any."""
     toleration_seconds: Int64 | None = None
+    """For how long a `NoExecute` taint is tolerated. If not given, for ever."""
 
     def tolerates(self, taint: Taint) -> bool:
         return (

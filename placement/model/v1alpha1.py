@@ -6,7 +6,8 @@ from pydantic import Field
 
 from placement.model import kinds
 from placement.model.base import Count, Document, Model, Name
-from placement.model.binding import Binding, BindingStatus, ClusterScopedMeta, NamespacedMeta, ObjectReference
+from placement.model.binding import Binding, BindingStatus, ClusterScopedMeta, NamespacedMeta
+from placement.model.binding_parts import ObjectReference
 from placement.model.meta import ObjectMeta
 from placement.model.quantity import ResourceList
 

@@ -10,7 +10,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision
-from placement.model.binding import SCHEDULED, Binding, BindingSnapshot, TargetCluster
+from placement.model.binding import SCHEDULED, Binding
+from placement.model.binding_parts import BindingSnapshot, TargetCluster
 from placement.model.dependencies import declares, needs, parent_key, some_of
 from placement.model.meta import Key, without_condition
 from placement.model.moves import MOVE_STALLED

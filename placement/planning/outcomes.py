@@ -5,7 +5,8 @@ from datetime import datetime
 from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision
-from placement.model.binding import SCHEDULED, BindingStatus, GracefulEvictionTask, listed_counts
+from placement.model.binding import SCHEDULED, BindingStatus
+from placement.model.binding_parts import GracefulEvictionTask, listed_counts
 from placement.model.demand import Demand
 from placement.model.extensions import BindingStatusExtensions
 from placement.model.meta import with_condition

@@ -11,7 +11,7 @@ from typing import Annotated, Any, Literal, NamedTuple, Self
 from pydantic import Field, model_validator
 
 from placement.model.base import Flag, Int32, Model, RequiredWord, Word
-from placement.model.binding import SuspendedClusters
+from placement.model.binding_parts import SuspendedClusters
 from placement.model.extensions import BindingExtensions
 from placement.model.meta import Key, ObjectMeta
 from placement.model.objects import InvalidObjectError

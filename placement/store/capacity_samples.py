@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import column, func, select, table
+from sqlalchemy import column, func, select, table, true
 
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction
@@ -32,6 +32,24 @@ def times_before(tx: Transaction, end: datetime) -> list[datetime]:
     following = select(func.min(_AT)).where(first.c.at < _AT).scalar_subquery()
     times = first.union_all(select(following).where(first.c.at < end))
     return list(tx.execute(select(times.c.at).where(times.c.at < end).order_by(times.c.at)).scalars())
+
+
+def resources(tx: Transaction, sampled_at: datetime) -> list[str]:
+    query = select(capacity_samples.c.resource).where(capacity_samples.c.sampled_at == sampled_at).distinct()
+    return sorted(tx.execute(query).scalars())
+
+
+def sums(
+    tx: Transaction, times: Sequence[datetime], resource: str, cluster: str
+) -> list[tuple[datetime, float, float, float]]:
+    """Allocatable, used and reserved at each of these times: on one cluster or, with no name, on all."""
+    of = capacity_samples.c
+    query = select(_AT, func.sum(of.allocatable), func.sum(of.used), func.sum(of.reserved))
+    query = query.where(_AT.in_(times), of.resource == resource, of.cluster == cluster if cluster else true())
+    return [
+        (at, allocatable, used, reserved)
+        for at, allocatable, used, reserved in tx.execute(query.group_by(_AT).order_by(_AT))
+    ]
 
 
 def delete(tx: Transaction, sampled_at: datetime) -> None:

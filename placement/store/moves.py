@@ -1,14 +1,18 @@
 """A row for each move that is under way. It repeats the binding's record, for the view `moves` and the metrics."""
 
-from collections.abc import Collection, Mapping
+from collections.abc import Collection, Mapping, Sequence
+from datetime import datetime
+from typing import NamedTuple
 
-from sqlalchemy import exists, func, or_, select
+from sqlalchemy import ColumnElement, exists, func, or_, select
 
 from placement.model.binding import Binding
 from placement.model.meta import Key
 from placement.model.moves import GRACE_PERIOD, MOVE_STALLED, Move
+from placement.model.quantity import Amounts
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction
+from placement.store.documents import amounts_in
 from placement.store.tables import bindings, moves_under_way, targets
 from placement.store.workloads import to_json
 
@@ -36,11 +40,37 @@ def among(tx: Transaction, keys: Collection[Key]) -> set[Key]:
     return {Key(*row) for row in tx.execute(query.where(or_(has_a_record, is_draining)))}
 
 
-def count(tx: Transaction) -> tuple[int, int]:
+def count(tx: Transaction, tests: Sequence[ColumnElement[bool]] = ()) -> tuple[int, int]:
     """How many moves are under way, and how many of those have stalled."""
     stalled = func.count().filter(moves_under_way.c.stalled)
-    under_way, of_those_stalled = tx.execute(select(func.count(), stalled).select_from(moves_under_way)).one()
+    query = select(func.count(), stalled).join_from(moves_under_way, bindings).where(*tests)
+    under_way, of_those_stalled = tx.execute(query).one()
     return under_way, of_those_stalled
+
+
+class MoveRow(NamedTuple):
+    """As in the view `moves`."""
+
+    key: Key
+    cause: str
+    leaving: Amounts
+    arriving: Amounts
+    since: datetime
+    progressed_at: datetime
+    stalled: bool
+    waiting_for: str
+
+
+def page(tx: Transaction, tests: Sequence[ColumnElement[bool]], offset: int, limit: int) -> list[MoveRow]:
+    """Of the bindings that meet the tests: the stalled moves first, and then the oldest."""
+    of = moves_under_way.c
+    columns = of["cause", "leaving", "arriving", "since", "progressed_at", "stalled", "waiting_for"]
+    query = select(bindings.c.namespace, bindings.c.name, *columns).join_from(moves_under_way, bindings).where(*tests)
+    rows = tx.execute(query.order_by(of.stalled.desc(), of.since, of.binding_id).offset(offset).limit(limit))
+    return [
+        MoveRow(Key(namespace, name), cause, amounts_in(leaving) or {}, amounts_in(arriving) or {}, *rest)
+        for namespace, name, cause, leaving, arriving, *rest in rows
+    ]
 
 
 def count_in_grace(tx: Transaction) -> int:

@@ -1,19 +1,23 @@
 """Turns a template and its values into a reply, and holds the helpers that templates call."""
 
 from datetime import datetime
-from functools import cache, partial
+from functools import cache
 from typing import Any
-from urllib.parse import urlencode
 
 import jinja2
 from fastapi import Response
 from fastapi.responses import HTMLResponse
 
-from placement.api.discretion import discreet_text
-from placement.api.wording import age, in_reading_unit, notable_conditions
+from placement.api import wording
+from placement.api.wording import age, in_reading_unit
+from placement.engine.attempt import PLACED
 from placement.model.demand import Demand, PodSet
-from placement.model.dependencies import parent_key
-from placement.service.overview import PAGE, ResourceTotals
+from placement.service.binding_overview import MOST_HISTORY
+from placement.service.cluster_overview import ResourceTotals
+from placement.web import states
+from placement.web.listing import PAGE
+
+REFRESH_SECONDS = 3
 
 # Pages show users' text. It is escaped, and should that ever fail, the browser still runs and fetches nothing.
 _HEADERS = {
@@ -27,9 +31,7 @@ _HEADERS = {
 
 
 def render(template: str, **values: Any) -> Response:
-    """A template passes each message about a binding through `discreet`."""
-    discreet = partial(discreet_text, namespaces=values["viewer"].namespaces if values.get("viewer") else ())
-    return HTMLResponse(_environment().get_template(template).render(values | {"discreet": discreet}), headers=_HEADERS)
+    return HTMLResponse(_environment().get_template(template).render(values), headers=_HEADERS)
 
 
 @cache
@@ -44,12 +46,22 @@ def _environment() -> jinja2.Environment:
     )
     environment.globals |= {
         "PAGE": PAGE,
-        "viewer": None,  # A failure's page may have no caller.
-        "query": _query_string,
+        "REFRESH_SECONDS": REFRESH_SECONDS,
+        "MOST_HISTORY": MOST_HISTORY,
+        "PLACED": PLACED,
+        "viewer": None,  # A failure's page has neither of these two.
+        "alarms": None,
         "bar_widths": _bar_widths,
         "demand_of": Demand.of,
-        "parent_key": parent_key,
-        "notable_conditions": notable_conditions,
+        "count_troubled": states.count_troubled,
+        "remark_on_state": states.remark_on_state,
+        "tone_of_state": states.tone_of_state,
+        "tone_of_verdict": states.tone_of_verdict,
+        "failure_of": wording.failure_of,
+        "finding_in_words": wording.finding_in_words,
+        "notable_conditions": wording.notable_conditions,
+        "target_changes": wording.target_changes,
+        "verdict_in_words": wording.verdict_in_words,
     }
     environment.filters |= {"ago": _time_since, "amount": _rounded_amount, "number": "{:,}".format}
     environment.filters["component"] = _component
@@ -60,11 +72,6 @@ def _component(component: PodSet) -> str:
     """As `worker: 4 of cpu 2, memory 1Gi`."""
     request = ", ".join(f"{name} {units}" for name, units in component.requirements.resource_request.items())
     return f"{component.name}: {component.pods:,} of {request or 'no requests'}"
-
-
-def _query_string(**parameters: Any) -> str:
-    """The query of a link to the same page. Parameters that are empty, zero or false are left out."""
-    return "?" + urlencode({name: value for name, value in parameters.items() if value})
 
 
 def _time_since(moment: datetime, now: datetime) -> str:
@@ -81,7 +88,7 @@ def _rounded_amount(units: int, resource: str) -> str:
 def _bar_widths(totals: ResourceTotals) -> tuple[float, float]:
     """The used and the reserved part of a bar, in percent. An overcommitted cluster's bar is cut off at 100."""
     if not totals.allocatable:
-        return 0, 0
+        return 100, 0
     used = min(100 * totals.used / totals.allocatable, 100)
     reserved = min(100 * totals.reserved / totals.allocatable, 100 - used)
     return round(used, 1), round(reserved, 1)

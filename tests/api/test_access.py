@@ -6,8 +6,9 @@ from tests.api.serving import ALL_BINDINGS, ARGO, BINDINGS, CLUSTERS, bearer, na
 from tests.builders import binding, cluster
 
 PREEMPTS = {"preemptionPolicy": "PreemptLowerPriority"}
-PAGES = ["/ui/clusters", "/ui/clusters/a", "/ui/bindings/web", "/ui/bindings/default/web"]
-NO_FLEET_DATA = ["/", "/docs", "/ui/bindings", "/ui/style.css", "/version/", "/no/such/route"]
+WEB = ["ResourceBinding", ["default", "web"]]
+PAGES = ["/ui/clusters", "/ui/clusters/a", "/ui/capacity", "/ui/bindings/web", "/ui/bindings/default/web"]
+NO_FLEET_DATA = ["/", "/docs", "/ui/bindings", "/ui/moves", "/ui/quotas", "/version/", "/no/such/route"]
 
 
 @pytest.fixture
@@ -27,6 +28,9 @@ def every_request(api):
     for path, operations in api.get("/openapi.json").json()["paths"].items():
         params = {"namespace": "default", "binding": "web"} if path == "/flux/inputs" else {}
         for method, operation in operations.items():
+            if operation["tags"] == ["Commands"]:  # test_operations.py has each of these.
+                yield "Commands", {"method": "POST", "url": "/operations/delete", "json": {"objects": [WEB]}}
+                continue
             asked = {"method": method.upper(), "url": path.format(**values), "json": bodies.get(path)}
             yield operation["tags"][0], asked | {"params": params}
             if operation["operationId"].startswith("list"):

@@ -11,7 +11,7 @@ WEB = f"{BINDINGS}/web"
 
 
 def everything_shown(api, since, headers):
-    paths = (WEB, BINDINGS, f"{WEB}/status", f"{WEB}/explain", "/ui/bindings", "/ui/bindings/default/web")
+    paths = (WEB, BINDINGS, f"{WEB}/status", f"{WEB}/explain", "/ui/bindings", "/ui/moves", "/ui/bindings/default/web")
     replies = [api.get(path, headers=headers) for path in paths]
     replies += [
         api.get(BINDINGS, params={"includeObject": "Object"}, headers=headers | TABLE),

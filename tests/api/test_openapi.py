@@ -82,3 +82,13 @@ def test_a_valid_object_with_one_odd_value_causes_no_server_error(serve, postgre
                     assert api.get("/ui/clusters/web").is_success, (place, value)
                 codes[reply.status_code] += 1
     assert min(codes[200], codes[422]) > 10
+
+
+def test_every_field_is_described_and_kubectl_explains_it(api, tmp_path):
+    schemas = api.get("/openapi.json").json()["components"]["schemas"]
+    fields = {
+        f"{name}.{field}": each for name in schemas for field, each in schemas[name].get("properties", {}).items()
+    }
+    assert (len(fields) > 500, [name for name, each in fields.items() if not each.get("description")]) == (True, [])
+    explained = " ".join(api.kubectl(tmp_path, "explain", "rb.spec.placement.spreadConstraints").stdout.split())
+    assert "maxGroups <integer> The most groups to use. 0 sets no limit." in explained

@@ -24,7 +24,7 @@ def test_explain_can_try_a_binding_from_files_on_the_stored_fleet(cli, placed, f
     cli("get", "binding", "trial", status=2)
 
 
-def test_history_names_who_asked_and_outlives_the_binding(cli, file_of):
+def test_history_names_who_asked_and_outlives_the_binding(cli, file_of, actor):
     cli("apply", "-f", file_of(cluster("east"), binding("web", 2)))
     assert "not been decided yet" in cli("history", "web").err
     cli("sync")
@@ -33,12 +33,12 @@ def test_history_names_who_asked_and_outlives_the_binding(cli, file_of):
     cli("delete", "binding", "web")
     entries = cli("history", "web", "-o", "json").json["items"]
     assert [(each["cause"], each["actor"], each["after"]) for each in entries] == [
-        ("Created", "cli:ada", {"east": 2}),
-        ("Edited", "cli:ada", {"east": 5}),
-        ("Deleted", "cli:ada", {}),
+        ("Created", actor, {"east": 2}),
+        ("Edited", actor, {"east": 5}),
+        ("Deleted", actor, {}),
     ]
     assert cli("history", "web", "--limit", 1).out.splitlines()[1].split()[1:] == [
-        *("Deleted", "cli:ada", "Deleted", "east=5", "-")
+        *("Deleted", actor, "Deleted", "east=5", "-")
     ]
     assert "not found" in cli("history", "absent", status=2).err
 

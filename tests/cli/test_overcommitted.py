@@ -34,7 +34,7 @@ def test_get_names_the_clusters_for_as_long_as_the_replicas_do_not_fit(cli, fitt
     cli("apply", "-f", file_of(LARGE))
     cli("sync")
     columns, _, message = cli("get", "bindings").out.splitlines()[1].partition("Overcommitted:")
-    assert columns.split() == ["default", "web", "6", "Scheduled", "east=2,north=2,west=2"]
+    assert columns.split() == ["default", "web", "6", "Overcommitted", "east=2,north=2,west=2"]
     assert named_clusters(message) == {"east", "west"}
 
     cli("apply", "-f", file_of(cluster("east", 64), cluster("west", 64)))

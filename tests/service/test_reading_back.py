@@ -9,7 +9,7 @@ import pytest
 from placement.model.errors import InputError
 from placement.model.meta import Key
 from placement.model.objects import parse_object
-from placement.service import consumers, maintenance, objects, overview, watching
+from placement.service import binding_overview, cluster_overview, consumers, maintenance, objects, watching
 from tests.builders import EQUAL, binding, cluster, groups, node
 
 SEEDS = range(int(os.environ.get("TESTS_READ_BACK_SEEDS", "2")))
@@ -120,8 +120,8 @@ def assert_all_reads_back(live):
     again = objects.apply(live.store, live.settings, [parse_object(each.document()) for each in stored], "ann")
     assert [each.object.key for each in again if each.outcome != "unchanged"] == []
     assert watching.changes(live.store, 0).changes
-    assert overview.cluster_list(live.store, live.settings, "", 0).rows
-    assert overview.binding_list(live.store, overview.BindingFilter(), overview.Cursor()).rows
+    assert cluster_overview.cluster_list(live.store, live.settings, cluster_overview.ClusterFilter()).rows
+    assert binding_overview.binding_list(live.store, binding_overview.BindingFilter(), "", 0, 50).rows
 
 
 @pytest.mark.parametrize("time", EDGE_TIMES)

@@ -10,7 +10,17 @@ from placement.model.errors import ConflictError, ExpiredError
 from placement.model.meta import Key
 from placement.model.objects import parse_object
 from placement.model.selectors import parse_label_selector
-from placement.service import consumers, maintenance, objects, overview, paging, tokens, watching
+from placement.service import (
+    binding_overview,
+    cluster_overview,
+    consumers,
+    maintenance,
+    objects,
+    overview,
+    paging,
+    tokens,
+    watching,
+)
 from placement.service.watching import ObjectFilter
 from placement.store import bindings, clusters, members, targets
 from tests.builders import DYNAMIC, EQUAL, binding, cluster, groups, weights
@@ -217,26 +227,26 @@ def test_pages_and_vitals_show_it_and_it_is_logged_once(placed, store, settings,
     damage(store, "bindings", "web")
     damage(store, "clusters", "b")
     for _ in range(2):
-        listed = overview.binding_list(store, overview.BindingFilter(), overview.Cursor()).rows
-        assert [(row.key.name, row.reason) for row in listed] == [("other", "Success"), ("web", "Unreadable")]
-        assert overview.binding_detail(store, WEB).state.binding.unreadable
-        assert overview.cluster_detail(store, settings, "b").row.unreadable
-        rows = overview.cluster_list(store, settings, "", 0).rows
-        assert [(row.name, row.unreadable) for row in rows] == [("b", True), ("a", False)]
-    unreadable = overview.vitals(store, settings).unreadable
+        listed = binding_overview.binding_list(store, binding_overview.BindingFilter(), "", 0, 50).rows
+        assert [(row.key.name, row.state) for row in listed] == [("other", "Scheduled"), ("web", "Unreadable")]
+        assert binding_overview.binding_detail(store, WEB).stored.binding.unreadable
+        assert cluster_overview.cluster_detail(store, settings, "b").cluster.unreadable
+        rows = cluster_overview.cluster_list(store, settings, cluster_overview.ClusterFilter()).rows
+        assert [(row.cluster.name, row.cluster.unreadable) for row in rows] == [("b", True), ("a", False)]
+    unreadable = overview.vitals(store).unreadable
     assert unreadable == {"Cluster": 1, RB: 1, "ClusterResourceBinding": 0, "FederatedResourceQuota": 0}
     assert [record.object for record in caplog.records if record.levelno == logging.ERROR] == ["default/web", "b"]
 
     placed.apply(web(), cluster("b", 8), settle=False)
-    assert not any(overview.vitals(store, settings).unreadable.values())
+    assert not any(overview.vitals(store).unreadable.values())
 
 
 @pytest.mark.parametrize("amounts", ["{\n oops", '{"cpu": "many"}', "[]"])
 def test_a_damaged_reservation_counts_in_full(placed, store, settings, amounts):
     write_sql(store, f"UPDATE targets SET reserved = '{amounts}', assumed = '{amounts}' WHERE cluster = 'a'")
     assert reserved_cpu(store) == {"a": 2000, "b": 2000}
-    assert overview.binding_detail(store, WEB).state.targets["a"].reserved["cpu"] == 2000
-    assert overview.cluster_detail(store, settings, "a").rooms["cpu"].reserved == 2000
+    assert binding_overview.binding_detail(store, WEB).stored.targets["a"].reserved["cpu"] == 2000
+    assert cluster_overview.cluster_detail(store, settings, "a").rooms["cpu"].reserved == 2000
 
 
 def test_invalid_label_rows_are_left_out_of_a_stand_in_and_go_when_it_is_replaced(placed, store):

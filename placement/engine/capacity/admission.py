@@ -9,7 +9,7 @@ from pydantic import SkipValidation
 
 from placement.engine.capacity.limit_ranges import Resources, container_defaults, request_violations, violations
 from placement.model.base import Value
-from placement.model.binding import NodeClaim
+from placement.model.binding_parts import NodeClaim
 from placement.model.demand import PodSet, sum_over_pods
 from placement.model.inventory import LimitRangeItem, RuntimeClass
 from placement.model.pod_details import ApartFrom, ContainerResources, PodDetails

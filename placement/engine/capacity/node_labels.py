@@ -9,7 +9,7 @@ import numpy as np
 
 from placement.engine.arrays import Cache, Ints, Mask, widened
 from placement.engine.capacity.node_set import SUMMARY_NODE
-from placement.model.binding import NodeClaim
+from placement.model.binding_parts import NodeClaim
 from placement.model.inventory import Node
 from placement.model.selectors import LabelSelector, NodeSelector, Requirement
 from placement.model.taints import Taint, repels

@@ -7,7 +7,7 @@ import numpy as np
 from placement.engine.arrays import UNLIMITED, Ints, widened, zeros
 from placement.engine.capacity.node_labels import NodeLabels
 from placement.engine.capacity.node_set import NO_NODES, NodeSet
-from placement.model.binding import NodeClaim
+from placement.model.binding_parts import NodeClaim
 from placement.model.quantity import Amounts
 
 

@@ -8,7 +8,7 @@ import numpy as np
 
 from placement.engine.arrays import Mask
 from placement.engine.capacity.node_table import NodeTable
-from placement.model.binding import NodeClaim
+from placement.model.binding_parts import NodeClaim
 from placement.model.extensions import VolumeClaim
 from placement.model.inventory import Storage, StorageClass, Volume
 from placement.model.selectors import LabelSelector, NodeSelector

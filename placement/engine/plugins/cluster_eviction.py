@@ -8,7 +8,7 @@ from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import Limit, Plugin, Refusal, Shortage
 from placement.engine.framework.reads import OfBinding, OfCluster, Reads
-from placement.model.binding import PRODUCER, GracefulEvictionTask
+from placement.model.binding_parts import PRODUCER, GracefulEvictionTask
 
 
 class _KeptAway(NamedTuple):

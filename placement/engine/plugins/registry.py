@@ -20,7 +20,8 @@ from placement.engine.plugins.taint_toleration import OutOfService, TaintTolerat
 from placement.engine.plugins.volume_binding import VolumeBinding
 from placement.engine.plugins.workload_affinity import WorkloadAffinity
 from placement.engine.plugins.workload_anti_affinity import WorkloadAntiAffinity
-from placement.model.binding import BindingSpec, WorkloadAffinityGroups
+from placement.model.binding import BindingSpec
+from placement.model.binding_parts import WorkloadAffinityGroups
 from placement.model.errors import InputError, Problem
 from placement.model.objects import format_path
 

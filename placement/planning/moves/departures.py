@@ -4,7 +4,8 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from placement.model.binding import PRODUCER, BindingSpec, GracefulEvictionTask
+from placement.model.binding import BindingSpec
+from placement.model.binding_parts import PRODUCER, GracefulEvictionTask
 from placement.model.jobs import runs_on_a_schedule, runs_once
 from placement.model.placement import PurgeMode
 from placement.model.targets import BindingState

@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from placement.model.binding import PRODUCER, GracefulEvictionTask
+from placement.model.binding_parts import PRODUCER, GracefulEvictionTask
 from placement.model.moves import GRACE_PERIOD
 from placement.model.targets import BindingState
 from placement.model.work import Cause

@@ -4,7 +4,7 @@ from collections.abc import Mapping, Sequence
 from datetime import datetime
 from typing import NamedTuple
 
-from placement.model.binding import GracefulEvictionTask
+from placement.model.binding_parts import GracefulEvictionTask
 from placement.model.extensions import BindingStatusExtensions
 from placement.model.meta import Key
 from placement.model.targets import BindingState

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from functools import partial
 
 from placement.model.base import Document
-from placement.model.binding import NodeClaim
+from placement.model.binding_parts import NodeClaim
 from placement.model.inventory import Inventory, Node
 from placement.model.quantity import CPU, amount, quantity
 from placement.model.reports import SuggestedChange

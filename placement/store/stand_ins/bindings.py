@@ -6,16 +6,11 @@ from typing import Any
 from sqlalchemy import Row, select
 
 from placement.model import kinds
-from placement.model.binding import (
+from placement.model.binding import SCHEDULED, Binding, BindingSpec, BindingStatus, ClusterScopedMeta, NamespacedMeta
+from placement.model.binding_parts import (
     PRODUCER,
-    SCHEDULED,
-    Binding,
-    BindingSpec,
-    BindingStatus,
-    ClusterScopedMeta,
     Component,
     GracefulEvictionTask,
-    NamespacedMeta,
     ObjectReference,
     ReplicaRequirements,
     SchedulePriority,
