@@ -15,7 +15,7 @@ from placement.model.cluster import ClusterSpec, ClusterStatus
 from tests.builders import EQUAL, binding, cluster, groups
 from tests.support.programs import ROOT
 
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
 def page(name):
@@ -90,3 +90,11 @@ def test_the_example_application_is_placed_as_printed(tmp_path, run_cli):
     (tmp_path / "shop.yaml").write_text(blocks("applications.md", "yaml")[0])
     done = run_cli("schedule", "-f", ROOT / "config/examples/fleet.yaml", "-f", tmp_path / "shop.yaml")
     assert (done.stdout, done.stderr) == (blocks("applications.md", "text")[0].partition("\n")[2], "")
+
+
+def test_the_example_explanation_is_as_printed(tmp_path, run_cli):
+    fleet = cluster("a", 51, labels={"env": "prod"}), cluster("b", 80, labels={"env": "staging"})
+    objects = [*fleet, binding("web", 40, 2, EQUAL, match={"env": "prod"})]
+    (tmp_path / "all.json").write_text(json.dumps([each.document() for each in objects]))
+    done = run_cli("explain", "web", "-f", tmp_path / "all.json")
+    assert done.stdout == blocks("explaining.md", "text")[0].partition("\n")[2]

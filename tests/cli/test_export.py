@@ -50,7 +50,7 @@ def test_what_is_reserved_and_what_is_queued_count_offline(cli, file_of, seed, f
 
 
 def test_a_joined_cluster_comes_with_its_nodes_quotas_storage_and_pods(cli, file_of, member, tmp_path, monkeypatch):
-    member.create(
+    member.create_all(
         objects.node("n1", 4),
         objects.node("n2", 4),
         objects.quota({"cpu": "7"}, {"cpu": "2"}),
