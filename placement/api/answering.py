@@ -6,7 +6,6 @@ import orjson
 
 from placement.api.discretion import discreet_result
 from placement.api.status import as_api_error
-from placement.manifests import parse_body
 from placement.model.errors import InputError
 from placement.operations.base import Operation, Workplace
 
@@ -20,10 +19,21 @@ class Answer(NamedTuple):
 
 def answer(kind: type[Operation[Any]], request: bytes, at: Workplace) -> Answer:
     try:
-        result = kind.decode(parse_body(request)).run(at)
+        result = kind.decode(_document(request, at)).run(at)
         return Answer(200, orjson.dumps(discreet_result(kind.result_document(result), at.caller.namespaces)))
     except Exception as error:
         return failure(error)
+
+
+def _document(request: bytes, at: Workplace) -> Any:
+    """It is JSON alone, and its objects are counted before any is validated, so a refusal is always quick."""
+    try:
+        document = orjson.loads(request)
+    except orjson.JSONDecodeError as error:
+        raise InputError(f"the body must be JSON: {error}") from None
+    if isinstance(document, dict) and isinstance(document.get("objects"), list):
+        at.require_few_enough(document["objects"])
+    return document
 
 
 def failure(error: Exception) -> Answer:

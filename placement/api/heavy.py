@@ -10,6 +10,7 @@ import os
 import signal
 from functools import partial
 from multiprocessing.connection import Connection
+from multiprocessing.process import BaseProcess
 from typing import Any, NamedTuple
 
 from placement.api.answering import Answer, answer, failure
@@ -45,15 +46,21 @@ async def run_apart(job: Job) -> Answer:
     ours, theirs = context.Pipe(duplex=False)
     process = context.Process(target=_work, args=(job, theirs), daemon=True)
     limit = job.settings.heavy_request_seconds
-    with theirs:
-        await asyncio.to_thread(process.start)
+    starting = asyncio.ensure_future(asyncio.to_thread(_start, process, theirs))
     try:
+        await asyncio.shield(starting)
         return await asyncio.wait_for(asyncio.to_thread(_received, ours), limit)
     except TimeoutError:
         way_out = "narrow it, run it on an export, or raise heavy_request_seconds"
         raise ApiError(504, f"it was stopped after the server's limit of {limit:g} seconds; {way_out}") from None
     finally:
+        await starting  # A start cannot be broken off, and until it is over there is no process to end.
         process.kill()
+
+
+def _start(process: BaseProcess, its_end: Connection) -> None:
+    with its_end:
+        process.start()
 
 
 def _received(pipe: Connection) -> Answer:

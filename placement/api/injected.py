@@ -4,6 +4,7 @@ A route asks for one by annotating a parameter with it. The functions are `async
 because FastAPI would run a plain function on a worker thread.
 """
 
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Annotated, Self
 
@@ -13,9 +14,10 @@ from placement.api.feed import LogFeed
 from placement.api.limits import REQUESTS_OF_ONE_CALLER
 from placement.api.previews import Previews
 from placement.api.status import ApiError
-from placement.api.turns import Turns
+from placement.api.turns import OpenRequests, Turns
 from placement.model.base import check_dns_label, check_name
 from placement.model.meta import Key
+from placement.operations.base import Cost
 from placement.service.access import Caller
 from placement.service.preview import Preview
 from placement.settings import Settings
@@ -30,14 +32,21 @@ class Services:
     settings: Settings
     previews: Previews
     feed: LogFeed
-    bulk_turns: Turns
-    heavy_turns: Turns
+    turns: Mapping[Cost, Turns]
+    """The line in which the operations of each cost wait. Light ones have none."""
+    open_requests: OpenRequests
 
     @classmethod
     def on(cls, store: Store, settings: Settings) -> Self:
         """The parts for a server of this database. Nothing is read until a request needs it."""
         previews, feed = Previews(Preview(store, settings)), LogFeed(store, settings.max_watchers)
-        return cls(store, settings, previews, feed, Turns(REQUESTS_OF_ONE_CALLER), Turns(REQUESTS_OF_ONE_CALLER))
+        turns = {
+            Cost.EXPLAINING: previews.turns,
+            Cost.READS_MANY: Turns(),
+            Cost.WRITES_MANY: Turns(),
+            Cost.HEAVY: Turns(),
+        }
+        return cls(store, settings, previews, feed, turns, OpenRequests(REQUESTS_OF_ONE_CALLER))
 
 
 async def _services(request: Request) -> Services:

@@ -5,7 +5,7 @@ BODY_BYTES = 3 * 1024 * 1024
 OPERATION_BODY_BYTES = 16 * 1024 * 1024
 """The same for an operation of a command, which may come with many objects."""
 REQUESTS_OF_ONE_CALLER = 8
-"""How many heavy operations one token may have running or waiting, and as many that write in bulk."""
+"""How many operations of one cost, other than light ones, a token may have running or waiting."""
 BODY_SECONDS = 30
 """How long a client may take to send a body."""
 PATCH_OPERATIONS = 1000

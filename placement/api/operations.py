@@ -28,27 +28,35 @@ async def run_operation(request: Request, services: AppServices, caller: Current
     if kind is None:
         raise ApiError(400, "the server does not know this operation; it may be older than the command")
     caller.require_role(kind.least_role)
-    body = await read_body(request, limits.BODY_BYTES if kind.cost is Cost.LIGHT else limits.OPERATION_BODY_BYTES)
-    code, content = await _answer_in_turn(request, services, caller, kind, body.content)
+    if kind.cost is Cost.LIGHT:
+        body = await read_body(request, limits.BODY_BYTES)
+        code, content = await _answer_on_a_thread(services, caller, kind, body.content)
+    else:
+        with services.open_requests.counted(caller, kind.cost):
+            body = await read_body(request, limits.OPERATION_BODY_BYTES)
+            code, content = await _answer_in_turn(request, services, caller, kind, body.content)
     return Response(content, code, media_type=JSON)
 
 
 async def _answer_in_turn(
     request: Request, services: Services, caller: Caller, kind: type[Operation[Any]], body: bytes
 ) -> Answer:
-    store, settings, previews = services.store, services.settings, services.previews
-    at = Workplace(store, settings, caller, lambda: previews.preview, most_objects=MOST_OBJECTS)
+    turns = services.turns[kind.cost]
 
-    async def heavy() -> Answer:
-        async with services.heavy_turns.take(caller):
-            return await run_apart(Job(store.url, settings, caller, kind, body))
+    async def apart() -> Answer:
+        async with turns.take(caller):
+            return await run_apart(Job(services.store.url, services.settings, caller, kind, body))
 
     if kind.cost is Cost.HEAVY:
-        return await _while_connected(request, heavy())
-    if kind.cost is Cost.LIGHT:
-        return await run_in_threadpool(answer, kind, body, at)
-    async with (previews.turns if kind.cost is Cost.EXPLAINING else services.bulk_turns).take(caller):
-        return await run_in_threadpool(answer, kind, body, at)
+        return await _while_connected(request, apart())
+    async with turns.take(caller):
+        return await _answer_on_a_thread(services, caller, kind, body)
+
+
+async def _answer_on_a_thread(services: Services, caller: Caller, kind: type[Operation[Any]], body: bytes) -> Answer:
+    store, settings, previews = services.store, services.settings, services.previews
+    at = Workplace(store, settings, caller, lambda: previews.preview, most_objects=MOST_OBJECTS)
+    return await run_in_threadpool(answer, kind, body, at)
 
 
 async def _while_connected(request: Request, work: Awaitable[Answer]) -> Answer:

@@ -1,6 +1,7 @@
 """Runs explanations one at a time, so that those that wait hold none of the threads that serve other requests."""
 
 import asyncio
+import time
 
 from starlette.concurrency import run_in_threadpool
 
@@ -30,8 +31,14 @@ class Previews:
             return await run_in_threadpool(self.preview.explain, key)
 
     async def explain_within(self, caller: Caller, key: Key, seconds: float) -> Explanation | None:
-        """As `explain`, or None if that takes longer. The work goes on, so that a later call finds the fleet loaded."""
+        """As `explain`, or None if that takes longer. Work that has begun goes on, and so gets the fleet loaded."""
+        too_late = time.monotonic() + seconds
+
+        async def unless_too_late() -> Explanation | None:
+            async with self.turns.take(caller):
+                return await run_in_threadpool(self.preview.explain, key) if time.monotonic() < too_late else None
+
         try:
-            return await asyncio.wait_for(asyncio.shield(self.explain(caller, key)), seconds)
+            return await asyncio.wait_for(asyncio.shield(unless_too_late()), seconds)
         except TimeoutError:
             return None

@@ -2,8 +2,8 @@
 
 import asyncio
 from collections import Counter, defaultdict
-from collections.abc import AsyncIterator
-from contextlib import asynccontextmanager
+from collections.abc import AsyncIterator, Hashable, Iterator
+from contextlib import asynccontextmanager, contextmanager
 
 from placement.api.status import ApiError
 from placement.service.access import Caller
@@ -12,22 +12,30 @@ from placement.service.access import Caller
 class Turns:
     """Each caller has one place in the line, and its further requests wait behind that. So none crowds another out."""
 
-    def __init__(self, most_of_one_caller: int | None = None) -> None:
-        self._most = most_of_one_caller
+    def __init__(self) -> None:
         self._line = asyncio.Lock()
         self._own_lines: defaultdict[str, asyncio.Lock] = defaultdict(asyncio.Lock)
-        self._requests: Counter[str] = Counter()
 
     @asynccontextmanager
     async def take(self, caller: Caller) -> AsyncIterator[None]:
+        async with self._own_lines[caller.actor], self._line:
+            yield
+
+
+class OpenRequests:
+    """Bounds how many requests of one kind a caller has, since each holds its body in memory while it waits."""
+
+    def __init__(self, most_of_one_caller: int) -> None:
+        self._most = most_of_one_caller
+        self._counts: Counter[tuple[str, Hashable]] = Counter()
+
+    @contextmanager
+    def counted(self, caller: Caller, kind: Hashable) -> Iterator[None]:
         name = caller.actor
-        if self._most is not None and self._requests[name] >= self._most:
+        if self._counts[name, kind] >= self._most:
             raise ApiError(429, f"{name} has {self._most} such requests running or waiting already; try again later")
-        self._requests[name] += 1
+        self._counts[name, kind] += 1
         try:
-            async with self._own_lines[name], self._line:
-                yield
+            yield
         finally:
-            self._requests[name] -= 1
-            if not self._requests[name]:
-                del self._requests[name], self._own_lines[name]
+            self._counts[name, kind] -= 1

@@ -30,7 +30,7 @@ def export(context: typer.Context, output: Output = Format.YAML) -> None:
         else:
             show_objects(exported.objects, output)
     warn_of_stand_ins(exported.objects)
-    if exported.has_own_profiles:
-        note("note: the settings have profiles of their own; give the same with --config to decide as the daemon does")
+    if exported.has_own_settings:
+        note("note: the settings bear on decisions; give the same with --config to decide as the daemon does")
     if not exported.objects:
         note("Nothing is stored.")

@@ -33,7 +33,8 @@ def rebalance(
     all_namespaces: AllNamespaces = False,
     selector: Selector = None,
     max_moves: Annotated[
-        int | None, typer.Option(min=0, metavar="N", help="Change the targets of at most this many bindings.")
+        int | None,
+        typer.Option(min=0, max=2**31 - 1, metavar="N", help="Change the targets of at most this many bindings."),
     ] = None,
     dry_run: Annotated[bool, typer.Option("--dry-run", help="Print the plan, and move nothing.")] = False,
     wait: Annotated[bool, typer.Option(help="Wait until every move has ended.")] = True,

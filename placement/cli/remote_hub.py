@@ -7,6 +7,7 @@ from functools import cached_property
 from typing import Any, Self
 
 from pydantic import ValidationError
+from pydantic_core import PydanticSerializationError
 
 from placement.api.kinds import all_namespaces_path, collection_path
 from placement.api.limits import OPERATION_BODY_BYTES
@@ -110,7 +111,10 @@ class RemoteHub(Hub):
         return self._client.get(path, query)
 
     def _post(self, operation: Operation[Result]) -> Result:
-        body = operation.encode()
+        try:
+            body = operation.encode()
+        except PydanticSerializationError:
+            raise InputError("an argument holds bytes that are not UTF-8 text") from None
         if len(body) > OPERATION_BODY_BYTES:
             limit = OPERATION_BODY_BYTES // 2**20
             raise InputError(f"that is more than the {limit} MiB that a server takes at once; divide the files")

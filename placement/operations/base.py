@@ -25,7 +25,7 @@ if TYPE_CHECKING:
 Result = TypeVar("Result")
 
 MOST_OBJECTS = 5000
-"""How many objects one operation may write through the API. The scheduler cannot commit while it does."""
+"""How many objects one operation may come with or delete. The scheduler cannot commit while it writes them."""
 
 _ON_THE_WIRE = ConfigDict(alias_generator=to_camel, serialize_by_alias=True, extra="forbid")
 
@@ -34,8 +34,9 @@ class Cost(Enum):
     """How a server has to keep an operation from holding up its other work."""
 
     LIGHT = auto()
-    BULK = auto()
-    """It may come with many objects, or write many. Such operations take turns."""
+    READS_MANY = auto()
+    WRITES_MANY = auto()
+    """Those that read many objects take turns, and so do those that write many. No reader holds up a writer."""
     EXPLAINING = auto()
     """It uses the server's one `Preview`."""
     HEAVY = auto()
@@ -52,12 +53,12 @@ class Workplace:
     preview: "Callable[[], Preview]"
     progress: Callable[[int, int], None] | None = None
     most_objects: int | None = None
-    """How many it may write, if there is a limit."""
+    """How many it may come with or delete, if there is a limit."""
 
     def require_few_enough(self, objects: Collection[object]) -> None:
         if self.most_objects is not None and len(objects) > self.most_objects:
             raise InputError(
-                f"that is {len(objects):,} objects, and the server writes at most {self.most_objects:,} at once; "
+                f"that is {len(objects):,} objects, and the server takes at most {self.most_objects:,} at once; "
                 "divide them, or work on the database directly"
             )
 

@@ -15,7 +15,7 @@ from placement.store import bindings, queue
 
 @dataclass(frozen=True)
 class Reschedule(Operation[list[Written]]):
-    cost, least_role = Cost.BULK, "writer"
+    cost, least_role = Cost.WRITES_MANY, "writer"
     keys: list[CheckedKey]
 
     def run(self, at: Workplace) -> list[Written]:
@@ -27,7 +27,7 @@ class Reschedule(Operation[list[Written]]):
 
 @dataclass(frozen=True)
 class SetMaintenance(Operation[list[Written]]):
-    least_role = "admin"
+    cost, least_role = Cost.WRITES_MANY, "admin"
     clusters: list[DnsLabel]
     state: Maintenance
 
@@ -39,17 +39,17 @@ class SetMaintenance(Operation[list[Written]]):
 class FollowDrain(Operation[dict[str, list[Remaining]]]):
     """What is still on each of the clusters."""
 
-    cost = Cost.BULK
+    cost = Cost.READS_MANY
     clusters: list[DnsLabel]
 
     def run(self, at: Workplace) -> dict[str, list[Remaining]]:
         at.caller.require_read()
-        return {name: maintenance.remaining(at.store, name) for name in self.clusters}
+        return {name: maintenance.remaining(at.store, name) for name in dict.fromkeys(self.clusters)}
 
 
 @dataclass(frozen=True)
 class AbortDrain(Operation[list[Aborted]]):
-    least_role = "admin"
+    cost, least_role = Cost.WRITES_MANY, "admin"
     clusters: list[DnsLabel]
 
     def run(self, at: Workplace) -> list[Aborted]:
@@ -60,7 +60,7 @@ class AbortDrain(Operation[list[Aborted]]):
 class ReadOnceDecided(Operation[list[Binding] | None]):
     """Those of the bindings that exist, or None while any of them is queued."""
 
-    cost = Cost.BULK
+    cost = Cost.READS_MANY
     keys: list[CheckedKey]
 
     def run(self, at: Workplace) -> list[Binding] | None:

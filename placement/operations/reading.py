@@ -76,7 +76,7 @@ class FindByResource(Operation[list[Binding]]):
 class NameAsStored(Operation[list[Object]]):
     """Objects from files, under the names that they have in the store or would get there."""
 
-    cost = Cost.BULK
+    cost = Cost.READS_MANY
     objects: list[GivenObject]
 
     def run(self, at: Workplace) -> list[Object]:
@@ -89,7 +89,7 @@ class NameAsStored(Operation[list[Object]]):
 class ReadSet(Operation[list[Binding]]):
     """To a caller that is limited to namespaces, a set is only its part in those."""
 
-    cost = Cost.BULK
+    cost = Cost.READS_MANY
     name: Name
     namespace: DnsLabel | None = None
 

@@ -7,12 +7,13 @@ from dataclasses import dataclass, field
 from placement.model.errors import Problem, UnfinishedError, WarningsError
 from placement.model.meta import Key
 from placement.model.objects import Object
-from placement.model.reports import Simulation
+from placement.model.reports import BindingChange, Simulation
 from placement.model.selectors import parse_label_selector
 from placement.operations.base import CheckedKey, Cost, GivenObject, Operation, Workplace
 from placement.operations.writing import CheckedSetRequest, within_reach
 from placement.service import exporting, simulate
 from placement.service.access import Caller
+from placement.service.loop_options import decides_as_by_default
 from placement.service.simulate import ClusterChoice, Each
 
 
@@ -94,7 +95,7 @@ class SimulateReschedule(Operation[Simulated]):
 @dataclass(frozen=True, slots=True)
 class Exported:
     objects: list[Object]
-    has_own_profiles: bool
+    has_own_settings: bool
     """The settings change how bindings are decided, so the objects alone do not give the same results."""
 
 
@@ -104,8 +105,7 @@ class Export(Operation[Exported]):
 
     def run(self, at: Workplace) -> Exported:
         at.caller.require_read()
-        has_own_profiles = bool(at.settings.profiles) or at.settings.default_profile != "default"
-        return Exported(exporting.export(at.store, at.settings), has_own_profiles)
+        return Exported(exporting.export(at.store, at.settings), not decides_as_by_default(at.settings))
 
 
 @contextmanager
@@ -120,9 +120,14 @@ def failing_discreetly(caller: Caller) -> Iterator[None]:
 
 
 def _as_seen_by(caller: Caller, results: list[Simulation], warnings: list[Problem]) -> Simulated:
-    hidden = [change for each in results for change in each.changes if not caller.reaches(change.namespace)]
+    if not caller.namespaces:
+        return Simulated(results, warnings)
+
+    def is_own(change: BindingChange) -> bool:
+        return caller.reaches(change.namespace)
+
+    hidden = [change for each in results for change in each.changes if not is_own(change)]
     own = [
-        each.replace(changes=tuple(change for change in each.changes if caller.reaches(change.namespace)))
-        for each in results
+        Simulation(scenario=each.scenario, changes=tuple(filter(is_own, each.changes)), capacity=()) for each in results
     ]
-    return Simulated(own if hidden else results, warnings, len(hidden), sum(not change.placed for change in hidden))
+    return Simulated(own, warnings, len(hidden), sum(not change.placed for change in hidden))

@@ -36,7 +36,7 @@ def within_reach(request: SetRequest, caller: Caller) -> SetRequest:
 class Apply(Operation[AppliedSet]):
     """With no set, nothing is pruned or left out."""
 
-    cost, least_role = Cost.BULK, "writer"
+    cost, least_role = Cost.WRITES_MANY, "writer"
     objects: list[GivenObject]
     unsized: frozenset[Key] = frozenset()
     as_set: CheckedSetRequest | None = None
@@ -44,26 +44,24 @@ class Apply(Operation[AppliedSet]):
     warnings_as_errors: bool = False
 
     def run(self, at: Workplace) -> AppliedSet:
-        at.require_few_enough(self.objects)
         for each in self.objects:
             at.caller.require_write(kinds.named(each.kind), each.key.namespace)
         options = objects.ApplyOptions(self.unsized, self.dry_run, self.warnings_as_errors)
         if self.as_set is None:
             return AppliedSet(objects.apply_as(at.store, at.settings, self.objects, at.caller, options), Pruning(), 0)
         request = within_reach(self.as_set, at.caller)
-        return sets.apply_as(at.store, at.settings, self.objects, at.caller, request, options)
+        return sets.apply_as(at.store, at.settings, self.objects, at.caller, request, options, at.require_few_enough)
 
 
 @dataclass(frozen=True)
 class Delete(Operation[list[Object]]):
-    cost, least_role = Cost.BULK, "writer"
+    cost, least_role = Cost.WRITES_MANY, "writer"
     objects: list[tuple[str, CheckedKey]]
     """Each one's kind and key."""
     force: bool = False
     dry_run: bool = False
 
     def run(self, at: Workplace) -> list[Object]:
-        at.require_few_enough(self.objects)
         for kind, key in self.objects:
             if kind not in kinds.KINDS or kinds.KINDS[kind].namespaced != bool(key.namespace):
                 raise InputError(f"{key} cannot be the name of a {kind[:80]}")
@@ -73,7 +71,7 @@ class Delete(Operation[list[Object]]):
 
 @dataclass(frozen=True)
 class DeleteSet(Operation[Pruning]):
-    cost, least_role = Cost.BULK, "writer"
+    cost, least_role = Cost.WRITES_MANY, "writer"
     name: Name
     namespace: DnsLabel | None = None
     all_namespaces: bool = False
@@ -90,4 +88,5 @@ class DeleteSet(Operation[Pruning]):
             all_namespaces=self.all_namespaces,
             dry_run=self.dry_run,
             within=at.caller.namespaces,
+            check_deleted=at.require_few_enough,
         )

@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 from placement.model.binding import Binding
+from placement.model.dependencies import listed_parents
 from placement.model.errors import ForbiddenError
 from placement.model.kinds import BINDING_KINDS, StoredKind
 from placement.model.objects import Object
@@ -58,13 +59,17 @@ class Caller:
         if kind not in BINDING_KINDS and self.role != "admin":
             raise self._refusal(f"cannot write {kind.plural}; that needs an admin token")
 
-    def require_reach(self, given: Object) -> None:
+    def require_reach(self, given: Object, old: Object | None = None) -> None:
         """Require the right to read every namespace that an object draws on. That is all that a preview needs."""
         self.require_read(given.key.namespace)
         if isinstance(given, Binding):
             # These pick whose quota the binding uses and whose pods and claims it is matched with.
             for namespace in filter(None, (given.spec.resource.namespace, given.spec.requirements.namespace)):
                 self.require_read(namespace)
+            # A dependency shows where its parents are, and they go only where its kind is served.
+            parents_so_far = listed_parents(old) if isinstance(old, Binding) else set()
+            for parent in sorted(listed_parents(given) - parents_so_far):
+                self.require_read(parent.namespace)
 
     def require_content(self, old: Object | None, new: Object) -> None:
         """Refuse the fields through which a binding would reach beyond the caller's rights."""
@@ -77,7 +82,7 @@ class Caller:
             )
         if self.role == "admin":
             return
-        self.require_reach(new)
+        self.require_reach(new, old)
         if _gains_power_to_preempt(old, new):
             raise self._refusal("cannot set preemption or raise a preemptor's priority; that needs an admin token")
 

@@ -27,6 +27,13 @@ def preview_options(settings: Settings, *, as_karmada_alone: bool = False) -> Lo
     return LoopOptions(planning, settings.batch_size, limits=None)
 
 
+def decides_as_by_default(settings: Settings) -> bool:
+    """Whether a preview with these settings gives what one with none does."""
+    stock = Settings.model_construct()
+    has_own_profiles = bool(settings.profiles) or settings.default_profile != stock.default_profile
+    return not has_own_profiles and _planning(settings) == _planning(stock)
+
+
 def time_for_suggestions() -> Callable[[], bool]:
     """Says whether a search that begins now may go on. It counts this thread's work, so a busy host cuts none short."""
     end = time.thread_time() + SUGGESTION_SECONDS

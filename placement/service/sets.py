@@ -1,6 +1,6 @@
 """Applies, lists and deletes sets. A *set* is the bindings that were applied under one name."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -54,6 +54,14 @@ class AppliedSet(NamedTuple):
     left_out: int
 
 
+DeletionCheck = Callable[[Collection[Binding]], None]
+"""Is shown what pruning would delete, and raises to refuse that."""
+
+
+def _any_number(deleted: Collection[Binding]) -> None:
+    """On the database itself there is no limit."""
+
+
 def apply_as(
     store: Store,
     settings: Settings,
@@ -61,12 +69,14 @@ def apply_as(
     caller: Caller,
     request: SetRequest,
     options: ApplyOptions,
+    check_deleted: DeletionCheck = _any_number,
 ) -> AppliedSet:
     """As `objects.apply_as`. In the same transaction the bindings join the set, which is pruned if that is asked."""
     actor = caller.actor
     with store.write(dry_run=options.dry_run) as tx:
         named = as_stored(tx, objects, options.unsized)
         plan = plan_apply(tx, named.objects, request)
+        check_deleted(plan.pruning.deleted)
         # The deletions come first, or a workload would go on declaring a pruned Service as one that is only absent.
         _carry_out(tx, plan.pruning, actor, f"Pruned from set {request.name}.")
         written = write_all(tx, settings, named, caller, options)
@@ -108,6 +118,7 @@ def delete(
     all_namespaces: bool,
     dry_run: bool = False,
     within: Collection[str] = (),
+    check_deleted: DeletionCheck = _any_number,
 ) -> Pruning:
     """Prune all of a set, or its part in one namespace. Raises NotFoundError if that is nothing."""
     with store.write(dry_run=dry_run) as tx:
@@ -119,6 +130,7 @@ def delete(
         if is_ambiguous:
             raise InputError(f"set {name} was applied with more than one -n; give -n for one namespace, or -A for all")
         pruning = plan_pruning(tx, members)
+        check_deleted(pruning.deleted)
         _carry_out(tx, pruning, actor, f"Deleted with set {name}.")
         part_from_relatives(tx, pruning.deleted, actor)
     return pruning

@@ -8,11 +8,11 @@ from concurrent.futures import ThreadPoolExecutor
 import httpx
 import pytest
 
-from placement.api import limits, operations
+from placement.api import heavy, limits, operations
 from placement.api.answering import Answer
-from placement.api.status import ApiError
 from placement.api.turns import Turns
 from placement.operations.registry import OPERATIONS
+from placement.service import maintenance
 from placement.service.access import Caller
 from tests.api.serving import BINDINGS, bearer
 from tests.builders import binding, cluster
@@ -104,6 +104,75 @@ def test_too_large_a_write_is_refused_whole(api, monkeypatch):
     assert api.post("/operations/apply", content=b" " * 2001).status_code == 413
 
 
+@pytest.mark.parametrize("name", ["name-as-stored", "foresee-warnings"])
+def test_too_many_objects_are_refused_before_any_is_looked_at(api, monkeypatch, name):
+    monkeypatch.setattr(operations, "MOST_OBJECTS", 2)
+    assert "at most 2 at once" in api.post(f"/operations/{name}", json={"objects": [{}, {}, {}]}).text
+    assert "must be JSON" in api.post(f"/operations/{name}", content="objects: []").text
+
+
+def test_too_large_a_pruning_is_refused_whole(api, monkeypatch):
+    objects = [binding(name).document() for name in "abcd"]
+    api.post("/operations/apply", json={"objects": objects, "asSet": {"name": "shop"}}).raise_for_status()
+    monkeypatch.setattr(operations, "MOST_OBJECTS", 2)
+    pruned = api.post("/operations/apply", json={"objects": objects[:1], "asSet": {"name": "shop", "prune": True}})
+    deleted = api.post("/operations/delete-set", json={"name": "shop"})
+    assert ["at most 2 at once" in each.text for each in (pruned, deleted)] == [True, True]
+    assert len(api.get(BINDINGS).json()["items"]) == 4
+
+
+def test_a_reader_holds_up_no_writer_and_a_repeated_name_costs_nothing(stocked, monkeypatch):
+    asked, release = [], threading.Event()
+    monkeypatch.setattr(maintenance, "remaining", lambda _, name: [asked.append(name), release.wait(60)][:0])
+    with ThreadPoolExecutor() as pool:
+        reading = pool.submit(stocked.post, "/operations/follow-drain", json={"clusters": ["a"] * 100})
+        eventually(lambda: asked)
+        assert stocked.post("/operations/reschedule", json={"keys": [WEB]}).status_code == 200
+        assert not reading.done()
+        release.set()
+    assert (reading.result().json(), asked) == ({"a": []}, ["a"])
+
+
+def test_a_limited_token_cannot_tie_its_binding_to_another_namespace(api):
+    team = bearer(api.token("team", "writer", "default"))
+    tied = binding("peek").document()
+    tied["spec"]["requiredBy"] = [{"namespace": "bank", "name": "merger"}]
+    asked = [
+        api.post(BINDINGS, json=tied, headers=team),
+        api.post("/operations/apply", json={"objects": [tied]}, headers=team),
+        api.post("/operations/decide", json={"binding": tied}, headers=team),
+        api.post("/operations/simulate", json={"objects": [tied]}, headers=team),
+    ]
+    assert [each.status_code for each in asked] == [403] * 4
+
+    api.post(BINDINGS, json=tied, headers=bearer(api.token("root", "admin"))).raise_for_status()
+    tied["metadata"]["labels"] = {"edited": "yes"}
+    assert api.post("/operations/apply", json={"objects": [tied]}, headers=team).status_code == 200
+
+
+def test_a_limited_token_is_not_told_the_totals_of_the_fleet(stocked):
+    tokens = stocked.token("team", "reader", "default"), stocked.token("all", "reader")
+    replies = [stocked.post("/operations/simulate", json={}, headers=bearer(each)).text for each in tokens]
+    assert ["allocatableBefore" in each for each in replies] == [False, True]
+
+
+def test_a_process_that_was_given_up_while_it_started_is_ended(api, monkeypatch):
+    started, has_gone, start = [], threading.Event(), heavy._start
+
+    def start_late(process, pipe):
+        has_gone.wait(60)
+        start(process, pipe)
+        started.append(process)
+
+    monkeypatch.setattr(heavy, "_start", start_late)
+    request = slow_simulation(api)
+    with pytest.raises(httpx.ReadTimeout):
+        httpx.post(api.server.url + request["url"], json=request["json"], timeout=0.3, trust_env=False)
+    api.post("/operations/greet", json={}).raise_for_status()
+    has_gone.set()
+    eventually(lambda: started and started[0].exitcode == -9)
+
+
 def slow_simulation(api):
     """Each of 100 losses moves all of 200 bindings."""
     api.apply(*(cluster(f"c{index}") for index in range(100)), *(binding(f"b{index}") for index in range(200)))
@@ -152,7 +221,7 @@ def test_a_token_with_too_many_heavy_requests_is_told_to_wait_and_no_other_is(ap
 
 
 def test_callers_take_turns_however_many_requests_one_has_waiting():
-    turns, order = Turns(3), []
+    turns, order = Turns(), []
 
     async def work(name):
         async with turns.take(Caller(without_token=name)):
@@ -160,7 +229,7 @@ def test_callers_take_turns_however_many_requests_one_has_waiting():
             order.append(name)
 
     async def all_at_once():
-        return await asyncio.gather(*map(work, "aaaabc"), return_exceptions=True)
+        await asyncio.gather(*map(work, "aaabc"))
 
-    assert [isinstance(each, ApiError) for each in asyncio.run(all_at_once())] == [False] * 3 + [True] + [False] * 2
+    asyncio.run(all_at_once())
     assert order == list("abcaa")

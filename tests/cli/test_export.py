@@ -83,3 +83,10 @@ def test_applying_an_export_stores_none_of_its_marks(cli, placed, monkeypatch):
         cli("get", kind, "-A", "-o", "json", "--database-url", "sqlite:///copy.db") for kind in ("clusters", "bindings")
     ]
     assert (copies[1].targets, [each for each in copies if "exported" in each.out]) == (before, [])
+
+
+@pytest.mark.direct
+def test_settings_that_bear_on_decisions_are_noted(cli, monkeypatch):
+    assert "--config" not in cli("export").err
+    monkeypatch.setenv("PLACEMENT_FAILOVER_TOLERATION_SECONDS", "7")
+    assert "give the same with --config" in cli("export").err

@@ -182,3 +182,12 @@ def test_a_drain_says_when_the_server_has_no_scheduler(cli, shop, monkeypatch):
     monkeypatch.setattr("placement.cli.maintenance._SECONDS_TO_DECIDE", 0)
     result = cli("drain", "a", "--timeout", 0.1, "--token", shop.token("ops", "admin"), status=3)
     assert ("No scheduler is running" in result.err, "waiting for the scheduler" in result.out) == (True, True)
+
+
+def test_an_argument_that_is_no_text_is_bad_input(cli, shop):
+    assert "not UTF-8" in cli("simulate", "--lose", "a\udcff", status=2).err
+
+
+def test_a_simulation_that_changes_only_the_bindings_of_others_is_empty(cli, shop):
+    shown = cli("simulate", "--lose", "a")
+    assert ("merger" in shown.out + shown.err, "1" in shown.err) == (False, True)
