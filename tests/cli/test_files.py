@@ -91,7 +91,7 @@ def test_explain_shows_a_sticky_target_and_every_refusal(cli, examples):
     result = cli("explain", "shop-tls-certificate", "-f", examples)
     assert result.row("eu-central")[1] == "yes"
     assert "(sticky)" in result.row("eu-central")
-    assert "APIEnablement: cluster(s) did not have the API resource" in " ".join(result.row("staging"))
+    assert "APIEnablement: did not have the API resource" in " ".join(result.row("staging"))
     assert {"ClusterAffinity:", "TaintToleration:"} <= set(result.row("us-batch"))
 
 

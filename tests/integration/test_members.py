@@ -25,7 +25,8 @@ def test_a_custom_kind_goes_only_where_it_is_served(database_url, operator, memb
     eventually(lambda: operator.placements() == {"gadget": {"a": 0}})
     assert operator.json("get", "bindings", "gadget")["spec"]["clusters"] == [{"name": "a"}]
     refused = operator.json("explain", "gadget")["clusters"][1]
-    assert refused["findings"] == [{"plugin": "APIEnablement", "reason": "cluster(s) did not have the API resource"}]
+    reason, detail = "cluster(s) did not have the API resource", "asks for example.com/v1 Widget"
+    assert refused["findings"] == [{"plugin": "APIEnablement", "reason": reason, "detail": detail}]
 
     b.create(objects.WIDGETS)
     eventually(lambda: operator.placements() == {"gadget": {"a": 0, "b": 0}})

@@ -9,7 +9,7 @@ from placement.model.errors import NotFoundError
 from placement.model.meta import Key
 from placement.model.targets import BindingState, Target
 from placement.service import maintenance, objects
-from placement.store import bindings
+from placement.store import bindings, followed
 from tests.builders import binding, cluster
 
 WEB = Key("default", "web")
@@ -65,6 +65,9 @@ def test_what_remains_on_a_cluster_says_why(store, settings):
     with store.write() as tx:
         bindings.put(tx, [(None, state) for state in held])
     objects.apply(store, settings, [cluster("a"), binding("web", 3, on={"a": 3})], "ann")
+    assert not any(each.blocked for each in maintenance.remaining(store, "a")), "no scheduler has seen the cluster yet"
+    with store.write() as tx:
+        followed.put(tx, {"a": cluster("a").encode().decode()}, deleted=())
     assert [(each.key.name, each.replicas, each.blocked, each.why) for each in maintenance.remaining(store, "a")] == [
         ("blocked", 2, True, "nowhere to go"),
         ("kept", 1, True, "its eviction task has suppressDeletion"),
