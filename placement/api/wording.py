@@ -37,7 +37,8 @@ def verdict_in_words(row: ClusterExplanation) -> str:
     if row.chosen and row.sticky:
         return "Kept (sticky)"
     if row.chosen:
-        return "Kept" if row.verdict != "Success" and row.replicas <= row.held else "Chosen"
+        cannot_grow = row.verdict != "Success" or bool(row.findings)
+        return "Kept" if cannot_grow and row.replicas <= row.held else "Chosen"
     if row.draining is not None:
         return "Draining"
     if not row.selected:

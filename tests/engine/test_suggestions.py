@@ -132,6 +132,16 @@ CASES = {
         with_nodes("a", node("n1", 8, 5), node("n2", 4, 1)),
         binding("web", 9, 2, EQUAL),
     ],
+    "Add 1 node with 8 cpu and the label disk=ssd to the cluster a.": [
+        cluster("a", inventory={"nodes": [node("n1", 8)]}),
+        binding(
+            "web",
+            4,
+            1,
+            EQUAL,
+            replicaRequirements={"resourceRequest": {"cpu": 1}, "nodeClaim": {"nodeSelector": {"disk": "ssd"}}},
+        ),
+    ],
     "Add 1 node with 20 cpu to the cluster a.": [
         with_nodes("a", node("n1", 16), node("n2", 16)),
         binding("web", 1, 20),

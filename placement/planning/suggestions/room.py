@@ -74,7 +74,7 @@ def _enlarged(summary: ResourceSummary | None, more: Amounts) -> ResourceSummary
 
 
 def _node_models(nodes: tuple[Node, ...], replica: Replica) -> Iterator[Node]:
-    """For each pod, the largest node there is that would take it if empty, or else a nameless one of its size."""
+    """For each pod, the largest node there is that would take it if empty, or else a nameless one, no smaller."""
     models = {}
     for pod in replica.pods:
         claim = pod.node_claim
@@ -93,7 +93,10 @@ def _node_models(nodes: tuple[Node, ...], replica: Replica) -> Iterator[Node]:
             )
             models[model.name] = model
         else:
-            models[""] = Node("", {**pod.request, PODS: _PODS_A_NODE}, labels=dict(claim.node_selector))
+            size = {
+                key: max(units, *(node.allocatable.get(key, 0) for node in nodes)) for key, units in pod.request.items()
+            }
+            models[""] = Node("", {**size, PODS: _PODS_A_NODE}, labels=dict(claim.node_selector))
     yield from models.values()
 
 
