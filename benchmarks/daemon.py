@@ -22,12 +22,14 @@ _IDLE_SECONDS = 60
 _ACTIVE_THERE = "SELECT binding FROM placements WHERE cluster = ? AND state = 'Active'"
 
 
-def daemon(harness: Harness) -> list[Figure]:
+def daemon(
+    harness: Harness, bindings: int = 100_000, ready_seconds: int = 15, most_megabytes: int = 1500
+) -> list[Figure]:
     require_proc()
-    workload = harness.workload(bindings=100_000)
+    workload = harness.workload(bindings=bindings)
     database = full_store(harness, workload)
     clusters = list(workload.cluster_documents())
-    bindings = list(replace(workload, bindings=workload.bindings + 1).binding_documents())
+    documents = list(replace(workload, bindings=workload.bindings + 1).binding_documents())
     environment = {"PLACEMENT_DATABASE_URL": f"sqlite:///{database}"}
 
     began = time.perf_counter()
@@ -38,22 +40,22 @@ def daemon(harness: Harness) -> list[Figure]:
             closing(sqlite3.connect(database)) as connection,
         ):
             wait(server, "listen", server.listening)
-            client.post(collection(bindings[-1]), json=bindings[-1]).raise_for_status()
-            wait(server, "decide a new binding", lambda: verdict(client.get(location(bindings[-1])).json()))
+            client.post(collection(documents[-1]), json=documents[-1]).raise_for_status()
+            wait(server, "decide a new binding", lambda: verdict(client.get(location(documents[-1])).json()))
             ready = time.perf_counter() - began
 
             wait(server, "empty its queue", lambda: not stored.count_pending(connection))
             idle = cpu_percent(server, harness.scaled(_IDLE_SECONDS, least=3))
-            moved, settled = _relabel(server, client, connection, clusters, bindings)
+            moved, settled = _relabel(server, client, connection, clusters, documents)
             megabytes = peak_megabytes(server)
-            stored.check_store(connection, clusters, bindings)
+            stored.check_store(connection, clusters, documents)
     finally:
         server.stop()
     return [
-        Figure(f"start to a new binding decided, {workload.size}", ready, "s", at_most=15),
+        Figure(f"start to a new binding decided, {workload.size}", ready, "s", at_most=ready_seconds),
         Figure("idle", idle, "% of a core", at_most=5),
         Figure(f"settling a label change that moves {moved:,} bindings", settled, "s", at_most=2),
-        Figure("peak memory", megabytes, "MB", at_most=1500),
+        Figure("peak memory", megabytes, "MB", at_most=most_megabytes),
     ]
 
 

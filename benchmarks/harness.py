@@ -6,6 +6,7 @@ import subprocess
 import sys
 from collections.abc import Iterable
 from dataclasses import dataclass
+from itertools import islice
 from pathlib import Path
 from typing import NamedTuple
 
@@ -14,6 +15,8 @@ import orjson
 from benchmarks.workload import FEWEST_CLUSTERS, Document, Mix, Workload
 
 PLACEMENT = Path(sys.executable).with_name("placement")
+_BINDINGS_A_FILE = 100_000
+"""Many more would pass the limit on the size of a file."""
 
 
 class FailedError(Exception):
@@ -49,10 +52,15 @@ class Harness:
 
     def files(self, workload: Workload) -> list[str | Path]:
         """The `-f` arguments for a workload. Files that are there already are used again."""
-        clusters, bindings = self.path(workload, "clusters.json"), self.path(workload, "bindings.json")
-        _write_once(clusters, workload.cluster_documents())
-        _write_once(bindings, workload.binding_documents())
-        return ["-f", clusters, "-f", bindings]
+        arguments: list[str | Path] = [
+            "-f",
+            write_once(self.path(workload, "clusters.json"), workload.cluster_documents()),
+        ]
+        bindings = workload.binding_documents()
+        for start in range(0, workload.bindings, _BINDINGS_A_FILE):
+            path = self.path(workload, f"bindings-from-{start}.json")
+            arguments += ["-f", write_once(path, list(islice(bindings, _BINDINGS_A_FILE)))]
+        return arguments
 
 
 def placement(*arguments: str | Path, output: Path = Path(os.devnull), database_url: str = "") -> Timing:
@@ -71,8 +79,9 @@ def require(*programs: str) -> None:
         raise SkippedError(f"not on PATH: {', '.join(missing)}")
 
 
-def _write_once(path: Path, documents: Iterable[Document]) -> None:
+def write_once(path: Path, documents: Iterable[Document]) -> Path:
     if not path.exists():
         draft = path.with_suffix(".draft")
         draft.write_bytes(orjson.dumps({"apiVersion": "v1", "kind": "List", "items": list(documents)}))
         draft.replace(path)
+    return path

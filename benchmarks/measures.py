@@ -9,10 +9,14 @@ from typing import NamedTuple
 from benchmarks import collect, extremes, latency, offline, stored, watching
 from benchmarks.bridge import bridge
 from benchmarks.daemon import daemon
+from benchmarks.each_loss import each_loss
+from benchmarks.everywhere import everywhere
 from benchmarks.growth import growth
 from benchmarks.harness import Harness
 from benchmarks.karmada import karmada
 from benchmarks.lost_region import lost_region
+from benchmarks.many_policies import unrelated_label
+from benchmarks.preempting import preempting
 from benchmarks.rebalancing import rebalance
 from benchmarks.report import Figure
 
@@ -48,17 +52,26 @@ MEASURES = {
     "startup": Measure("--help, and schedule on the example files", offline.startup),
     "schedule": Measure(
         "20,000 bindings on 1,000 clusters, JSON in and out",
-        partial(offline.schedule, clusters=1000, rate=2000, megabytes=600),
+        partial(offline.schedule, clusters=1000, rate=4000, megabytes=600),
     ),
     "schedule-100": Measure("the same on 100 clusters", partial(offline.schedule, clusters=100, rate=2500)),
     "schedule-5000": Measure("the same on 5,000 clusters", partial(offline.schedule, clusters=5000, rate=1000)),
     "schedule-nodes": Measure(
-        "the same on 1,000 clusters of 100 nodes", partial(offline.schedule, clusters=1000, nodes=100, rate=500)
+        "the same on 1,000 clusters of 100 nodes",
+        partial(offline.schedule, clusters=1000, nodes=100, rate=2000, megabytes=600),
     ),
     "sync-sqlite": Measure("20,000 pending bindings to durable results", stored.sqlite),
     "sync-postgresql": Measure("the same on PostgreSQL, which must be on PATH", stored.postgresql),
     "growth": Measure("schedule and sync, with 10,000 bindings and with 100,000", growth),
     "daemon": Measure("start-up, idling, a label change and memory, with 100,000 placed bindings", daemon),
+    "daemon-million": Measure(
+        "the same with 1,000,000, which take half an hour to place",
+        partial(daemon, bindings=1_000_000, ready_seconds=60, most_megabytes=2500),
+    ),
+    "everywhere": Measure("1,000 ConfigMaps on each of 1,000 clusters, and one more joins", everywhere),
+    "preempting": Measure("500 replicas preempt on 100 full clusters with 2,000 victims", preempting),
+    "unrelated-label": Measure("a label that none of 2,500 policies reads is edited", unrelated_label),
+    "each-loss": Measure("simulate --each cluster, 200 clusters and 1,000 bindings", each_loss),
     "lost-region": Measure("a region goes down under 50,000 bindings that fail over", lost_region),
     "rebalance": Measure("planning for 200 nearly full clusters and 10,000 bindings", rebalance),
     "rebalance-nodes": Measure("the same, node by node with 20 in each cluster", partial(rebalance, nodes=20)),
@@ -70,6 +83,6 @@ MEASURES = {
     "latency": Measure("one binding at a time through the API", _latency),
     "karmada": Measure("Karmada beside schedule and sync, 1,000 clusters", partial(karmada, clusters=1000, times=50)),
     "bridge": Measure("our daemon beside Karmada's scheduler, from pending to written back", bridge),
-    "karmada-100": Measure("the same on 100 clusters", partial(karmada, clusters=100)),
+    "karmada-100": Measure("the same on 100 clusters", partial(karmada, clusters=100, times=6)),
     "karmada-5000": Measure("the same on 5,000 clusters", partial(karmada, clusters=5000)),
 }

@@ -21,7 +21,7 @@ Connection = sqlite3.Connection | psycopg.Connection[Any]
 
 def sqlite(harness: Harness) -> list[Figure]:
     workload = harness.workload()
-    return _figures(workload, timed_sync(harness, workload), rate=1100)
+    return _figures(workload, timed_sync(harness, workload), rate=2200)
 
 
 def postgresql(harness: Harness) -> list[Figure]:
@@ -32,7 +32,7 @@ def postgresql(harness: Harness) -> list[Figure]:
         placement("apply", *harness.files(workload), database_url=url)
         with psycopg.connect(url, autocommit=True) as connection:
             timing = _sync(workload, url, connection)
-    return _figures(workload, timing, rate=800)
+    return _figures(workload, timing, rate=1500)
 
 
 @cache
@@ -40,13 +40,13 @@ def timed_sync(harness: Harness, workload: Workload) -> Timing:
     """Syncs a copy of the workload's pending.db, which becomes its placed.db. It runs once for a workload."""
     pending, working = harness.path(workload, "pending.db"), harness.path(workload, "working.db")
     if not pending.exists():
-        _remove(working)
+        remove(working)
         placement("apply", *harness.files(workload), database_url=f"sqlite:///{working}")
-        _move(working, pending)
+        move(working, pending)
     copy(pending, working)
     with closing(sqlite3.connect(working)) as connection:
         timing = _sync(workload, f"sqlite:///{working}", connection)
-    _move(working, harness.path(workload, "placed.db"))
+    move(working, harness.path(workload, "placed.db"))
     return timing
 
 
@@ -66,8 +66,14 @@ def count_pending(connection: Connection) -> int:
     return int(count)
 
 
+def revision_of_bindings(database: Path) -> int:
+    """It rises whenever one is written."""
+    with closing(sqlite3.connect(database)) as connection:
+        return int(connection.execute("SELECT max(revision) FROM bindings").fetchone()[0])
+
+
 def copy(source: Path, destination: Path) -> None:
-    _remove(destination)
+    remove(destination)
     with closing(sqlite3.connect(source)) as reading, closing(sqlite3.connect(destination)) as writing:
         reading.backup(writing)
 
@@ -87,13 +93,13 @@ def _figures(workload: Workload, timing: Timing, rate: int) -> list[Figure]:
     ]
 
 
-def _move(source: Path, destination: Path) -> None:
+def move(source: Path, destination: Path) -> None:
     with closing(sqlite3.connect(source)) as connection:
         connection.execute("PRAGMA wal_checkpoint(TRUNCATE)")
-    _remove(destination)
+    remove(destination)
     source.replace(destination)
 
 
-def _remove(database: Path) -> None:
+def remove(database: Path) -> None:
     for suffix in ("", "-wal", "-shm"):
         database.with_name(database.name + suffix).unlink(missing_ok=True)

@@ -72,6 +72,7 @@ class Workload:
     mix: Mix = Mix()  # noqa: RUF009  A named tuple is immutable.
     fails_over: bool = False
     """Every binding has `failover.cluster`."""
+    policy_count: int = POLICIES
 
     def __post_init__(self) -> None:
         if self.clusters < FEWEST_CLUSTERS:
@@ -83,6 +84,8 @@ class Workload:
     def name(self) -> str:
         mix = ".".join(map(str, self.mix))
         name = f"{self.clusters}-clusters-{self.nodes}-nodes-{self.bindings}-bindings-mix-{mix}-seed-{self.seed}"
+        if self.policy_count != POLICIES:
+            name += f"-{self.policy_count}-policies"
         return f"{name}-failover" if self.fails_over else name
 
     @property
@@ -101,7 +104,7 @@ class Workload:
         for index in range(self.bindings):
             name, namespace = f"app-{index:06}", f"team-{index % 50:02}"
             cpu, memory = chance.randint(1, _SIZES) * _MILLICORES, chance.randint(1, _SIZES) * _MEBIBYTES
-            policy = chance.randrange(POLICIES)
+            policy = chance.randrange(self.policy_count)
             yield {
                 "apiVersion": "work.karmada.io/v1alpha2",
                 "kind": "ResourceBinding",
@@ -122,8 +125,8 @@ class Workload:
         strategies = [name for name, share in self.mix._asdict().items() for _ in range(share)]
         turns = {name: itertools.count() for name in strategies}
         found: dict[str, Document] = {}
-        for index in range(POLICIES):
-            strategy = strategies[index * len(strategies) // POLICIES]
+        for index in range(self.policy_count):
+            strategy = strategies[index * len(strategies) // self.policy_count]
             turn = next(turns[strategy])
             spread = strategy == "duplicated" or (strategy == "dynamic" and turn % 4 < 2)
             while len(found) == index:

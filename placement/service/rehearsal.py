@@ -121,10 +121,14 @@ class Rehearsal:
                 cluster.replace(spec=cluster.spec.replace(extensions=extensions), status=ClusterStatus())
             )
 
+    def step(self) -> bool:
+        """Run one step of the loop, and say whether there may be more."""
+        return self._loop.step()
+
     def settle(self) -> None:
         """Run the loop until nothing is pending. Raises UnfinishedError if that will never be."""
         self.backend.forget_repeats()
-        while self._loop.step():
+        while self.step():
             pass
 
     @contextmanager
