@@ -12,6 +12,8 @@ RUN useradd --uid 10001 --user-group --create-home --home-dir /var/lib/placement
 COPY --from=build /opt/placement /opt/placement
 # With no PLACEMENT_DATABASE_URL the database is /var/lib/placement/placement.db. Mount a volume there to keep it.
 ENV PATH=/opt/placement/bin:$PATH XDG_STATE_HOME=/var/lib
+# Compiled kernels are kept here, since nothing else may be writable.
+ENV NUMBA_CACHE_DIR=/tmp/placement-kernels
 # A number, so that Kubernetes can check runAsNonRoot.
 USER 10001:10001
 WORKDIR /var/lib/placement

@@ -1,8 +1,8 @@
 # Each target sets up .venv first, and needs only Python 3.11 or later.
 PYTHON ?= python3
 VENV ?= .venv
-# One worker more than 2 cores, since tests on real servers mostly wait.
-PYTEST_ARGS ?= -n 3 --dist loadgroup
+# Two workers mostly wait for real servers, and two keep the cores busy.
+PYTEST_ARGS ?= -n 4 --dist loadgroup
 ARGS ?=
 
 BIN := $(VENV)/bin

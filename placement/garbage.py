@@ -1,9 +1,12 @@
-"""Keeps Python's garbage collector out of work that it would only slow down."""
+"""Keeps Python's garbage collector out of work that it would only slow down, and lets go of what is done with."""
 
 import gc
 import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
+from typing import TypeVar
+
+T = TypeVar("T")
 
 # Without it, one thread could find the collector off, another turn it on, and the first turn it off for good.
 _switching = threading.RLock()
@@ -39,3 +42,10 @@ def collection_rare() -> Iterator[None]:
         yield
     finally:
         gc.set_threshold(*usual)
+
+
+def handed_over(items: list[T]) -> Iterator[T]:
+    """Empties the list as it goes, so that each item is freed once its taker is done with it."""
+    items.reverse()
+    while items:
+        yield items.pop()

@@ -8,7 +8,7 @@ from placement.cli import exit_status
 from placement.cli.options import Files, Format, MoreFiles, Namespace, Output, Profile, WarningsAsErrors
 from placement.cli.output import counted, note, progress_bar, show, show_list, show_objects, show_yaml_documents
 from placement.cli.session import NO_BINDINGS, bindings_among, has_clusters, read_files, report_warnings, start
-from placement.garbage import collection_paused
+from placement.garbage import collection_paused, handed_over
 from placement.model.errors import Problem
 
 
@@ -43,12 +43,12 @@ def schedule(
         elif not has_clusters(objects):
             warnings.append(Problem("the files hold no Cluster; add the fleet with another -f"))
         report_warnings(warnings, warnings_as_errors)
+        ready = {each.name for each in objects if isinstance(each, Cluster) and each.ready}
         with progress_bar("Deciding") as progress:
             bindings = offline.schedule(
-                objects, settings, profile=profile, fresh=fresh, independent=independent, progress=progress
+                handed_over(objects), settings, profile=profile, fresh=fresh, independent=independent, progress=progress
             )
         if output is Format.TABLE:
-            ready = {each.name for each in objects if isinstance(each, Cluster) and each.ready}
             tables.show_bindings(bindings, ready)
         else:
             show_objects(bindings, output)

@@ -1,10 +1,13 @@
 """Which bindings a change to some clusters concerns. That follows from what their plugins say that they read."""
 
 from collections.abc import Mapping
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
+import orjson
 
+from placement.engine import plugins
 from placement.engine.arrays import Mask, where, zeros
 from placement.engine.decide import Engine
 from placement.engine.fleet.features import api_features, label_features, location_features, taint_features
@@ -27,6 +30,7 @@ _INDEXED_PARTS = {
     OfCluster.APIS: api_features,
 }
 _ALL_BUT_ROOM = ~OfCluster.ROOM
+_RELABELLED = OfCluster.LABELS | OfCluster.OTHER
 
 
 class Concern(NamedTuple):
@@ -80,10 +84,16 @@ class Concerns:
         self._kept = self._after.named(old.keys() & new.keys())
         self._eased = self._after.named(eased)
 
+        remaining = [name for name in self.names if name in new]
+        self._some_were_deleted = len(remaining) < len(self.names)
+        only_relabelled = all(parts[name] == _RELABELLED and name not in eased for name in remaining)
+        self._edited_labels = _edited_labels(old, new, remaining) if only_relabelled else None
+        """Their keys, as JSON. None if more than labels has changed on the clusters that remain."""
+
     def concern(self, state: BindingState) -> Concern:
         """For the bindings that have this representative."""
         profile = self._engine.profile(state.binding.spec.profile_name)
-        if profile is None:
+        if profile is None or self._is_plainly_unconcerned(profile, state):
             return Concern([], None)
         try:
             differs, may_help = self._compare(profile, state)
@@ -92,6 +102,19 @@ class Concerns:
         targets = [self.names[slot] for slot in where(differs & self._kept).tolist()]
         opened = self.names[where(may_help).item(0)] if may_help.any() else None
         return Concern(targets, opened)
+
+    def _is_plainly_unconcerned(self, profile: Profile, state: BindingState) -> bool:
+        """Whether the changes are only deletions that open nothing, and labels that its rules never name.
+
+        This takes a hundredth of the time of comparing. Nothing can be said of what an outside plugin reads.
+        """
+        if self._edited_labels is None or not _is_all_built_in(profile):
+            return False
+        if self._some_were_deleted and _makes_demands_of_clusters(state):
+            return False
+        spec = state.binding.spec
+        rules = (spec.rules, *spec.extensions.replica_limits)
+        return not any(key in each.fingerprint for key in self._edited_labels for each in rules)
 
     def _compare(self, profile: Profile, state: BindingState) -> tuple[Mask, Mask]:
         """The clusters that now mean something else to these bindings, and those of them that may help one."""
@@ -127,6 +150,16 @@ class Concerns:
             for value in {*before.fleet.values(domain), *after.fleet.values(domain)}:
                 differs |= before.fleet.having(domain, [value]) != after.fleet.having(domain, [value])
         return differs
+
+
+def _edited_labels(old: Mapping[str, Cluster], new: Mapping[str, Cluster], names: list[str]) -> set[bytes]:
+    edits = (old[name].metadata.labels.items() ^ new[name].metadata.labels.items() for name in names)
+    return {orjson.dumps(key) for edit in edits for key, _ in edit}
+
+
+@lru_cache(maxsize=64)
+def _is_all_built_in(profile: Profile) -> bool:
+    return all(type(plugin).__module__.startswith(f"{plugins.__name__}.") for plugin in profile.plugins.values())
 
 
 def _limits_differ(profile: Profile, before: Cycle, after: Cycle) -> Mask:

@@ -3,7 +3,7 @@
 From here a decision goes through `leaving` if it has evictions, then `fallback` for its groups, and `attempt` for each.
 """
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Hashable, Iterator, Mapping
 from contextlib import contextmanager
 
 from placement.engine import messages
@@ -68,16 +68,20 @@ def own_replicas_discounted(fleet: Fleet, state: BindingState) -> Iterator[None]
     pods of an older size, surplus pods or a nomination of the binding's own are in the cluster's figures.
     """
     demand, held = Demand.of(state.binding), state.binding.spec.held
+    exact: set[Hashable] = set()  # Targets with one row and no pods are looked at once.
     with fleet.trial():
-        for name in sorted(state.targets.keys() | state.usage.keys()):
-            slot = fleet.slots.get(name)
-            if slot is None:
+        for name in sorted((state.targets.keys() | state.usage.keys()) & fleet.slots.keys()):
+            slot = fleet.slots[name]
+            booked = fleet.capacity.reservation(slot, state.key)
+            likeness = name if name in state.usage else (id(state.targets[name]), id(booked), held.get(name))
+            if likeness in exact:
                 continue
             running = in_the_figures(state, name)
-            booked = fleet.capacity.reservation(slot, state.key)
             taken_up = _sum(running, booked.amounts) if booked else running
             wanted = times(demand.request, held.get(name, 0))
-            if taken_up != wanted:
+            if taken_up == wanted:
+                exact.add(likeness)
+            else:
                 reservation = Reservation(demand, wanted, held[name]) if wanted else None
                 nodes = state.usage[name].nodes if name in state.usage else {}
                 fleet.suppose(slot, state.key, reservation, demand, running, nodes)

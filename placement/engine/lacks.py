@@ -4,8 +4,9 @@ A decision sees room only as vacancy: how many more replicas fit in each cluster
 succeed until some vacancy is higher than it was, however many millicores have come free.
 """
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Mapping, Sequence
 from functools import lru_cache
+from typing import NamedTuple
 
 import numpy as np
 
@@ -15,9 +16,11 @@ from placement.engine.fleet.snapshot import Fleet
 from placement.engine.framework.cycle import Cycle, Request
 from placement.engine.framework.interfaces import Limiter
 from placement.engine.framework.reads import OfCluster
+from placement.engine.plugins.cluster_fits_resources import ClusterFitsResources
 from placement.engine.plugins.profiles import Profile
 from placement.engine.plugins.registry import BUILT_IN
 from placement.engine.reach import Representatives, reachable, representative
+from placement.engine.victims import most_freed
 from placement.model.demand import Demand
 from placement.model.lacks import Lack
 from placement.model.quantity import MAX_AMOUNT, Amounts, excess, times
@@ -52,37 +55,49 @@ def lack_of(engine: Engine, fleet: Fleet, state: BindingState) -> Lack | None:
     return _lack_by_thresholds(profile, fleet, thresholds, reach)
 
 
-def lack_beside_victims(
-    engine: Engine, fleet: Fleet, state: BindingState, victims_hold: Mapping[str, Amounts]
-) -> Lack | None:
-    """For a preemptor that would not fit even with all its victims gone, given what those hold in each cluster.
+class BeyondVictims(NamedTuple):
+    """What the clusters' totals show of a preemptor, with all its possible victims supposed gone."""
 
-    Vacancy cannot be added up, so this goes by cluster totals. It is None unless one resource alone shows the lack.
+    is_hopeless: bool = False
+    """It would certainly not fit, so there is no need to search."""
+    lack: Lack | None = None
+    """What it would still lack."""
+
+
+def beyond_victims(
+    engine: Engine, fleet: Fleet, state: BindingState, residents: Sequence[BindingState], leaving: Mapping[str, Amounts]
+) -> BeyondVictims:
+    """`leaving` is the room, by cluster, that earlier victims gave up and the figures do not show yet.
+
+    Vacancy cannot be added up, so this goes by cluster totals. It shows nothing unless one resource alone is short.
     """
     spec = state.binding.spec
     profile = engine.profile(spec.profile_name)
     reach = reachable(engine, fleet, representative(state.binding))
     has_no_figures = (fleet.capacity.unlimited | fleet.capacity.unknown)[reach].any()
     if profile is None or not _counts_totals(profile) or has_no_figures:
-        return None
+        return BeyondVictims()
     missing = spec.replica_count
     if state.usage or spec.clusters:
         own, inexact = _own_part(fleet, state)
         if inexact.any() or not spec.divided:
-            return None
+            return BeyondVictims()
         missing -= int(own.sum())
 
-    for resource, units in Demand.of(state.binding).request.items():
-        held = zeros(fleet.size)
-        for name in victims_hold.keys() & fleet.slots.keys():
-            held[fleet.slots[name]] = min(victims_hold[name].get(resource, 0), MAX_AMOUNT)
+    request = Demand.of(state.binding).request
+    for resource, by_slot in most_freed(fleet, residents, request).items():
+        for name in leaving.keys() & fleet.slots.keys():
+            by_slot[fleet.slots[name]] += leaving[name].get(resource, 0)
+        units, held = request[resource], np.array([min(each, MAX_AMOUNT) for each in by_slot], np.int64)
         fitting = np.clip((fleet.capacity.total.column(resource) + held) // units, 0, UNLIMITED)
         most_at_once = fitting[reach].sum() if spec.divided else fitting[reach].max(initial=0)
         if most_at_once < missing and spec.replica_count * units <= MAX_AMOUNT:
             worth_a_retry = fitting + 1 if spec.divided else filled(fleet.size, spec.replica_count)
             lack = _lack_by_thresholds(profile, fleet, worth_a_retry * units - held, reach)
-            return lack._replace(resource=resource) if lack else None
-    return None
+            # A search gives the binding's own pods back to it, and counts earlier victims' at a member's size.
+            is_exact = _enforces_totals(profile) and not (state.targets or state.usage or leaving)
+            return BeyondVictims(is_exact, lack._replace(resource=resource) if lack else None)
+    return BeyondVictims()
 
 
 def vacancy_for(engine: Engine, fleet: Fleet, state: BindingState) -> dict[str, int]:
@@ -163,6 +178,11 @@ def _is_measurable(profile: Profile) -> bool:
 def _counts_totals(profile: Profile) -> bool:
     """Whether no replica can be placed beyond a cluster's total. Karmada's scheduler goes by other figures."""
     return _is_measurable(profile) and not profile.options.schedules_alone
+
+
+def _enforces_totals(profile: Profile) -> bool:
+    plugin = profile.plugins.get(ClusterFitsResources.__name__)
+    return isinstance(plugin, ClusterFitsResources) and plugin.arguments.enforce and plugin.arguments.per_node
 
 
 @lru_cache(maxsize=64)

@@ -31,9 +31,10 @@ from placement.model.quantity import Amounts
 from placement.model.targets import BindingState
 
 _TRIMMING_ROUNDS = 3
+_FIRST_TRY = 64
 
-MAX_DECISIONS = 2 + MAX_VICTIMS.bit_length() + 2 + _TRIMMING_ROUNDS
-"""With no victim and with all; the bisection; its result and that after the reprieve; and one for each round."""
+MAX_DECISIONS = 2 + (MAX_VICTIMS // _FIRST_TRY).bit_length() + MAX_VICTIMS.bit_length() + 2 + _TRIMMING_ROUNDS
+"""With no victim, and the first try; doubling; bisecting; its result and that after the reprieve; and the rounds."""
 
 _CapsTest = Callable[[Ints], bool]
 """Says whether the preemptor can do with these caps, which are by position among its candidates."""
@@ -128,10 +129,14 @@ class _Search:
             self._losses.take_first(number)
             return self._placement() is not None
 
-        everyone = len(self._losses.victims)
-        if not everyone or not is_enough(everyone):
+        # Supposing a victim gone costs more than a decision does, so the run grows from few and is then bisected.
+        everyone, too_few = len(self._losses.victims), 0
+        enough = min(everyone, _FIRST_TRY)
+        while too_few < everyone and not is_enough(enough):
+            too_few, enough = enough, min(everyone, 2 * enough)
+        if too_few == everyone:
             return None
-        self._losses.take_first(bisect_left(range(everyone), True, lo=1, key=is_enough))
+        self._losses.take_first(bisect_left(range(enough), True, lo=too_few + 1, key=is_enough))
         return self._placement()
 
     def _trimmed(self, placement: Attempt) -> Attempt:

@@ -23,6 +23,7 @@ class Victim(NamedTuple):
     state: BindingState
     cluster: str
     replicas: int
+    demand: Demand
 
 
 def possible_victims(residents: Iterable[BindingState], priority: int, clusters: Set[str]) -> list[Victim]:
@@ -33,12 +34,32 @@ def possible_victims(residents: Iterable[BindingState], priority: int, clusters:
 
     def targets() -> Iterator[Victim]:
         for state in lower:
+            demand = Demand.of(state.binding)
             for name in sorted(state.targets.keys() & clusters):
                 target = state.targets[name]
                 if target.state == "Active" and not target.finished:
-                    yield Victim(state, name, target.replicas)
+                    yield Victim(state, name, target.replicas, demand)
 
     return list(islice(targets(), MAX_VICTIMS))
+
+
+def most_freed(fleet: Fleet, residents: Iterable[BindingState], resources: Iterable[str]) -> dict[str, list[int]]:
+    """For each resource and slot, at least as much as the fleet's totals would gain if all these lost everything."""
+    freed = {resource: [0] * fleet.size for resource in resources}
+    for state in residents:
+        demand = Demand.of(state.binding)
+        variants = fleet.capacity.rules.variants(demand).replicas
+        added = total(replica.added for replica in variants if replica.added)
+        last, amounts = None, NOTHING
+        for name, target in state.targets.items():
+            slot, holding = fleet.slots.get(name), (target, state.usage.get(name))
+            if slot is None:
+                continue
+            if holding != last:  # A binding's targets are often alike.
+                last, amounts = holding, _all_of(demand, *holding, added)
+            for resource, by_slot in freed.items():
+                by_slot[slot] += amounts.get(resource, 0)
+    return freed
 
 
 class Losses:
@@ -50,8 +71,10 @@ class Losses:
         self._fleet = fleet
         self._heartbeat = heartbeat
         self._steps = 0
+        self._taken_first = 0
         for victim in victims:  # Even with no loss, pods beyond a victim's replicas are on their way out.
-            self._suppose(victim, 0)
+            if not _just_runs(victim):
+                self._suppose(victim, 0)
 
     def take(self, index: int, count: int) -> None:
         """Suppose that one victim loses this many replicas, in place of what was supposed of it before."""
@@ -60,9 +83,10 @@ class Losses:
             self._suppose(self.victims[index], count)
 
     def take_first(self, number: int) -> None:
-        """Suppose that this many victims lose everything, and the others nothing."""
-        for index, victim in enumerate(self.victims):
-            self.take(index, victim.replicas if index < number else 0)
+        """Suppose that this many victims lose everything, and the others nothing. It must precede any `take`."""
+        for index in range(min(number, self._taken_first), max(number, self._taken_first)):
+            self.take(index, self.victims[index].replicas if index < number else 0)
+        self._taken_first = number
 
     def restore(self, counts: list[int]) -> None:
         """Go back to an earlier copy of `counts`."""
@@ -82,16 +106,37 @@ class Losses:
         self._steps += 1
         if self._steps % _STEPS_PER_HEARTBEAT == 0:
             self._heartbeat()
-        state, cluster = victim.state, victim.cluster
-        demand, target, usage = Demand.of(state.binding), state.targets[cluster], state.usage.get(cluster)
+        state, cluster, _, demand = victim
+        target, usage = state.targets[cluster], state.usage.get(cluster)
         shrunk = target._replace(replicas=victim.replicas - count).reserving(demand.request, usage)
-        if demand.is_set:
-            gone = _whole_set(target, usage) if not shrunk.replicas else NOTHING
-        else:
-            gone = times(_pod_size(demand, usage), max(0, _running_pods(target, usage) - shrunk.replicas))
+        gone = _gone(demand, target, usage, shrunk.replicas)
         nodes = usage.nodes if usage else {}
         reservation = shrunk.reservation(demand, usage)
         self._fleet.suppose(self._fleet.slots[cluster], state.key, reservation, demand, gone, nodes)
+
+
+def _just_runs(victim: Victim) -> bool:
+    """Whether it reserves nothing, has no reason to, and has no pod too many. With no loss, nothing changes."""
+    state, cluster, replicas, demand = victim
+    target = state.targets[cluster]
+    if target.reserved or state.binding.edited:
+        return False
+    return _running_pods(target, state.usage.get(cluster)) == replicas and not demand.is_set
+
+
+def _gone(demand: Demand, target: Target, usage: Usage | None, staying: int) -> Amounts:
+    """What leaves the cluster's figures if only so many of its replicas stay."""
+    if demand.is_set:
+        return NOTHING if staying else _whole_set(target, usage)
+    return times(_pod_size(demand, usage), max(0, _running_pods(target, usage) - staying))
+
+
+def _all_of(demand: Demand, target: Target, usage: Usage | None, added: Amounts) -> Amounts:
+    """Its reservation and its pods, and what a member may add to each of those."""
+    parts = [target.reserved, _gone(demand, target, usage, staying=0)]
+    if added:
+        parts.append(times(added, target.replicas + target.nominated + _running_pods(target, usage)))
+    return total(parts)
 
 
 def _running_pods(target: Target, usage: Usage | None) -> int:

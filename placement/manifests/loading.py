@@ -99,12 +99,19 @@ class _Loader:
             self._warnings.append(Problem("skipped; to apply it, pipe `kustomize build` to -f -", place=file))
             self._gaps.append(Problem("is not read, so what it adds to the other files is not known", place=file))
             return
+        for item in self._items_of(file):
+            try:
+                self._take(item)
+            except InvalidObjectError as error:
+                self._problems += item.problems(error)
+
+    def _items_of(self, file: str) -> list[Document]:
         try:
             text = read_text(file)
             parsed = parse_manifests(text, display_name(file))
         except InputError as error:
             self._problems += error.problems
-            return
+            return []
         self._problems += parsed.problems
         self._repeats += [repeat for document in parsed.documents for repeat in document.origin.repeats]
         found = [item for document in parsed.documents for item in items(document)]
@@ -112,11 +119,7 @@ class _Loader:
         self._unbound += omissions.unbound
         self._gaps += omissions.gaps
         self._render_warnings += omissions.render_warnings
-        for item in found:
-            try:
-                self._take(item)
-            except InvalidObjectError as error:
-                self._problems += item.problems(error)
+        return found
 
     def found_nothing(self) -> bool:
         return not (self._in_file_order or self._policies or self._problems or self._warnings)
@@ -174,6 +177,7 @@ class _Loader:
 
     def _take_object(self, document: Document) -> None:
         found = self._objects[document] = _read_object(document, self._namespace)
+        document.value = None  # Only its place is needed from now on, and it is three times the size of the object.
         self._in_file_order.append(document)
         for caution in object_cautions(found):
             self._cautions[caution].append(document)

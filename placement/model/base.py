@@ -98,19 +98,23 @@ class Model(BaseModel):
         return TypeError(f"{type(self).__name__} has no field {', '.join(unknown)}")
 
 
-class Shared(Model):
+class Remembering(Model):
+    """A model with cached properties, which a changed copy works out anew."""
+
+    def replace(self, **changes: Any) -> Self:
+        copy = super().replace(**changes)
+        if len(copy.__dict__) > len(self.__pydantic_fields__):
+            for name in copy.__dict__.keys() - self.__pydantic_fields__.keys():
+                del copy.__dict__[name]
+        return copy
+
+
+class Shared(Remembering):
     """A model of which many objects hold the very same one, so that what is worked out from it is worth keeping."""
 
     @cached_property
     def as_part(self) -> orjson.Fragment:
         return orjson.Fragment(self.encode())
-
-    def replace(self, **changes: Any) -> Self:
-        copy = super().replace(**changes)
-        cached_properties = copy.__dict__.keys() - self.__pydantic_fields__.keys()
-        for name in cached_properties:
-            del copy.__dict__[name]
-        return copy
 
 
 class Value(Shared):

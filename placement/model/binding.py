@@ -1,7 +1,7 @@
 """The ResourceBinding and ClusterResourceBinding objects."""
 
 from collections.abc import Mapping
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from hashlib import blake2b
 from typing import Annotated, Literal, Self
 
@@ -14,6 +14,7 @@ from placement.model.base import (
     Flag,
     FreeForm,
     Int64,
+    Remembering,
     Shared,
     Time,
     Value,
@@ -47,7 +48,7 @@ _ANYWHERE = Placement()
 _NO_REQUIREMENTS = ReplicaRequirements()
 
 
-class BindingSpec(Composite):
+class BindingSpec(Composite, Remembering):
     """What to place and by which rules. After creation the engine owns `clusters` and `gracefulEvictionTasks`."""
 
     resource: ObjectReference
@@ -226,6 +227,11 @@ class BindingSpec(Composite):
     @property
     def held(self) -> dict[str, int]:
         """The replicas of each target."""
+        return dict(self._held) if self.clusters else {}
+
+    @cached_property
+    def _held(self) -> dict[str, int]:
+        """One plan asks some twenty times, and a copy takes a twentieth of the time of reading the targets."""
         return {target.name: target.replicas for target in self.clusters}
 
     @property
@@ -233,7 +239,7 @@ class BindingSpec(Composite):
         """Changes when the placement is edited."""
         return _digest(self.rules, self.extensions.replica_limits, self.extensions.cluster_preferences)
 
-    @property
+    @cached_property
     def eligibility_digest(self) -> str:
         """Equal for bindings that any change to a cluster concerns in the same way."""
         what = f"{self.resource.api_version} {self.resource.kind} {self.scheduler_name} {self.replica_count > 0}"

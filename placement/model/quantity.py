@@ -26,7 +26,7 @@ _QUANTITY = re.compile(
 )
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=16384)
 def _parse(text: str) -> tuple[int, int]:
     """The exact value as a ratio. Raises ValueError for a negative one, or for what an API server would refuse."""
     found = _QUANTITY.fullmatch(text)
@@ -41,7 +41,7 @@ def _parse(text: str) -> tuple[int, int]:
     return digits * 10 ** max(power, 0), 10 ** max(-power, 0)
 
 
-@lru_cache(maxsize=65536)
+@lru_cache(maxsize=16384)
 def amount(resource: str, text: str) -> int:
     """A quantity of a resource in its integer units. Raises ValueError."""
     numerator, denominator = _parse(text)

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
+from functools import lru_cache
 from typing import Literal, NamedTuple
 
 from placement.model.binding import Binding
@@ -31,6 +32,10 @@ class Reservation(NamedTuple):
     """Preemption has freed room for it, so it has the first claim on the nodes."""
     away_from: tuple[str, ...] = ()
     """The nodes of the workload's running pods, where anti-affinity keeps the reserved ones away from those."""
+
+    @property
+    def is_departure(self) -> bool:
+        return self.nodes is not None
 
     @property
     def avoids_running_pods(self) -> bool:
@@ -84,6 +89,10 @@ class Target(NamedTuple):
         """With its reservation set to what it should use, less what its pods use or are assumed to."""
         wanted = NOTHING if self.finished else times(request, self.replicas + self.nominated)
         seen = usage.requested if usage else NOTHING
+        if not self.assumed:
+            reserved = excess(wanted, seen) if seen else wanted
+            is_unchanged = reserved == self.reserved and not self.not_observed
+            return self if is_unchanged else self._replace(reserved=reserved, not_observed=False)
         assumed = {name: min(units, wanted[name]) for name, units in self.assumed.items() if name in wanted}
         pods_show_all_that_was_assumed = not excess(assumed, seen)
         if pods_show_all_that_was_assumed:
@@ -151,12 +160,14 @@ class BindingState:
 
 def listed_rows(listed: Mapping[str, int], held: Mapping[str, int]) -> dict[str, Target]:
     """A row with no reservation yet for each cluster, given what must run there now and what was decided."""
-    rows = {}
-    for name, replicas in listed.items():
-        if name not in held:
-            rows[name] = Target(replicas, "Draining")
-        elif replicas == held[name]:
-            rows[name] = Target(replicas)
-        else:
-            rows[name] = Target(replicas, nominated=max(0, held[name] - replicas), desired=held[name])
-    return rows
+    return {name: _listed_row(replicas, held.get(name)) for name, replicas in listed.items()}
+
+
+@lru_cache(maxsize=4096)
+def _listed_row(replicas: int, share: int | None) -> Target:
+    """Targets that are alike get the very same row, so that what follows from it is worked out once."""
+    if share is None:
+        return Target(replicas, "Draining")
+    if replicas == share:
+        return Target(replicas)
+    return Target(replicas, nominated=max(0, share - replicas), desired=share)

@@ -33,7 +33,7 @@ def on_its_way(fleet: Fleet, preemptors: Iterable[Binding]) -> RoomByCluster:
 def less_visible_surplus(room: RoomByCluster, residents: Sequence[BindingState]) -> RoomByCluster:
     """Without the pods that the search for victims sees for itself, as those that exceed their binding's replicas."""
     left = dict(room)
-    for state in residents:
+    for state in residents if left else ():
         for name in left.keys() & state.targets.keys():
             if state.targets[name].state == "Active":
                 left[name] = excess(left[name], _traced_surplus(state, name))

@@ -1,9 +1,10 @@
 """Which targets a binding should leave by now, and when the next one falls due."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from datetime import datetime, timedelta
 from typing import NamedTuple, cast
 
+from placement.engine.fleet.snapshot import Fleet
 from placement.model.binding import Binding, BindingSpec
 from placement.model.cluster import BAD_CREDENTIALS, READY, Cluster
 from placement.model.taints import NOT_READY, UNREACHABLE, Taint, Toleration, repels
@@ -44,8 +45,8 @@ def evictions(situation: Situation, state: BindingState) -> Evictions:
     leave: dict[str, int] = {}
     causes: dict[str, Cause] = {}
     upcoming, forced = [], set()
-    for name, target in state.targets.items():
-        cluster = situation.fleet.get(name)
+    for name in _worth_a_look(situation, state):
+        cluster, target = situation.fleet.get(name), state.targets[name]
         if cluster is None or target.state != "Active" or target.finished:
             continue
         for timer in _timers(situation, state, cluster):
@@ -57,6 +58,26 @@ def evictions(situation: Situation, state: BindingState) -> Evictions:
             if _is_a_failure(timer.cause, cluster) and timer.keeps == leave[name]:
                 forced.add(name)
     return Evictions(leave, causes, tuple(upcoming), frozenset(forced))
+
+
+def _worth_a_look(situation: Situation, state: BindingState) -> Iterable[str]:
+    """Unless its own replicas can fail, only a cluster in trouble can make it leave."""
+    fleet, failover = situation.fleet, state.binding.spec.failover
+    if failover and failover.application:
+        return state.targets
+    troubled = fleet.remember(_worth_a_look, lambda: _in_trouble(fleet))
+    return [name for name in state.targets if name in troubled] if troubled else ()
+
+
+def _in_trouble(fleet: Fleet) -> set[str]:
+    """Being unready counts as a taint."""
+    taints = cast(dict[Taint, set[int]], fleet.values("taint"))
+    tainted = {fleet.names[slot] for taint, slots in taints.items() if _can_evict(taint) for slot in slots}
+    return tainted | fleet.names_having("maintenance")
+
+
+def _can_evict(taint: Taint) -> bool:
+    return taint.effect == "NoExecute" or taint.key in (NOT_READY, UNREACHABLE)
 
 
 def _is_a_failure(cause: Cause, cluster: Cluster) -> bool:
@@ -98,8 +119,7 @@ def _with_tolerated_trouble(situation: Situation, tolerations: Sequence[Tolerati
     fleet = situation.fleet
     slots: set[int] = set()
     for taint, tainted in cast(dict[Taint, set[int]], fleet.values("taint")).items():
-        can_evict = taint.effect == "NoExecute" or taint.key in (NOT_READY, UNREACHABLE)
-        if can_evict and not repels(taint, tolerations):
+        if _can_evict(taint) and not repels(taint, tolerations):
             slots |= tainted
     return [fleet.clusters[slot] for slot in slots]
 

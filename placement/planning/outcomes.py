@@ -1,6 +1,6 @@
 """Turns what was planned into a binding's new document and target rows."""
 
-from collections.abc import Mapping
+from collections.abc import Hashable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
@@ -9,6 +9,7 @@ from placement.model.binding import SCHEDULED, BindingStatus
 from placement.model.binding_parts import GracefulEvictionTask, listed_counts
 from placement.model.demand import Demand
 from placement.model.extensions import BindingStatusExtensions
+from placement.model.inventory import Usage
 from placement.model.meta import with_condition
 from placement.model.quantity import Amounts, excess, times
 from placement.model.quota_accounts import QUOTA_EXCEEDED
@@ -71,21 +72,31 @@ def _target_rows(state: BindingState, outcome: Outcome, active: Mapping[str, int
     wanted = {name: Target(0, "Nominated") for name in outcome.nominated}
     wanted |= listed_rows(listed_counts(active, outcome.tasks, outcome.extensions.moving), active)
 
-    rows = {}
-    for name, new in sorted(wanted.items()):
-        usage = state.usage.get(name)
-        old = state.targets.get(name) or new._replace(finished=usage is not None and usage.finished)
-        row = old._replace(
-            replicas=new.replicas,
-            state=new.state,
-            nominated=new.nominated + outcome.nominated.get(name, 0),
-            desired=new.desired,
-            finished=old.finished and not outcome.runs_again,
-            started=old.started and not outcome.runs_again,
-        ).reserving(request, usage)
-        has_grown = name not in state.targets or excess(row.reserved, old.reserved)
-        rows[name] = row._replace(grown_at=now, waited=0) if has_grown else row
+    rows: dict[str, Target] = {}
+    alike: dict[Hashable, Target] = {}  # Targets with one row and no pods are worked out once, and share the new row.
+    for name in sorted(wanted):
+        new, old, usage = wanted[name], state.targets.get(name), state.usage.get(name)
+        likeness = name if usage or name in outcome.nominated else (id(old), id(new))
+        if likeness not in alike:
+            if name in outcome.nominated:
+                new = new._replace(nominated=new.nominated + outcome.nominated[name])
+            alike[likeness] = _row(old, new, usage, request, outcome.runs_again, now)
+        rows[name] = alike[likeness]
     return rows
+
+
+def _row(
+    old: Target | None, new: Target, usage: Usage | None, request: Amounts, runs_again: bool, now: datetime
+) -> Target:
+    """A target with the counts and the state of `new`, and with all that was known of it so far."""
+    row = old or new._replace(finished=usage is not None and usage.finished)
+    if (row.replicas, row.state, row.nominated, row.desired) != (new.replicas, new.state, new.nominated, new.desired):
+        row = row._replace(replicas=new.replicas, state=new.state, nominated=new.nominated, desired=new.desired)
+    if runs_again:
+        row = row._replace(finished=False, started=False)
+    row = row.reserving(request, usage)
+    has_grown = old is None or excess(row.reserved, old.reserved)
+    return row._replace(grown_at=now, waited=0) if has_grown else row
 
 
 def _first_rows(active: Mapping[str, int], request: Amounts, now: datetime) -> dict[str, Target]:

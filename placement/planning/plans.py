@@ -60,11 +60,11 @@ class Plan:
     @property
     def takes_replicas_away(self) -> bool:
         """Whether any target is dropped or loses replicas."""
-        before = self.old.binding.spec.clusters
+        before = self.old.binding.spec.held
         if not before:
             return False
         after = self.new.binding.spec.held
-        return any(target.name not in after or after[target.name] < target.replicas for target in before)
+        return any(name not in after or after[name] < replicas for name, replicas in before.items())
 
     @property
     def takes_room(self) -> bool:

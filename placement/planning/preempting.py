@@ -1,13 +1,13 @@
 """Carries a preemption out: victims shrink at once, and their room is kept for the preemptor while their pods end."""
 
 import dataclasses
-from collections import Counter, defaultdict
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
+from functools import partial
 from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision, Request
-from placement.engine.lacks import lack_beside_victims
+from placement.engine.lacks import beyond_victims
 from placement.engine.preemption import may_preempt, preempt
 from placement.engine.reach import reachable_names
 from placement.model.binding import Binding
@@ -96,11 +96,12 @@ def _preempt(situation: Situation, request: Request, failure: Decision) -> Preem
     leaving = awaited_room.less_visible_surplus(coming, residents)
     earlier = awaited_room.awaited_by(binding)
 
-    wanted = preempt(engine, fleet, request, residents, heartbeat=situation.heartbeat, leaving=leaving)
+    is_hopeless, lack = beyond_victims(engine, fleet, request.state, residents, leaving)
+    search = partial(preempt, heartbeat=situation.heartbeat, leaving=leaving)
+    wanted = None if is_hopeless else search(engine, fleet, request, residents)
     if wanted is None:
         if not (residents or leaving):
             return PreemptionStep(failure, record=_record(earlier))
-        lack = lack_beside_victims(engine, fleet, request.state, _all_that_could_go(residents, leaving))
         return PreemptionStep(failure, record=_record(earlier), counts_on_victims=True, lack=lack)
 
     victims = _shrink_victims(situation, binding.key, residents, wanted.victims)
@@ -117,20 +118,6 @@ def _preempt(situation: Situation, request: Request, failure: Decision) -> Preem
     record = _record(awaited_room.awaited_after(fleet, earlier, coming, victims))
     decision = _with_nomination_message(decision, nomination)
     return PreemptionStep(decision, victims, nominated, nomination, record, counts_on_victims=True)
-
-
-def _all_that_could_go(
-    residents: Sequence[BindingState], leaving: awaited_room.RoomByCluster
-) -> dict[str, Counter[str]]:
-    """By cluster, at least as much as any choice of victims could free."""
-    room: dict[str, Counter[str]] = defaultdict(Counter, {name: Counter(units) for name, units in leaving.items()})
-    for state in residents:
-        for name, target in state.targets.items():
-            room[name].update(target.reserved)
-            room[name].update(target.assumed)
-        for name, usage in state.usage.items():
-            room[name].update(usage.requested)
-    return room
 
 
 def _shrink_victims(

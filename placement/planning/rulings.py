@@ -104,7 +104,7 @@ def _leave_alone(situation: Situation, request: Request, orders: Orders) -> Ruli
     if is_finished(state.targets) and not runs_again(request):
         return Ruling(Decision("Success", _FINISHED, held, group), status.extensions, taken_as_it_is=True)
 
-    unreadable = sorted(name for name in state.targets if _is_unreadable(situation, name))
+    unreadable = sorted(state.targets.keys() & fleet.names_having("unreadable"))
     if unreadable:
         message = _UNREADABLE.format(", ".join(unreadable))
         return Ruling(Decision("SchedulerError", message, held, group), status.extensions, waits_for="eligibility")
@@ -125,11 +125,6 @@ def _wait_for_first_listings(situation: Situation, binding: Binding) -> Ruling |
     )
     decision = Decision("Unschedulable", message, {}, binding.status.scheduler_observing_affinity_name)
     return Ruling(decision, binding.status.extensions, timers=(min(awaited.values()),), awaits_figures=True)
-
-
-def _is_unreadable(situation: Situation, name: str) -> bool:
-    cluster = situation.fleet.get(name)
-    return cluster is not None and cluster.unreadable
 
 
 def _decide(situation: Situation, request: Request, due: Evictions, orders: Orders) -> Ruling:

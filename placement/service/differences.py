@@ -62,14 +62,13 @@ def removal(old: Binding) -> BindingChange:
 
 def capacity_totals(fleet: Fleet) -> dict[str, ResourceTotal]:
     """For each resource, over the clusters that are not being drained."""
-    totals: dict[str, ResourceTotal] = {}
-    for slot, cluster in fleet.clusters.items():
-        if cluster.maintenance == "Draining":
-            continue
-        for resource, allocatable in fleet.capacity.allocatable(slot).items():
-            free = min(allocatable, max(0, fleet.capacity.total.free(resource, slot)))
-            so_far = totals.get(resource, ResourceTotal())
-            totals[resource] = ResourceTotal(so_far.allocatable + allocatable, so_far.free + free)
+    draining = fleet.values("maintenance").get("Draining", set())
+    offers = [(slot, fleet.capacity.allocatable(slot)) for slot in fleet.clusters.keys() - draining]
+    totals = {}
+    for resource in {resource for _, allocatable in offers for resource in allocatable}:
+        free = fleet.capacity.total.column(resource).clip(min=0).tolist()
+        amounts = [(allocatable.get(resource, 0), free[slot]) for slot, allocatable in offers]
+        totals[resource] = ResourceTotal(sum(allocatable for allocatable, _ in amounts), sum(map(min, amounts)))
     return totals
 
 

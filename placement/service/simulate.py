@@ -11,7 +11,7 @@ from placement.model.meta import Key
 from placement.model.objects import Object
 from placement.model.reports import Simulation
 from placement.model.selectors import LabelSelector
-from placement.service.differences import binding_change, capacity_changes, capacity_totals, removal
+from placement.service.differences import ResourceTotal, binding_change, capacity_changes, capacity_totals, removal
 from placement.service.loop_options import build_engine, preview_options
 from placement.service.maintenance import triggered
 from placement.service.naming import as_among, as_stored
@@ -103,9 +103,9 @@ def simulate(
     common = _Scenario(_title(applied, pruned, lost, drained), applied, unsized, lost, drained, pruned)
     scenarios = _with_each_loss(common, each, clusters) if each else [common]
 
-    results = []
+    results, capacity_before = [], capacity_totals(world.fleet)
     for scenario in scenarios:
-        results.append(_play(world, scenario))
+        results.append(_play(world, scenario, capacity_before))
         if progress:
             progress(len(results), len(scenarios))
     return results
@@ -119,7 +119,7 @@ def simulate_reschedule(store: Store, settings: Settings, keys: Collection[Key])
     states = filter(None, map(world.backend.state, dict.fromkeys(keys)))
     asked = [triggered(state.binding, now) for state in states]
     title = "reschedule 1 binding" if len(asked) == 1 else f"reschedule {len(asked)} bindings"
-    return _play(world, _Scenario(title, asked, (), set(), set(), ()))
+    return _play(world, _Scenario(title, asked, (), set(), set(), ()), capacity_totals(world.fleet))
 
 
 def _stored_world(tx: Transaction, settings: Settings, profile: str | None, applied: Sequence[Object]) -> Rehearsal:
@@ -159,9 +159,8 @@ def _with_each_loss(common: _Scenario, each: Each, clusters: Mapping[str, Cluste
     return scenarios
 
 
-def _play(world: Rehearsal, scenario: _Scenario) -> Simulation:
+def _play(world: Rehearsal, scenario: _Scenario, capacity_before: Mapping[str, ResourceTotal]) -> Simulation:
     """The world is as it was when this returns."""
-    capacity_before = capacity_totals(world.fleet)
     with world.trial() as originals:
         world.apply(scenario.applied, scenario.unsized, scenario.pruned)
         for name in sorted(scenario.drained):

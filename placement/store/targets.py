@@ -1,5 +1,6 @@
 """Target rows: one binding on one cluster, with its reservation."""
 
+import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import lru_cache
@@ -52,36 +53,40 @@ def on_cluster(tx: Transaction, cluster: str, workloads: Collection[Workload] | 
 
 def of_bindings(tx: Transaction, by_id: Mapping[int, Binding]) -> dict[int, dict[str, Target]]:
     """By binding id, then in order of cluster."""
-    query = select(targets.c.binding_id, targets.c.cluster, *_FIELDS).where(tx.among(targets.c.binding_id, by_id))
+    # Alike targets come as one row: the drivers spend far longer on a row than Python does on splitting a text.
+    query = select(targets.c.binding_id, func.aggregate_strings(targets.c.cluster, "\n"), *_FIELDS)
+    query = query.where(tx.among(targets.c.binding_id, by_id)).group_by(targets.c.binding_id, *_FIELDS)
     found: dict[int, dict[str, Target]] = defaultdict(dict)
-    for row in tx.execute(query.order_by(targets.c.binding_id, targets.c.cluster)).all():
-        binding_id, cluster, fields = row[0], row[1], row[2:]
-        found[binding_id][cluster] = _target(fields) or _wholly_reserved(fields, Demand.of(by_id[binding_id]))
-    return found
+    for row in tx.execute(query).all():
+        binding_id, clusters, fields = row[0], row[1].split("\n"), row[2:]
+        target = _target(fields) or _wholly_reserved(fields, Demand.of(by_id[binding_id]))
+        found[binding_id] |= dict.fromkeys(clusters, target)
+    return {binding_id: {name: rows[name] for name in sorted(rows)} for binding_id, rows in found.items()}
 
 
 def reservations(
     tx: Transaction, *, clusters: Collection[str] | None = None, keys: Collection[Key] | None = None
-) -> Iterator[tuple[Key, str, Reservation]]:
-    """Each with its cluster, in order of the binding's revision. Use it up inside the transaction."""
+) -> Iterator[tuple[Key, list[str], Reservation]]:
+    """Each with the clusters that have it, in order of the binding's revision. Use it up inside the transaction."""
     unbound_pods = _unbound_pods(tx, clusters, keys)
     for namespace, name, footprint, lines, *workload in tx.execute(_reservation_lines(tx, clusters, keys)):
-        key = Key(namespace, name)
-        demand = _demand(tx, key, footprint)
-        unbound = unbound_pods.get(tuple(workload), {})
-        keeps_pods_apart = demand.keeps_pods_apart
-        alike: dict[str, Reservation] = {}  # Most bindings reserve the same on each of their clusters.
+        key = Key(sys.intern(namespace), name)
+        demand, unbound = _demand(tx, key, footprint), unbound_pods.get(tuple(workload))
+        alike: dict[str, list[str]] = defaultdict(list)  # Most bindings reserve the same on each of their clusters.
         for line in lines.split("\n"):
             cluster, _, figures = line.partition(" ")
-            if figures not in alike:
-                alike[figures] = _reservation(demand, figures)
-            reservation = alike[figures]
-            if cluster in unbound:
-                reservation = reservation._replace(unbound=unbound[cluster])
-            if keeps_pods_apart and reservation.avoids_running_pods:
-                running = usage_on_cluster(tx, cluster, [Workload(*workload)])
-                reservation = reservation.beside(running.get(Workload(*workload), Usage()))
-            yield key, cluster, reservation
+            alike[figures].append(cluster)
+        for figures, names in alike.items():
+            reservation = _reservation(demand, figures)
+            if not (unbound or reservation.avoids_running_pods):
+                yield key, names, reservation
+                continue
+            for cluster in names:
+                own = reservation._replace(unbound=(unbound or {}).get(cluster, 0))
+                if own.avoids_running_pods:
+                    running = usage_on_cluster(tx, cluster, [Workload(*workload)])
+                    own = own.beside(running.get(Workload(*workload), Usage()))
+                yield key, [cluster], own
 
 
 def _unbound_pods(

@@ -13,7 +13,8 @@ from placement.model.demand import Demand
 from placement.model.inventory import Usage
 from placement.model.quantity import times
 from placement.model.targets import BindingState, Target
-from tests.builders import AGGREGATED, DUPLICATED, DYNAMIC, EQUAL, binding, cluster, spread, weights
+from placement.service import offline
+from tests.builders import AGGREGATED, DUPLICATED, DYNAMIC, EQUAL, binding, cluster, node, spread, weights
 
 
 class CountingEngine(Engine):
@@ -128,3 +129,12 @@ def test_the_victims_are_enough_and_the_placement_needs_every_replica_of_them(se
             assert spare >= 0
             assert all(spare < sizes[victim] for victim in here)
     assert preempted > 30
+
+
+@pytest.mark.parametrize(("cpu", "lost_cores"), [(4, 4), (6, 0)])
+def test_victims_on_unknown_nodes_free_no_more_of_a_node_than_it_has(cpu, lost_cores):
+    full = cluster("a", inventory={"nodes": [node(f"n{index}", 4, 4) for index in range(3)]})
+    victims = [binding(f"v{index}", 2, 1, EQUAL, on={"a": 2}) for index in range(6)]
+    preemptor = binding("p", 1, cpu, EQUAL, priority=9, extensions={"preemptionPolicy": "PreemptLowerPriority"})
+    *left, placed = offline.schedule([full, *victims, preemptor])
+    assert (12 - sum(each.spec.held["a"] for each in left), bool(placed.spec.held)) == (lost_cores, lost_cores > 0)

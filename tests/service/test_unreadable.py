@@ -61,7 +61,9 @@ def web(replicas=4, strategy=EQUAL, **fields):
 def reserved_cpu(store):
     """As the scheduler reads it, which must be as the collector does."""
     with store.read() as tx:
-        booked = {name: each.amounts["cpu"] for key, name, each in targets.reservations(tx) if key == WEB}
+        booked = {
+            name: each.amounts["cpu"] for key, names, each in targets.reservations(tx) if key == WEB for name in names
+        }
         rows = {name: row for name in booked for row in targets.on_cluster(tx, name) if row.key == WEB}
     assert {name: row.target.reserved["cpu"] for name, row in rows.items()} == booked
     assert all(row.demand.request["cpu"] == 1000 for row in rows.values())

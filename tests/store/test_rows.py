@@ -86,7 +86,9 @@ def test_a_bulk_larger_than_any_step_keeps_its_order(store):
         stored = bindings.put(tx, [(None, state) for state in states])
         assert [int(each.metadata.resource_version) for each in stored] == list(range(start + 1, start + 2101))
         assert list(bindings.states(tx, keys)) == keys
-        assert [row[0] for row in targets.reservations(tx)] == [key for key in keys for _ in "abc"]
+        assert [key for key, names, _ in targets.reservations(tx) for _ in names] == [
+            key for key in keys for _ in "abc"
+        ]
 
 
 def test_reservations_are_chosen_by_cluster_or_binding_in_order_of_revision(store):
@@ -96,7 +98,7 @@ def test_reservations_are_chosen_by_cluster_or_binding_in_order_of_revision(stor
         bindings.put(tx, [(web, web)])
 
         def found(**which):
-            return [(key.name, where) for key, where, _ in targets.reservations(tx, **which)]
+            return [(key.name, where) for key, names, _ in targets.reservations(tx, **which) for where in names]
 
         assert (found()[0], sorted(found()[1:])) == (("api", "a"), [("web", "a"), ("web", "b")])
         assert found(clusters=["a"]) == [("api", "a"), ("web", "a")]
@@ -170,5 +172,9 @@ def test_a_reservation_says_how_many_of_its_own_pods_have_no_node(live, store):
     live.listing("a", ("web", None, 1, False), ("web", None, 1, False), ("stranger", None, 1, False))
     with store.read() as tx:
         for only in ({}, {"clusters": ["a"]}, {"keys": [Key("default", "web")]}):
-            found = {(key.name, name): each.unbound for key, name, each in targets.reservations(tx, **only)}
+            found = {
+                (key.name, name): each.unbound
+                for key, names, each in targets.reservations(tx, **only)
+                for name in names
+            }
             assert {place: count for place, count in found.items() if count} == {("web", "a"): 2}

@@ -5,6 +5,7 @@ from datetime import UTC, datetime
 
 from placement.backends.sql import health
 from placement.engine.fleet.snapshot import Fleet
+from placement.garbage import collection_paused
 from placement.model import kinds
 from placement.model.errors import ExpiredError
 from placement.model.meta import Key
@@ -62,9 +63,9 @@ class Snapshot:
     def _load(self, tx: Transaction) -> None:
         self.fleet = Fleet()  # This lets go of the old one before the new one is built.
         self.fleet = fleet = Fleet(clusters.load(tx), inventory.load(tx))
-        for key, name, reservation in targets.reservations(tx):
-            if name in fleet.slots:
-                fleet.capacity.enter(fleet.slots[name], key, reservation)
+        with collection_paused():  # It would scan millions of reservations again and again.
+            for key, names, reservation in targets.reservations(tx):
+                fleet.reserve_on_all([fleet.slots[name] for name in names if name in fleet.slots], key, reservation)
         self._regroup(tx, None)
         self._reload_quotas(tx, None)
         self.touched_clusters = None
@@ -118,10 +119,10 @@ class Snapshot:
         if self.touched_clusters is not None:
             self.touched_clusters |= names
 
-    def _rebook(self, booked: set[tuple[int, Key]], stored: Iterable[tuple[Key, str, Reservation]]) -> None:
+    def _rebook(self, booked: set[tuple[int, Key]], stored: Iterable[tuple[Key, list[str], Reservation]]) -> None:
         """Replace these entries of the ledger with the stored reservations."""
         slots = self.fleet.slots
-        current = {(slots[name], key): reservation for key, name, reservation in stored if name in slots}
+        current = {(slots[name], key): each for key, names, each in stored for name in names if name in slots}
         for slot, key in sorted(booked - current.keys()):
             self.fleet.reserve(slot, key, None)
         for (slot, key), reservation in current.items():

@@ -5,6 +5,7 @@ from collections.abc import Hashable, Sequence, Set
 import numpy as np
 
 from placement.engine.arrays import Mask, widened, zeros
+from placement.engine.capacity.admission import Replica
 from placement.engine.capacity.claim_quotas import ClaimQuotas
 from placement.engine.capacity.claims import Claims, Promise
 from placement.engine.capacity.loads import (
@@ -17,7 +18,7 @@ from placement.engine.capacity.loads import (
 )
 from placement.engine.capacity.nodes import Nodes, OwnPods
 from placement.engine.capacity.offers import NO_OFFER, Offer, offer_of
-from placement.engine.capacity.packing import Packed
+from placement.engine.capacity.placings import Packed
 from placement.engine.capacity.quotas import Quotas
 from placement.engine.capacity.rules import Rules
 from placement.engine.capacity.totals import FreeTotals, Reserved
@@ -135,22 +136,24 @@ class Capacity:
             self._book(slot, key, new)
         return old
 
-    def enter_sums(self, slots: Sequence[int], key: Hashable, new: Reservation) -> bool:
-        """Enter a reservation on several clusters at once, if on each it is new and only a sum. Says whether it was.
+    def enter_on_all(self, slots: Sequence[int], key: Hashable, new: Reservation) -> bool:
+        """Enter a reservation on several clusters at once, if it is new and the same on each. Says whether it was.
 
-        Most first placements are such, and this is quicker than an `enter` for each cluster.
+        Most first placements are such, and this takes a fifth of the time of an `enter` for each cluster.
         """
         ledgers = [self._ledger[slot] for slot in slots]
-        is_only_a_sum = not new.demand.claims and self._detailed.isdisjoint(slots)
-        if not is_only_a_sum or any(key in ledger for ledger in ledgers):
+        if new.demand.claims or any(key in ledger for ledger in ledgers):
+            return False
+        if self._detailed.isdisjoint(slots):
+            self._reserved.add(slots, new.amounts, 1)
+        elif not self._book_on_all(slots, key, new):
             return False
         for ledger in ledgers:
             ledger[key] = new
-        self._reserved.add(slots, new.amounts, 1)
         return True
 
     def strike_out(self, slots: Sequence[int], key: Hashable) -> None:
-        """Undo `enter_sums`."""
+        """Undo `enter_on_all`."""
         for slot in slots:
             self.enter(slot, key, None)
 
@@ -254,18 +257,30 @@ class Capacity:
         self.volumes.changed(slot, doubtful=offer.storage is None or not offer.storage_current)
 
     def _book(self, slot: int, key: Hashable, reservation: Reservation) -> None:
-        if reservation.demand.claims and reservation.nodes is None:
+        if reservation.demand.claims and not reservation.is_departure:
             running = reservation.replicas - missing_replicas(reservation)
             self.claims.promise(slot, key, Promise(reservation.demand, reservation.replicas, running))
         if slot not in self._detailed:
             self._reserved.add([slot], reservation.amounts, 1)
             return
-        loads = self._charge(slot, reservation, 1)
+        replica, loads = self._as_pods(slot, reservation)
+        self._charge([slot], reservation, replica, loads, 1)
         if slot in self.nodes.packings:
             if reservation.away_from:
                 loads = self._keeping_away(slot, loads, set(reservation.away_from))
             was = reservation.packed if isinstance(reservation, _Replaced) else None
             self.nodes.changing(slot).add(key, loads, reservation, was)
+
+    def _book_on_all(self, slots: Sequence[int], key: Hashable, new: Reservation) -> bool:
+        """As `_book` on each, where all the members would make the same plain pods of it. Says whether that is so."""
+        replica = self.rules.replica_on_all(slots, new.demand)
+        if replica is None or replica.is_set or new.nominated or not self._detailed.issuperset(slots):
+            return False
+        loads = reserved_loads(new, replica)
+        if not self.nodes.add_to_all(slots, key, loads):
+            return False
+        self._charge(slots, new, replica, loads, 1)
+        return True
 
     def _keeping_away(self, slot: int, loads: Sequence[Load], names: Set[str]) -> list[Load]:
         """A cordoned node counts too: its pod still occupies the zone."""
@@ -279,29 +294,37 @@ class Capacity:
         if slot not in self._detailed:
             self._reserved.add([slot], reservation.amounts, -1)
             return reservation
-        self._charge(slot, reservation, -1)
+        self._charge([slot], reservation, *self._as_pods(slot, reservation), -1)
         if slot not in self.nodes.packings:
             return reservation
         replaced = _Replaced(*reservation)
         replaced.packed = self.nodes.changing(slot).remove(key)
         return replaced
 
-    def _charge(self, slot: int, reservation: Reservation, sign: int) -> Sequence[Load]:
-        """Add a reservation to the totals and the quotas at the member's size, or take it off. Returns its loads."""
-        namespace, replica = reservation.demand.namespace, self.rules.replica(slot, reservation.demand)
-        is_departure = reservation.nodes is not None
-        loads = leaving_loads(reservation, replica) if is_departure else reserved_loads(reservation, replica)
-        direction = -sign if is_departure else sign
+    def _charge(
+        self, slots: Sequence[int], reservation: Reservation, replica: Replica, loads: Sequence[Load], sign: int
+    ) -> None:
+        """Add a reservation to the totals and the quotas at the members' size, or take it off."""
+        namespace = reservation.demand.namespace
+        direction = -sign if reservation.is_departure else sign
         if replica.added:
-            self._reserved.add([slot], total(load.amounts for load in loads), direction)
+            self._reserved.add(slots, total(load.amounts for load in loads), direction)
         else:
-            self._reserved.add([slot], reservation.amounts, sign)
-        if self.quotas.allowances(slot, namespace):
-            # A pod that waits for a node exists, so the quota's own figures include it.
-            unbound = min(missing_pods(reservation), reservation.unbound)
-            for load in reserved_loads(reservation, replica, leave_out=unbound) if unbound else loads:
-                self.quotas.charge(slot, namespace, load.pod.traits, load.quota_charge, direction)
-        return loads
+            self._reserved.add(slots, reservation.amounts, sign)
+        if not self.quotas.bound(namespace):
+            return
+        # A pod that waits for a node exists, so the quota's own figures include it.
+        unbound = min(missing_pods(reservation), reservation.unbound)
+        for load in reserved_loads(reservation, replica, leave_out=unbound) if unbound else loads:
+            charge = load.quota_charge
+            for slot in slots:
+                if self.quotas.allowances(slot, namespace):
+                    self.quotas.charge(slot, namespace, load.pod.traits, charge, direction)
+
+    def _as_pods(self, slot: int, reservation: Reservation) -> tuple[Replica, Sequence[Load]]:
+        """The replica that the member makes of it, and its loads."""
+        replica = self.rules.replica(slot, reservation.demand)
+        return replica, (leaving_loads if reservation.is_departure else reserved_loads)(reservation, replica)
 
 
 def _namespaces(offer: Offer) -> set[str]:

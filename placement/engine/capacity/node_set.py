@@ -45,6 +45,13 @@ class NodeSet:
     """Since the last set, some node may have gained a place for a pod."""
     domains: dict[str, Domains] = field(default_factory=dict)
     """What `exclusion` has worked out, by label. It is handed on until the nodes are rearranged."""
+    _requested: dict[str, Ints] = field(default_factory=dict)
+
+    def requested(self, resource: str) -> Ints:
+        """What the pods on each node ask for. Callers must not change it."""
+        if resource not in self._requested:
+            self._requested[resource] = np.array([node.requested.get(resource, 0) for node in self.nodes], np.int64)
+        return self._requested[resource]
 
     def total_free(self) -> Amounts:
         return _sums(self.free, len(self.nodes))

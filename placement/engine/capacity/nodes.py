@@ -16,9 +16,11 @@ from placement.engine.capacity.exclusion import (
     one_a_domain,
     one_a_node,
 )
+from placement.engine.capacity.loads import Load
 from placement.engine.capacity.node_set import NodeSet
 from placement.engine.capacity.node_table import NodeTable
-from placement.engine.capacity.packing import Packing, offsets_of
+from placement.engine.capacity.packing import Packing
+from placement.engine.capacity.placings import PackedTogether, next_turn, offsets_of
 from placement.engine.capacity.set_fit import places_to_be_safe
 from placement.model.inventory import Node
 from placement.model.ports import HostPort
@@ -64,6 +66,23 @@ class Nodes:
         """The cluster's packing, for one who is about to change it."""
         self._unsettled.add(slot)
         return self.packings[slot]
+
+    def add_to_all(self, slots: Sequence[int], key: Hashable, loads: Sequence[Load]) -> bool:
+        """Pack one new reservation in several clusters at once, if room alone decides where. Says whether it did."""
+        with_nodes = [slot for slot in slots if slot in self.packings]
+        if not with_nodes:
+            return True
+        packings = [self.packings[slot] for slot in with_nodes]
+        is_one_plain_load = len(loads) == 1 and not (loads[0].is_growth or loads[0].pod.is_exclusive)
+        if not (is_one_plain_load and all(packing.is_calm for packing in packings)):
+            return False
+        [load] = loads
+        offsets, counts, ends = self.table.pack(load.pod.request, load.pod.node_claim, with_nodes, load.pods)
+        together = PackedTogether(next_turn(is_ordinary=True), load, with_nodes, offsets, counts, ends)
+        is_whole = sum(counts.tolist()) == load.pods * len(with_nodes)
+        for packing in packings:
+            packing.add_packed(key, together, is_whole)
+        return True
 
     def fit(self, replica: Replica, slots: Ints) -> Ints:
         """How many replicas of a binding that has none there fit in each cluster; no limit if it lists no nodes."""
@@ -114,9 +133,10 @@ class Nodes:
         return np.minimum(self._count_all_at_once(pod, slots), UNLIMITED)
 
     def _count_all_at_once(self, pod: AdmittedPod, slots: Ints) -> Ints:
-        """The usual case, in a few operations on the rows of all the clusters."""
+        if not pod.is_exclusive:
+            return self.table.places_in_all(pod.request, pod.node_claim, slots)
         rows, firsts = self.table.runs(slots)
-        places = self.table.places(pod.request, pod.node_claim, rows)
+        places = self.table.places(pod.request, pod.node_claim, slots)
         if pod.host_ports:
             places = one_a_node(places, self.table.labels.unlisted[rows])
             runs = zip(slots.tolist(), firsts.tolist(), strict=True)

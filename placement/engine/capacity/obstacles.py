@@ -43,7 +43,7 @@ def _ruling_out(nodes: Nodes, pod: AdmittedPod, slot: int) -> Iterator[tuple[str
     """Each reason with its number of nodes. A node counts under the first reason that applies to it."""
     labels, rows, packing = nodes.table.labels, nodes.table.rows(slot), nodes.packings[slot]
     claim = pod.node_claim
-    left: Mask = nodes.table.places(pod.request, None, rows) > 0
+    left: Mask = nodes.table.places(pod.request, None, [slot]) > 0
     for key, value in claim.node_selector.items():
         matching = labels.matching(LabelSelector(match_labels={key: value}))[rows]
         yield f"did not match the node selector {key}={value}", int((left & ~matching).sum())

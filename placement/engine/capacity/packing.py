@@ -8,50 +8,21 @@ A preemptor's nomination goes ahead of the others, and holds on to the room that
 """
 
 from collections.abc import Hashable, Mapping, Sequence
-from typing import NamedTuple
 
 import numpy as np
 
-from placement.engine.arrays import Ints, fill_in_turn, first, where
+from placement.engine.arrays import Ints, fill_in_turn, filled, where
+from placement.engine.capacity import node_loops
 from placement.engine.capacity.admission import AdmittedPod, Replica
 from placement.engine.capacity.exclusion import PortHolders, beside, one_a_domain, one_a_node
 from placement.engine.capacity.loads import Load
-from placement.engine.capacity.node_set import SUMMARY_NODE, NodeSet
+from placement.engine.capacity.node_set import SUMMARY_NODE
 from placement.engine.capacity.node_table import NodeTable
+from placement.engine.capacity.placings import Packed, PackedTogether, Placing, Turn, next_turn, offsets_of
 from placement.engine.capacity.set_departures import departure
 from placement.engine.capacity.set_fit import Misfit, Part, Site, arrangement, misfit
 from placement.model.quantity import PODS, Amounts
 from placement.model.targets import Reservation
-
-
-class Placing(NamedTuple):
-    """Some pods of one load on some nodes: `counts[i]` of them on the node at `offsets[i]`."""
-
-    load: Load
-    size: Amounts
-    offsets: Ints
-    counts: Ints
-
-
-class Turn(NamedTuple):
-    """Sorts nominations first, and otherwise by arrival."""
-
-    is_ordinary: bool
-    arrival: int
-
-
-class Packed(NamedTuple):
-    """One reservation, and where it lies."""
-
-    turn: Turn
-    loads: Sequence[Load]
-    leaves: Mapping[str, int] | None
-    """For pods that are supposed gone, the names of their nodes, as far as those are known."""
-    nodes: NodeSet
-    """The set that the offsets are in."""
-    firm: Sequence[Placing] = ()
-    rest: Sequence[tuple[Load, int]] = ()
-    """The loads that were not packed whole, each with the number of its pods that are left."""
 
 
 class Packing:
@@ -60,8 +31,7 @@ class Packing:
     def __init__(self, table: NodeTable, slot: int) -> None:
         self._table, self._slot = table, slot
         self.nodes = table.sets[slot]
-        self._entries: dict[Hashable, Packed] = {}
-        self._arrivals = 0
+        self._entries: dict[Hashable, Packed | PackedTogether] = {}
         self._departures = 0
         """How many entries suppose pods gone. Nothing firm is packed meanwhile, since that room is only borrowed."""
         self._incomplete: set[Hashable] = set()
@@ -88,17 +58,29 @@ class Packing:
             self._record(key, was)
             self._restored.add(key)
             return
-        self._arrivals += 1
-        turn = Turn(not reservation.nominated, self._arrivals) if was is None else was.turn
+        turn = next_turn(is_ordinary=not reservation.nominated) if was is None else was.turn
         self._pack(key, turn, loads, reservation.nodes)
         if reservation.nominated and key in self._incomplete and not self._departures:
             self._outdated = True  # Others may lie on the room that is meant for it.
+
+    @property
+    def is_calm(self) -> bool:
+        """Whether the table shows every reservation whole, on room that is really there."""
+        return not (self._outdated or self._restored or self._incomplete or self._departures)
+
+    def add_packed(self, key: Hashable, together: PackedTogether, is_whole: bool) -> None:
+        """For a calm packing: add a new reservation that the table has put on its nodes, whole or as far as it fits."""
+        if is_whole:
+            self._entries[key] = together
+        else:
+            self._record(key, together.on(self._slot, self.nodes))
 
     def remove(self, key: Hashable) -> Packed:
         if self._outdated:
             self._pack_anew()
         self._lift_loose()
-        entry = self._entries.pop(key)
+        entry = self._entry(key)
+        del self._entries[key]
         self._incomplete.discard(key)
         self._restored.discard(key)
         if entry.leaves is not None:
@@ -111,7 +93,7 @@ class Packing:
         """Make the node table show every reservation, as far as it fits."""
         if self._restored:
             # If the room was given to another in the meantime, the old placings no longer hold.
-            self._outdated = self._outdated or any(self._overflows(self._entries[key]) for key in self._restored)
+            self._outdated = self._outdated or any(self._overflows(self._entry(key)) for key in self._restored)
             self._restored.clear()
         if self._outdated:
             self._pack_anew()
@@ -122,7 +104,7 @@ class Packing:
         self._loose = {}
         full: set[AdmittedPod] = set()
         for key in sorted(self._incomplete, key=lambda key: self._entries[key].turn):
-            entry = self._entries[key]
+            entry = self._entry(key)
             rest = [(load, count) for load, count in entry.rest if load.is_growth or load.pod not in full]
             placings, left = self._place(rest, entry.firm)
             full.update(load.pod for load, _ in left if not (load.is_growth or load.pod.apart_by))
@@ -151,20 +133,19 @@ class Packing:
 
     def placings(self, key: Hashable) -> list[Placing]:
         self.settle()
-        firm = self._entries[key].firm if key in self._entries else ()
+        firm = self._entry(key).firm if key in self._entries else ()
         return [*firm, *(self._loose or {}).get(key, ())]
 
     def is_whole(self, key: Hashable) -> bool:
         """Whether all of the reservation has found a place."""
         placed = sum(int(placing.counts.sum()) for placing in self.placings(key))
-        return placed == sum(load.pods for load in self._entries[key].loads)
+        return placed == sum(load.pods for load in self._entry(key).loads)
 
     def places(self, pod: AdmittedPod) -> Ints:
         """How many more such pods each node has room and ports for."""
-        rows = self._table.rows(self._slot)
-        places = self._table.places(pod.request, pod.node_claim, rows)
+        places = self._table.places(pod.request, pod.node_claim, [self._slot])
         if pod.host_ports:
-            places = one_a_node(places, self._table.labels.unlisted[rows])
+            places = one_a_node(places, self._table.labels.unlisted[self._table.rows(self._slot)])
             places[self.ports_in_use(pod)] = 0
         return places
 
@@ -199,7 +180,7 @@ class Packing:
                 offsets = where(arranged[load.pod] > 0)
                 counts = arranged[load.pod][offsets]
             else:
-                offsets, counts = _choose(self._places_for(load, size, own), self.nodes.existing, count)
+                offsets, counts = _chosen(self._places_for(load, size, own), self.nodes.existing, count)
             placed = sum(counts.tolist())  # For so few numbers, this is quicker than NumPy's sum.
             if placed:
                 placings.append(Placing(load, size, offsets, counts))
@@ -215,21 +196,25 @@ class Packing:
             return {}
         return arrangement(self.site(), [Part(pod, count, self.places(pod)) for pod, count in new])
 
-    def could_be_running(self, pod: AdmittedPod, size: Amounts, most: int) -> Ints:
-        """For pods whose nodes are not known: how many of them, up to `most`, each node is busy enough to hold."""
-        telling = [resource for resource in size if resource != PODS] or [PODS]
-        counts = [
-            min(most, *(node.requested.get(resource, 0) // size.get(resource, 1) for resource in telling))
-            for node in self.nodes.nodes
-        ]
+    def could_be_running(self, pod: AdmittedPod, size: Amounts, most: int, *, besides_gone: bool = False) -> Ints:
+        """For pods whose nodes are not known: how many of them, up to `most`, each node is busy enough to hold.
+
+        With `besides_gone`, pods that are supposed gone keep no node busy. Or many could all leave the same one.
+        """
+        rows, counts = self._table.rows(self._slot), filled(len(self.nodes.nodes), most)
+        for resource in [resource for resource in size if resource != PODS] or [PODS]:
+            in_use = self.nodes.requested(resource)
+            if besides_gone and resource in self.nodes.free:
+                in_use = in_use - np.maximum(self._table.free[resource][rows] - self.nodes.free[resource], 0)
+            np.minimum(counts, in_use // size.get(resource, 1), out=counts)
         if self.nodes.nodes[0].name == SUMMARY_NODE:
             counts[0] = most
-        return np.where(self._table.labels.admitting(pod.node_claim)[self._table.rows(self._slot)], counts, 0)
+        return np.where(self._table.labels.admitting(pod.node_claim)[rows], np.maximum(counts, 0), 0)
 
     def _places_for(self, load: Load, size: Amounts, own: Sequence[Placing]) -> Ints:
         pod = load.pod
         if load.is_growth:
-            return self._table.places(size, pod.node_claim, self._table.rows(self._slot))
+            return self._table.places(size, pod.node_claim, [self._slot])
         places = self.places(pod)
         if not pod.apart_by:
             return places
@@ -259,6 +244,10 @@ class Packing:
             self._lift_loose()
         self._record(key, Packed(turn, loads, leaves, self.nodes, tuple(firm), tuple(rest)))
 
+    def _entry(self, key: Hashable) -> Packed:
+        entry = self._entries[key]
+        return entry.on(self._slot, self.nodes) if isinstance(entry, PackedTogether) else entry
+
     def _record(self, key: Hashable, entry: Packed) -> None:
         self._entries[key] = entry
         if entry.rest:
@@ -271,9 +260,10 @@ class Packing:
         if leaves:
             present = np.array([leaves.get(node.name, 0) for node in self.nodes.nodes], np.int64)
         else:
-            present = self.could_be_running(load.pod, size, load.pods)
+            present = self.could_be_running(load.pod, size, load.pods, besides_gone=True)
         counts = fill_in_turn(present, load.pods)
-        placing = Placing(load, size, where(counts > 0), -counts[counts > 0])
+        offsets = where(counts > 0)
+        placing = Placing(load, size, offsets, -counts[offsets])
         self._apply(placing, 1)
         return placing
 
@@ -312,7 +302,10 @@ class Packing:
         self._incomplete, self._restored = set(), set()
         self._reserved_ports, self._vacated_ports = PortHolders(), PortHolders()
         for key, entry in sorted(entries.items(), key=lambda item: item[1].turn):
-            self._pack(key, entry.turn, entry.loads, entry.leaves)
+            if isinstance(entry, PackedTogether):
+                self._pack(key, entry.turn, (entry.load,), None)
+            else:
+                self._pack(key, entry.turn, entry.loads, entry.leaves)
 
     def _overflows(self, entry: Packed) -> bool:
         rows, offered = self._table.rows(self._slot), self.nodes.free
@@ -324,38 +317,9 @@ class Packing:
         )
 
 
-def offsets_of(pod: AdmittedPod, placings: Sequence[Placing]) -> list[int]:
-    """The node of each new pod of one component."""
-    own = [each for each in placings if each.load.pod is pod and not each.load.is_growth]
-    return [offset for each in own for offset in each.offsets.tolist()]
-
-
-def _choose(places: Ints, existing: int, count: int) -> tuple[Ints, Ints]:
-    """Like kube-scheduler, the roomiest nodes first. An autoscaler adds a node only when those are full."""
-    offsets, counts = _level(places[:existing], count)
-    if existing == len(places):
-        return offsets, counts
-    spare = fill_in_turn(places[existing:], count - int(counts.sum()))
-    return np.append(offsets, where(spare > 0) + existing), np.append(counts, spare[spare > 0])
-
-
-def _level(places: Ints, count: int) -> tuple[Ints, Ints]:
-    """`count` pods, each on the node that then has the most room: the nodes used, and how many each takes."""
-    if not len(places):
-        return places, places
-    offsets = places.argmax(0, keepdims=True) if count == 1 else first(count, -places)
-    room = places[offsets].tolist()
-    # Bring the roomiest nodes down to the level of the next, for as long as there are pods to do it with.
-    left, used = min(count, sum(room)), 1
-    while used < len(room):
-        step = (room[used - 1] - room[used]) * used
-        if step >= left:
-            break
-        left, used = left - step, used + 1
-    share, extra = divmod(left, used)
-    counts = [each - room[used - 1] + share for each in room[:used]]
-    for index in range(extra):
-        counts[index] += 1
-    if not counts[-1]:  # The nodes that take none are the last ones.
-        counts = [each for each in counts if each]
-    return offsets[: len(counts)], np.array(counts, np.int64)
+def _chosen(places: Ints, existing: int, count: int) -> tuple[Ints, Ints]:
+    """The nodes that so many pods go to, and how many each takes."""
+    taken = places.astype(np.int32)
+    node_loops.choose(taken, existing, count)
+    offsets = where(taken > 0)
+    return offsets, taken[offsets].astype(np.int64)

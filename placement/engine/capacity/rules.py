@@ -1,6 +1,7 @@
 """The rules by which each member changes or refuses a new pod, and which clusters share the same ones."""
 
 from collections import Counter, defaultdict
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from functools import lru_cache
 from typing import NamedTuple
@@ -118,6 +119,14 @@ class Rules:
         if query == _NO_RULE_APPLIES or slot not in self._members:
             return written
         return admitted(demand.components, self._members[slot].pod_rules(query))
+
+    def replica_on_all(self, slots: Sequence[int], demand: Demand) -> Replica | None:
+        """The replica that each of these members would create, or None if they differ."""
+        written, query = self._read(demand)
+        if query == _NO_RULE_APPLIES:
+            return written
+        first, *others = (self.replica(slot, demand) for slot in slots)
+        return first if all(each is first for each in others) else None
 
     def variants(self, demand: Demand) -> Variants:
         written, query = self._read(demand)

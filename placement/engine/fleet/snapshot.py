@@ -1,7 +1,7 @@
 """The snapshot that decisions read. Each cluster has a slot, which is its place in every column and mask."""
 
 from collections import defaultdict
-from collections.abc import Callable, Hashable, Iterable, Mapping
+from collections.abc import Callable, Hashable, Iterable, Mapping, Sequence
 from hashlib import blake2b
 from typing import TypeVar
 
@@ -96,11 +96,7 @@ class Fleet:
             if name not in state.targets and name in slots:
                 self.reserve(slots[name], key, None)
         for reservation, alike in self._reservations(state, demand):
-            if reservation and self.capacity.enter_sums(alike, key, reservation):
-                self._journal.on_undo(self.capacity.strike_out, alike, key)
-                continue
-            for slot in alike:
-                self.reserve(slot, key, reservation)
+            self.reserve_on_all(alike, key, reservation)
         self.regroup(key, state.binding)
         if key.namespace in self.quotas.accounts:
             self.quotas.hold(key, Holding.as_claimed(state))
@@ -117,6 +113,15 @@ class Fleet:
         old = self._enter(slot, key, new)
         if old is not None and _gives_back_room(old, new):
             self._journal.openings.roomier.add(slot)
+
+    def reserve_on_all(self, slots: Sequence[int], key: Key, new: Reservation | None) -> None:
+        """Set the same reservation on several clusters."""
+        if new and self.capacity.enter_on_all(slots, key, new):
+            self._journal.on_undo(self.capacity.strike_out, slots, key)
+            return
+        for slot in slots:
+            if self.capacity.reservation(slot, key) != new:
+                self.reserve(slot, key, new)
 
     def regroup(self, key: Key, binding: Binding | None) -> None:
         """Record a binding's affinity groups and where it runs. None is for one that has none, or is gone."""
@@ -176,6 +181,10 @@ class Fleet:
             if value in index:
                 mask[self._slots_with(topic, value)] = True
         return mask
+
+    def names_having(self, topic: str) -> set[str]:
+        """The clusters that have any value of a topic."""
+        return {self.names[slot] for slots in self.values(topic).values() for slot in slots}
 
     def named(self, names: Iterable[str]) -> Mask:
         mask = self.nobody()

@@ -50,8 +50,9 @@ def _from_seats(amount: int, votes: Ints, caps: Ints, ties: list[Ints], seats: I
     """The voters that can win a seat are those that have one, and the `amount` strongest of the rest."""
     seated = seats > 0
     first_claims = np.where((caps > 0) & ~seated, votes, 0)
-    newcomers = first(amount, -first_claims, *ties)
-    voters = _in_order_of_ties(np.union1d(newcomers, where(seated)), ties)
+    may_win = seated.copy()
+    may_win[first(amount, -first_claims, *ties)] = True
+    voters = _in_order_of_ties(where(may_win), ties)
     return _one_by_one(amount, voters, votes, caps, seats[voters].tolist())
 
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from placement.engine.arrays import Ints
+from placement.engine.arrays import Ints, zeros
 from placement.engine.framework.cycle import Cycle
 from placement.engine.framework.interfaces import PLUGIN_FAULTS, PluginError
 from placement.engine.plugins.profiles import Profile
@@ -22,10 +22,17 @@ def scores(profile: Profile, cycle: Cycle, slots: Ints) -> tuple[Ints | None, In
             points = plugin.score(cycle, slots)
             if points is None:
                 continue
-            points = np.broadcast_to(points, slots.shape).astype(np.int64).clip(0, _MOST_POINTS)
+            points = _bounded(points, len(slots))
         except PLUGIN_FAULTS as error:
             raise PluginError(name, error) from error
         score = points if score is None else score + points
         if not profile.plugins[name].favours_targets:
             preference = points if preference is None else preference + points
     return score, preference
+
+
+def _bounded(given: Ints, size: int) -> Ints:
+    """A plugin may give one number for all, or numbers of any type."""
+    points = zeros(size)
+    points[:] = given
+    return np.minimum(np.maximum(points, 0, out=points), _MOST_POINTS, out=points)

@@ -4,7 +4,8 @@ import dataclasses
 from collections.abc import Container
 
 from placement.engine.framework.cycle import Decision
-from placement.model.jobs import is_seen_to_finish, runs_once
+from placement.model.binding import Binding
+from placement.model.jobs import is_seen_to_finish, runs_on_a_schedule, runs_once
 from placement.model.targets import BindingState
 from placement.planning.moves.readiness import has_no_unseen_pods, is_traced
 from placement.planning.situation import Situation
@@ -15,7 +16,7 @@ _TO_ALLOW = "set spec.extensions.move to Allowed to start it again elsewhere."
 def staying(situation: Situation, state: BindingState, forced: Container[str]) -> dict[str, str]:
     """Each with the reason. `forced` has the targets that a failure evicts altogether, which is no voluntary move."""
     reasons = {}
-    for name in state.binding.spec.held:
+    for name in state.binding.spec.held if _may_have_to_stay(state.binding) else ():
         if name not in situation.fleet.slots:
             continue
         if _is_suspended(situation, state, name):
@@ -30,6 +31,12 @@ def keeping_suspended(situation: Situation, state: BindingState, decision: Decis
     dropped = (state.binding.spec.held.keys() - decision.targets.keys()) & situation.fleet.slots.keys()
     kept = {name: 0 for name in sorted(dropped) if _is_suspended(situation, state, name)}
     return dataclasses.replace(decision, targets=decision.targets | kept) if kept else decision
+
+
+def _may_have_to_stay(binding: Binding) -> bool:
+    spec, workload = binding.spec, binding.workload
+    is_a_job = runs_once(workload) or runs_on_a_schedule(workload)
+    return is_a_job or spec.suspension is not None or spec.extensions.move == "Never"
 
 
 def _is_suspended(situation: Situation, state: BindingState, name: str) -> bool:
