@@ -4,9 +4,10 @@ import sqlite3
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import replace
+from functools import cache
 
 from benchmarks import stored
-from benchmarks.harness import FailedError, Harness, placement, write_once
+from benchmarks.harness import FailedError, Harness, Timing, placement, write_once
 from benchmarks.report import Figure
 from benchmarks.workload import Document, Workload
 
@@ -14,15 +15,16 @@ _CORE_API = {"groupVersion": "v1", "resources": [{"name": "configmaps", "kind": 
 _COPIES = "SELECT count(*), count(DISTINCT cluster) FROM placements WHERE state = 'Active' AND scheduled"
 
 
-def everywhere(harness: Harness, clusters: int = 1000) -> list[Figure]:
-    workload = harness.workload(clusters, bindings=1000)
+def everywhere(harness: Harness) -> list[Figure]:
+    workload = harness.workload(bindings=1000)
     seconds, megabytes = timed_join(harness, workload)
     what = f"sync after a cluster joins {workload.clusters:,} that hold {workload.bindings:,} ConfigMaps each"
     return [Figure(what, seconds, "s", at_most=15), Figure("peak memory", megabytes, "MB", at_most=600)]
 
 
-def timed_join(harness: Harness, workload: Workload) -> tuple[float, float]:
-    """The seconds and the megabytes of the `sync` that gives the new cluster its copies."""
+@cache
+def timed_join(harness: Harness, workload: Workload) -> Timing:
+    """Of the `sync` that gives the new cluster its copies. It runs once for a workload."""
     *fleet, newcomer = _clusters(replace(workload, clusters=workload.clusters + 1))
     placed, working = harness.path(workload, "everywhere.db"), harness.path(workload, "working.db")
     url = f"sqlite:///{working}"

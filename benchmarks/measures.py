@@ -6,12 +6,11 @@ from functools import partial
 from multiprocessing import get_context
 from typing import NamedTuple
 
-from benchmarks import collect, extremes, latency, offline, stored, watching
+from benchmarks import collect, extremes, growth, latency, offline, stored, watching
 from benchmarks.bridge import bridge
 from benchmarks.daemon import daemon
 from benchmarks.each_loss import each_loss
 from benchmarks.everywhere import everywhere
-from benchmarks.growth import growth
 from benchmarks.harness import Harness
 from benchmarks.karmada import karmada
 from benchmarks.lost_region import lost_region
@@ -62,7 +61,9 @@ MEASURES = {
     ),
     "sync-sqlite": Measure("20,000 pending bindings to durable results", stored.sqlite),
     "sync-postgresql": Measure("the same on PostgreSQL, which must be on PATH", stored.postgresql),
-    "growth": Measure("schedule and sync, with 10,000 bindings and with 100,000", growth),
+    "growth": Measure("schedule and sync, with 10,000 bindings and with 100,000", growth.of_bindings),
+    "growth-nodes": Measure("schedule, with 100 nodes in each cluster and with 1,000", growth.of_nodes),
+    "growth-targets": Measure("a cluster joins, with 100 targets for each binding and with 1,000", growth.of_targets),
     "daemon": Measure("start-up, idling, a label change and memory, with 100,000 placed bindings", daemon),
     "daemon-million": Measure(
         "the same with 1,000,000, which take half an hour to place",

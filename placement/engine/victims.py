@@ -1,7 +1,7 @@
 """The replicas that a preemptor could take, and what the fleet would look like without them."""
 
 from collections.abc import Callable, Iterable, Iterator, Set
-from itertools import islice
+from itertools import compress, islice
 from typing import NamedTuple
 
 from placement.engine.fleet.snapshot import Fleet
@@ -71,7 +71,6 @@ class Losses:
         self._fleet = fleet
         self._heartbeat = heartbeat
         self._steps = 0
-        self._taken_first = 0
         for victim in victims:  # Even with no loss, pods beyond a victim's replicas are on their way out.
             if not _just_runs(victim):
                 self._suppose(victim, 0)
@@ -83,10 +82,11 @@ class Losses:
             self._suppose(self.victims[index], count)
 
     def take_first(self, number: int) -> None:
-        """Suppose that this many victims lose everything, and the others nothing. It must precede any `take`."""
-        for index in range(min(number, self._taken_first), max(number, self._taken_first)):
-            self.take(index, self.victims[index].replicas if index < number else 0)
-        self._taken_first = number
+        """Suppose that this many victims lose everything, and the others nothing."""
+        for index, victim in enumerate(self.victims[:number]):
+            self.take(index, victim.replicas)
+        for index in compress(range(number, len(self.counts)), self.counts[number:]):
+            self.take(index, 0)
 
     def restore(self, counts: list[int]) -> None:
         """Go back to an earlier copy of `counts`."""

@@ -102,11 +102,17 @@ class Remembering(Model):
     """A model with cached properties, which a changed copy works out anew."""
 
     def replace(self, **changes: Any) -> Self:
-        copy = super().replace(**changes)
-        if len(copy.__dict__) > len(self.__pydantic_fields__):
-            for name in copy.__dict__.keys() - self.__pydantic_fields__.keys():
-                del copy.__dict__[name]
-        return copy
+        return super().replace(**changes)._with_fields_only()
+
+    def __copy__(self) -> Self:
+        """`model_copy` makes its copy here."""
+        return super().__copy__()._with_fields_only()
+
+    def _with_fields_only(self) -> Self:
+        if len(self.__dict__) > len(self.__pydantic_fields__):
+            for name in self.__dict__.keys() - self.__pydantic_fields__.keys():
+                del self.__dict__[name]
+        return self
 
 
 class Shared(Remembering):

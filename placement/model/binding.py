@@ -239,9 +239,13 @@ class BindingSpec(Composite, Remembering):
         """Changes when the placement is edited."""
         return _digest(self.rules, self.extensions.replica_limits, self.extensions.cluster_preferences)
 
-    @cached_property
+    @property
     def eligibility_digest(self) -> str:
         """Equal for bindings that any change to a cluster concerns in the same way."""
+        return self._eligibility_digest
+
+    @cached_property
+    def _eligibility_digest(self) -> str:
         what = f"{self.resource.api_version} {self.resource.kind} {self.scheduler_name} {self.replica_count > 0}"
         return _digest(self.rules, self.extensions.replica_limits, what + (self.extensions.mirrored or ""))
 

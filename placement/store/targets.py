@@ -52,7 +52,7 @@ def on_cluster(tx: Transaction, cluster: str, workloads: Collection[Workload] | 
 
 
 def of_bindings(tx: Transaction, by_id: Mapping[int, Binding]) -> dict[int, dict[str, Target]]:
-    """By binding id, then in order of cluster."""
+    """For each binding's id, its rows in order of cluster."""
     # Alike targets come as one row: the drivers spend far longer on a row than Python does on splitting a text.
     query = select(targets.c.binding_id, func.aggregate_strings(targets.c.cluster, "\n"), *_FIELDS)
     query = query.where(tx.among(targets.c.binding_id, by_id)).group_by(targets.c.binding_id, *_FIELDS)

@@ -131,10 +131,29 @@ def test_the_victims_are_enough_and_the_placement_needs_every_replica_of_them(se
     assert preempted > 30
 
 
-@pytest.mark.parametrize(("cpu", "lost_cores"), [(4, 4), (6, 0)])
-def test_victims_on_unknown_nodes_free_no_more_of_a_node_than_it_has(cpu, lost_cores):
-    full = cluster("a", inventory={"nodes": [node(f"n{index}", 4, 4) for index in range(3)]})
-    victims = [binding(f"v{index}", 2, 1, EQUAL, on={"a": 2}) for index in range(6)]
+@pytest.mark.parametrize(
+    ("nodes", "victims", "reserved", "cpu", "lost_cores"),
+    [
+        ([(4, 4)] * 3, [2] * 6, 0, 4, 4),
+        ([(4, 4)] * 3, [2] * 6, 0, 6, 0),
+        ([(4, 2), (2, 2), (2, 2)], [2] * 3, 2, 4, 0),
+        ([(4, 2), (2, 2), (2, 2)], [2] * 3, 2, 6, 0),
+        ([(4, 4)] * 2, [2, 1, 3, 2], 0, 4, 4),
+    ],
+    ids=["one node", "larger than any node", "beside a reservation", "hidden by a reservation", "of uneven sizes"],
+)
+def test_victims_on_unknown_nodes_free_what_a_node_has_and_no_more(nodes, victims, reserved, cpu, lost_cores):
+    full = cluster("a", inventory={"nodes": [node(f"n{index}", *each) for index, each in enumerate(nodes)]})
+    running = [binding(f"v{index}", 1, size, EQUAL, on={"a": 1}, priority=index) for index, size in enumerate(victims)]
+    first = [binding("first", 1, reserved, EQUAL, priority=99)] if reserved else []
     preemptor = binding("p", 1, cpu, EQUAL, priority=9, extensions={"preemptionPolicy": "PreemptLowerPriority"})
-    *left, placed = offline.schedule([full, *victims, preemptor])
-    assert (12 - sum(each.spec.held["a"] for each in left), bool(placed.spec.held)) == (lost_cores, lost_cores > 0)
+    placed, *left = offline.schedule([full, preemptor, *running, *first])
+    lost = sum(size for size, each in zip(victims, left, strict=False) if not each.spec.held["a"])
+    assert (lost >= lost_cores, bool(lost), bool(placed.spec.held)) == (True, lost_cores > 0, lost_cores > 0)
+
+
+def test_a_run_of_more_victims_than_are_tried_first_is_the_shortest():
+    victims = [binding(f"v{index}", 1, 1, EQUAL, on={"a": 1}, priority=index) for index in range(300)]
+    preemptor = binding("p", 150, 1, EQUAL, priority=999, extensions={"preemptionPolicy": "PreemptLowerPriority"})
+    placed, *left = offline.schedule([cluster("a", 300, 300), preemptor, *victims])
+    assert (placed.spec.held, [each.spec.held["a"] for each in left]) == ({"a": 150}, [0] * 150 + [1] * 150)

@@ -96,3 +96,10 @@ def test_a_binding_encodes_as_its_document_also_after_a_shared_part_is_replaced(
     assert given.encode() == orjson.dumps(given.document())
     fewer = given.replace(spec=given.spec.replace(clusters=(given.spec.clusters[0].replace(replicas=2),)))
     assert orjson.loads(fewer.encode())["spec"]["clusters"] == [{"name": "a", "replicas": 2}]
+
+
+def test_what_a_spec_remembers_is_in_no_copy_and_is_no_field():
+    spec = binding("web", 2, on={"a": 2}).spec
+    assert (spec.held, len(spec.eligibility_digest)) == ({"a": 2}, 16)
+    assert spec.model_copy(update={"clusters": binding("web", 2, on={"b": 2}).spec.clusters}).held == {"b": 2}
+    assert (spec.with_targets({"c": 2}).held, dict(spec).keys()) == ({"c": 2}, type(spec).model_fields.keys())

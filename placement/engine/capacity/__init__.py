@@ -11,7 +11,8 @@ A pod meets a member in this order, and so does a demand here:
 4. `volumes` and `provisioning` find storage for those of its `claims` that have none.
 
 `offers` and `node_set` read a cluster's figures. Reservations count against all of the above: `loads` turns one into
-pods of the member's size, and `packing` puts those on nodes.
+pods of the member's size, and `packing` puts those on nodes and records their `placings`. `vacating` does the
+reverse for pods that are supposed gone. `node_loops` has the compiled loops that count and pack.
 
 The components of a set share the nodes. `set_fit` says whether they would all be bound. `set_shares` and
 `set_departures` tell them apart in figures that are only sums.

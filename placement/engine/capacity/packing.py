@@ -11,7 +11,7 @@ from collections.abc import Hashable, Mapping, Sequence
 
 import numpy as np
 
-from placement.engine.arrays import Ints, fill_in_turn, filled, where
+from placement.engine.arrays import Ints, Mask, where
 from placement.engine.capacity import node_loops
 from placement.engine.capacity.admission import AdmittedPod, Replica
 from placement.engine.capacity.exclusion import PortHolders, beside, one_a_domain, one_a_node
@@ -19,8 +19,8 @@ from placement.engine.capacity.loads import Load
 from placement.engine.capacity.node_set import SUMMARY_NODE
 from placement.engine.capacity.node_table import NodeTable
 from placement.engine.capacity.placings import Packed, PackedTogether, Placing, Turn, next_turn, offsets_of
-from placement.engine.capacity.set_departures import departure
 from placement.engine.capacity.set_fit import Misfit, Part, Site, arrangement, misfit
+from placement.engine.capacity.vacating import Vacated, busy_enough_for, pods_leaving, set_leaving
 from placement.model.quantity import PODS, Amounts
 from placement.model.targets import Reservation
 
@@ -34,6 +34,7 @@ class Packing:
         self._entries: dict[Hashable, Packed | PackedTogether] = {}
         self._departures = 0
         """How many entries suppose pods gone. Nothing firm is packed meanwhile, since that room is only borrowed."""
+        self._vacated = Vacated(self.nodes)
         self._incomplete: set[Hashable] = set()
         self._loose: dict[Hashable, list[Placing]] | None = {}
         """None when they have been lifted, and are yet to be worked out again."""
@@ -55,6 +56,8 @@ class Packing:
             self._lift_loose()
             for placing in was.firm:
                 self._apply(placing, 1)
+            if was.leaves is not None:
+                self._vacated.add(was.firm, 1)
             self._record(key, was)
             self._restored.add(key)
             return
@@ -85,6 +88,7 @@ class Packing:
         self._restored.discard(key)
         if entry.leaves is not None:
             self._departures -= 1
+            self._vacated.add(entry.firm, -1)
         for placing in entry.firm:
             self._apply(placing, -1)
         return entry
@@ -119,7 +123,7 @@ class Packing:
         if not size.keys() <= offered.keys():
             return []
         free = {name: np.clip(self._table.free[name][rows], 0, units) for name, units in size.items()}
-        could_ever = self._table.labels.admitting(load.pod.node_claim)[rows].copy()
+        could_ever = self._allowed(load.pod).copy()
         for name in size.keys() - {PODS}:
             could_ever &= offered[name] >= size[name]
         nearness = np.min([free[name] / units for name, units in size.items()], axis=0)
@@ -196,20 +200,12 @@ class Packing:
             return {}
         return arrangement(self.site(), [Part(pod, count, self.places(pod)) for pod, count in new])
 
-    def could_be_running(self, pod: AdmittedPod, size: Amounts, most: int, *, besides_gone: bool = False) -> Ints:
-        """For pods whose nodes are not known: how many of them, up to `most`, each node is busy enough to hold.
+    def could_be_running(self, pod: AdmittedPod, size: Amounts, most: int) -> Ints:
+        """For pods whose nodes are not known: how many of them, up to `most`, each node is busy enough to hold."""
+        return np.where(self._allowed(pod), busy_enough_for(self.nodes, size, most), 0)
 
-        With `besides_gone`, pods that are supposed gone keep no node busy. Or many could all leave the same one.
-        """
-        rows, counts = self._table.rows(self._slot), filled(len(self.nodes.nodes), most)
-        for resource in [resource for resource in size if resource != PODS] or [PODS]:
-            in_use = self.nodes.requested(resource)
-            if besides_gone and resource in self.nodes.free:
-                in_use = in_use - np.maximum(self._table.free[resource][rows] - self.nodes.free[resource], 0)
-            np.minimum(counts, in_use // size.get(resource, 1), out=counts)
-        if self.nodes.nodes[0].name == SUMMARY_NODE:
-            counts[0] = most
-        return np.where(self._table.labels.admitting(pod.node_claim)[rows], np.maximum(counts, 0), 0)
+    def _allowed(self, pod: AdmittedPod) -> Mask:
+        return self._table.labels.admitting(pod.node_claim)[self._table.rows(self._slot)]
 
     def _places_for(self, load: Load, size: Amounts, own: Sequence[Placing]) -> Ints:
         pod = load.pod
@@ -225,8 +221,7 @@ class Packing:
         firm: list[Placing] = []
         rest = [(load, load.pods) for load in loads]
         if leaves is not None:
-            firm = [self._vacate(loads[0], leaves)] if len(loads) == 1 else self._vacate_set(loads, leaves)
-            rest = []
+            firm, rest = self._vacate(loads, leaves), []
         elif not self._departures:
             if turn.is_ordinary:
                 self.settle()  # Those that have waited come first.
@@ -255,29 +250,15 @@ class Packing:
         if entry.leaves is not None:
             self._departures += 1
 
-    def _vacate(self, load: Load, leaves: Mapping[str, int]) -> Placing:
-        size = load.size
-        if leaves:
-            present = np.array([leaves.get(node.name, 0) for node in self.nodes.nodes], np.int64)
+    def _vacate(self, loads: Sequence[Load], leaves: Mapping[str, int]) -> list[Placing]:
+        allowed = [self._allowed(load.pod) for load in loads]
+        if len(loads) == 1:
+            placings = pods_leaving(self.nodes, loads[0], allowed[0], leaves, self._vacated)
         else:
-            present = self.could_be_running(load.pod, size, load.pods, besides_gone=True)
-        counts = fill_in_turn(present, load.pods)
-        offsets = where(counts > 0)
-        placing = Placing(load, size, offsets, -counts[offsets])
-        self._apply(placing, 1)
-        return placing
-
-    def _vacate_set(self, loads: Sequence[Load], leaves: Mapping[str, int]) -> list[Placing]:
-        rows = self._table.rows(self._slot)
-        allowed = [self._table.labels.admitting(load.pod.node_claim)[rows] for load in loads]
-        pods, freed = departure(self.site(), loads, allowed, leaves)
-        # The components give back their host ports, and the nodes their amounts, counted in single units.
-        placings = [Placing(load, {}, where(each > 0), -each[each > 0]) for load, each in zip(loads, pods, strict=True)]
-        amounts_only = loads[0]._replace(is_growth=True)
-        for resource, column in freed.items():
-            placings.append(Placing(amounts_only, {resource: 1}, where(column > 0), -column[column > 0]))
+            placings = set_leaving(self.site(), loads, allowed, leaves)
         for placing in placings:
             self._apply(placing, 1)
+        self._vacated.add(placings, 1)
         return placings
 
     def _apply(self, placing: Placing, sign: int) -> None:
@@ -299,7 +280,7 @@ class Packing:
         self._table.reset(self._slot)
         entries, self._entries = self._entries, {}
         self._outdated, self._departures, self._loose = False, 0, {}
-        self._incomplete, self._restored = set(), set()
+        self._incomplete, self._restored, self._vacated = set(), set(), Vacated(self.nodes)
         self._reserved_ports, self._vacated_ports = PortHolders(), PortHolders()
         for key, entry in sorted(entries.items(), key=lambda item: item[1].turn):
             if isinstance(entry, PackedTogether):
