@@ -3,11 +3,11 @@
 import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
-from functools import lru_cache
+from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import Select, Text, cast, func, select, tuple_
+from sqlalchemy import ColumnElement, Select, Text, cast, func, select, tuple_
 
 from placement.model.binding import Binding
 from placement.model.demand import Demand
@@ -17,11 +17,12 @@ from placement.model.quantity import MAX_AMOUNT, Amounts, times
 from placement.model.targets import NOTHING, Reservation, Target
 from placement.store import documents, tables
 from placement.store.db.dialects import Row
-from placement.store.db.transaction import Transaction
+from placement.store.db.transaction import Transaction, chunks
 from placement.store.stand_ins.bindings import binding_stand_in
 from placement.store.tables import bindings, targets
 from placement.store.workloads import on_cluster as usage_on_cluster
 
+_BINDINGS_A_QUERY = 2000
 _FIELDS = [targets.c[name] for name in Target._fields]
 _WORKLOAD = bindings.c["workload_namespace", "workload_name", "api_group", "kind"]
 _FOOTPRINT = documents.raw(bindings.c.footprint)
@@ -69,9 +70,10 @@ def reservations(
 ) -> Iterator[tuple[Key, list[str], Reservation]]:
     """Each with the clusters that have it, in order of the binding's revision. Use it up inside the transaction."""
     unbound_pods = _unbound_pods(tx, clusters, keys)
-    for namespace, name, footprint, lines, *workload in tx.execute(_reservation_lines(tx, clusters, keys)):
+    demand_in = cache(documents.demand_in)  # A large store has more kinds of demand than the lasting cache holds.
+    for namespace, name, footprint, lines, *workload in _reservation_rows(tx, clusters, keys):
         key = Key(sys.intern(namespace), name)
-        demand, unbound = _demand(tx, key, footprint), unbound_pods.get(tuple(workload))
+        demand, unbound = demand_in(footprint) or _demand(tx, key, footprint), unbound_pods.get(tuple(workload))
         alike: dict[str, list[str]] = defaultdict(list)  # Most bindings reserve the same on each of their clusters.
         for line in lines.split("\n"):
             cluster, _, figures = line.partition(" ")
@@ -106,9 +108,22 @@ def _unbound_pods(
     return found
 
 
-def _reservation_lines(
+def _reservation_rows(
     tx: Transaction, clusters: Collection[str] | None, keys: Collection[Key] | None
-) -> Select[*tuple[Any, ...]]:
+) -> Iterator[Sequence[Any]]:
+    """The whole store is read in pieces, since sorting its rows at once would spill onto the disk."""
+    tests = [] if clusters is None else [tx.among(targets.c.cluster, clusters)]
+    if keys is not None:
+        tests.append(targets.c.binding_id.in_(select(bindings.c.id).where(tx.among_keys(bindings, keys))))
+    if tests:
+        yield from tx.execute(_reservation_lines(*tests))
+        return
+    oldest_first = tx.execute(select(bindings.c.id).order_by(bindings.c.revision)).scalars().all()
+    for ids in chunks(oldest_first, _BINDINGS_A_QUERY):
+        yield from tx.execute(_reservation_lines(tx.among(targets.c.binding_id, ids))).all()
+
+
+def _reservation_lines(*tests: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
     """Selects each binding's key, footprint, a line for each reservation, and workload.
 
     A line is `cluster replicas nominated amounts`.
@@ -117,12 +132,7 @@ def _reservation_lines(
     counts = cast(targets.c.replicas, Text) + " " + cast(targets.c.nominated, Text)
     line = targets.c.cluster + " " + counts + " " + func.replace(targets.c.reserved, "\n", " ", type_=Text)
     query = select(targets.c.binding_id, func.aggregate_strings(line, "\n").label("lines"))
-    query = query.where(targets.c.reserved.is_not(None)).group_by(targets.c.binding_id)
-    if clusters is not None:
-        query = query.where(tx.among(targets.c.cluster, clusters))
-    if keys is not None:
-        query = query.where(targets.c.binding_id.in_(select(bindings.c.id).where(tx.among_keys(bindings, keys))))
-    held = query.subquery()
+    held = query.where(targets.c.reserved.is_not(None), *tests).group_by(targets.c.binding_id).subquery()
     owners = select(bindings.c.namespace, bindings.c.name, _FOOTPRINT, held.c.lines, *_WORKLOAD)
     return owners.join_from(held, bindings, bindings.c.id == held.c.binding_id).order_by(bindings.c.revision)
 
