@@ -1,5 +1,6 @@
 """Fixtures for all tests. The product is imported inside them, so a fault in one layer fails only its own tests."""
 
+import gc
 import os
 import shutil
 
@@ -12,9 +13,16 @@ from tests.support.clock import Clock
 def pytest_configure(config):
     config.addinivalue_line("markers", "last: leaves a shared server in a state that is slow to undo")
     config.addinivalue_line("markers", "direct: a test of commands that is not run through a server too")
+    config.addinivalue_line("markers", "no_database: a test of commands that starts with no database file")
 
 
 @pytest.hookimpl(tryfirst=True)
+def pytest_collection_finish():
+    """As the program does. Otherwise every full collection would scan all the modules and tests that are loaded."""
+    gc.freeze()
+    gc.set_threshold(50_000, 20, 20)
+
+
 def pytest_collection_modifyitems(items):
     """Under `--dist loadgroup` one worker runs all tests that share a set of API servers, so that each starts once.
 
@@ -105,7 +113,10 @@ def _migrated_sqlite(tmp_path_factory):
 
 def _would_migrate_at_once(request):
     """Such a test gets a copy of a migrated database, which is several times quicker. Any other gets an empty one."""
-    return not {"store", "serve"}.isdisjoint(request.fixturenames)
+    names = set(request.fixturenames)
+    if "cli" in names and "database_url" not in names:
+        return not request.node.get_closest_marker("no_database")
+    return bool(names & {"store", "serve"})
 
 
 @pytest.fixture

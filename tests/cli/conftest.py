@@ -11,7 +11,9 @@ from placement.cli.main import WORK_THROUGH_A_SERVER, build, run
 from placement.settings import load_settings
 from tests.api.serving import Api
 
-COMMANDS = set(build().commands)
+TREE = build()
+"""Building it takes a quarter of the time of a small command."""
+COMMANDS = set(TREE.commands)
 EXAMPLES = Path(__file__).parents[2] / "config" / "examples"
 
 
@@ -91,6 +93,7 @@ def cli(capsys, monkeypatch, sqlite_url, tmp_path, way):
     """Runs a command in this process, on a new database, and fails the test on any other exit status."""
     server = Server()
     monkeypatch.setenv("PLACEMENT_DATABASE_URL", sqlite_url)
+    monkeypatch.setattr("placement.cli.main.build", lambda: TREE)
     monkeypatch.setenv("LOGNAME", "ada")
     monkeypatch.chdir(tmp_path)
     root, own = logging.getLogger(), logging.getLogger("placement")

@@ -18,6 +18,7 @@ EXAMPLE_TARGETS = {
 }
 
 
+@pytest.mark.no_database
 def test_workloads_and_policies_are_placed_from_files_alone(cli, examples, tmp_path):
     result = cli("schedule", "-f", examples, "-o", "json")
     assert (result.targets, result.err) == (EXAMPLE_TARGETS, "")

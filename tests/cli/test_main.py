@@ -59,6 +59,7 @@ def test_bad_usage_exits_with_2(cli, arguments):
 
 
 @pytest.mark.parametrize("at", [0, 1, 2])
+@pytest.mark.no_database
 def test_a_shared_option_works_anywhere_on_the_line(cli, tmp_path, at):
     words = ["db", "upgrade"]
     cli(*words[:at], "--database-url", "sqlite:///chosen.db", *words[at:])
