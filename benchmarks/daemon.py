@@ -17,13 +17,14 @@ from benchmarks.workload import LABELS, Document, Workload, allows
 from tests.support.commands import Daemon
 from tests.support.kube import collection, location
 
+_USUAL_BINDINGS = 100_000
 _IDLE_SECONDS = 60
 """Long enough to take in the daemon's slowest tick."""
 _ACTIVE_THERE = "SELECT binding FROM placements WHERE cluster = ? AND state = 'Active'"
 
 
 def daemon(
-    harness: Harness, bindings: int = 100_000, ready_seconds: int = 15, most_megabytes: int = 1500
+    harness: Harness, bindings: int = _USUAL_BINDINGS, ready_seconds: int = 15, most_megabytes: int = 1500
 ) -> list[Figure]:
     require_proc()
     workload = harness.workload(bindings=bindings)
@@ -54,7 +55,12 @@ def daemon(
     return [
         Figure(f"start to a new binding decided, {workload.size}", ready, "s", at_most=ready_seconds),
         Figure("idle", idle, "% of a core", at_most=5),
-        Figure(f"settling a label change that moves {moved:,} bindings", settled, "s", at_most=2),
+        Figure(
+            f"settling a label change that moves {moved:,} bindings",
+            settled,
+            "s",
+            at_most=2 * bindings / _USUAL_BINDINGS,
+        ),
         Figure("peak memory", megabytes, "MB", at_most=most_megabytes),
     ]
 
