@@ -44,7 +44,7 @@ def widened(column: A, size: int, fill: int = 0) -> A:
 def fill_in_turn(places: Ints, count: int) -> Ints:
     """How many of `count` things each row takes, when each is filled before the next."""
     before = places.cumsum() - places
-    return np.asarray(np.minimum(np.maximum(count - before, 0), places))  # A third of the time of `np.clip`.
+    return np.asarray(np.minimum(np.maximum(count - before, 0), places))
 
 
 def first(count: int, *keys: Ints) -> Ints:

@@ -7,7 +7,6 @@ from typing import NamedTuple
 import numpy as np
 import orjson
 
-from placement.engine import plugins
 from placement.engine.arrays import Mask, where, zeros
 from placement.engine.decide import Engine
 from placement.engine.fleet.features import api_features, label_features, location_features, taint_features
@@ -17,6 +16,7 @@ from placement.engine.framework.cycle import Cycle, Request
 from placement.engine.framework.interfaces import PLUGIN_FAULTS
 from placement.engine.framework.reads import UNDECLARED, OfBinding, OfCluster
 from placement.engine.plugins.profiles import Profile
+from placement.engine.plugins.registry import BUILT_IN
 from placement.engine.reach import OPEN, REFUSED, is_shared, shared_part, standings
 from placement.engine.stages.candidates import static_weights
 from placement.model.cluster import READY, Cluster, ResourceSummary
@@ -106,7 +106,7 @@ class Concerns:
     def _is_plainly_unconcerned(self, profile: Profile, state: BindingState) -> bool:
         """Whether the changes are only deletions that open nothing, and labels that its rules never name.
 
-        This takes a hundredth of the time of comparing. Nothing can be said of what an outside plugin reads.
+        Nothing can be said of what an outside plugin reads.
         """
         if self._edited_labels is None or not _is_all_built_in(profile):
             return False
@@ -159,7 +159,7 @@ def _edited_labels(old: Mapping[str, Cluster], new: Mapping[str, Cluster], names
 
 @lru_cache(maxsize=64)
 def _is_all_built_in(profile: Profile) -> bool:
-    return all(type(plugin).__module__.startswith(f"{plugins.__name__}.") for plugin in profile.plugins.values())
+    return all(name in BUILT_IN for name in profile.plugins)
 
 
 def _limits_differ(profile: Profile, before: Cycle, after: Cycle) -> Mask:

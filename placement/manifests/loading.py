@@ -177,7 +177,7 @@ class _Loader:
 
     def _take_object(self, document: Document) -> None:
         found = self._objects[document] = _read_object(document, self._namespace)
-        document.value = None  # Only its place is needed from now on, and it is three times the size of the object.
+        document.value = None  # Only its place is needed from now on, so the memory is let go.
         self._in_file_order.append(document)
         for caution in object_cautions(found):
             self._cautions[caution].append(document)

@@ -231,7 +231,7 @@ class BindingSpec(Composite, Remembering):
 
     @cached_property
     def _held(self) -> dict[str, int]:
-        """One plan asks some twenty times, and a copy takes a twentieth of the time of reading the targets."""
+        """One plan asks many times, and a copy is quicker than reading the targets again."""
         return {target.name: target.replicas for target in self.clusters}
 
     @property

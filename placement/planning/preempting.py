@@ -3,7 +3,6 @@
 import dataclasses
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
-from functools import partial
 from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision, Request
@@ -97,8 +96,9 @@ def _preempt(situation: Situation, request: Request, failure: Decision) -> Preem
     earlier = awaited_room.awaited_by(binding)
 
     is_hopeless, lack = beyond_victims(engine, fleet, request.state, residents, leaving)
-    search = partial(preempt, heartbeat=situation.heartbeat, leaving=leaving)
-    wanted = None if is_hopeless else search(engine, fleet, request, residents)
+    wanted = None
+    if not is_hopeless:
+        wanted = preempt(engine, fleet, request, residents, heartbeat=situation.heartbeat, leaving=leaving)
     if wanted is None:
         if not (residents or leaving):
             return PreemptionStep(failure, record=_record(earlier))

@@ -139,7 +139,7 @@ class Capacity:
     def enter_on_all(self, slots: Sequence[int], key: Hashable, new: Reservation) -> bool:
         """Enter a reservation on several clusters at once, if it is new and the same on each. Says whether it was.
 
-        Most first placements are such, and this takes a fifth of the time of an `enter` for each cluster.
+        Most first placements are such, and this is quicker than an `enter` for each cluster.
         """
         ledgers = [self._ledger[slot] for slot in slots]
         if new.demand.claims or any(key in ledger for ledger in ledgers):

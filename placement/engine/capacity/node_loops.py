@@ -15,7 +15,7 @@ START, EXISTING, COUNT = 0, 1, 2
 """Where a cluster's nodes begin, how many of them exist, and how many there are with those that a pool may add."""
 
 EXACT_IN_FLOATS = 2**52
-"""Up to this amount a division in floating point has the same whole part. It is four times as quick."""
+"""Up to this amount a division in floating point has the same whole part. It can be vectorised."""
 
 _Places = NDArray[np.int32]
 

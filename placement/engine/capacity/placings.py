@@ -46,7 +46,7 @@ class Packed(NamedTuple):
 class PackedTogether(NamedTuple):
     """One reservation of one load that was packed in several clusters at once. They share this record of it.
 
-    Most reservations are never looked at again, and a `Packed` for each cluster would take five times the memory.
+    Most reservations are never looked at again, and a `Packed` for each cluster would take more memory.
     """
 
     turn: Turn
