@@ -34,6 +34,7 @@ Endings = SimpleQueue[str | None]
 
 _START_SECONDS = 60
 _STOP_SECONDS = 10
+_SIGNAL_CHECK_SECONDS = 0.2
 _PRUNE_SECONDS = 60
 _SAMPLE_CHECK_SECONDS = 5
 
@@ -56,7 +57,7 @@ def serve(settings: Settings, prepare: Callable[[Store], None] | None = None) ->
         _start(parts, store, settings, holder, endings, prepare)
         _favour_latency()
         logger.info("Started", extra={"roles": ",".join(settings.roles), "database": store.place, "holder": holder})
-        failed = endings.get()
+        failed = _next_ending(endings)
         logger.info("Stopping")
     if failed:
         raise PlacementError(f"the {failed} failed; the log has the cause")
@@ -172,6 +173,13 @@ def _signals(endings: Endings) -> Iterator[None]:
     finally:
         for number, handler in before.items():
             signal.signal(number, handler)
+
+
+def _next_ending(endings: Endings) -> str | None:
+    """The system may hand a signal to any thread, and Python runs its handler only once the main thread wakes."""
+    while True:
+        with suppress(Empty):
+            return endings.get(timeout=_SIGNAL_CHECK_SECONDS)
 
 
 def _open(settings: Settings, endings: Endings) -> Store | None:

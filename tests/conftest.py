@@ -216,8 +216,8 @@ def daemon(tmp_path):
 
     yield start
     for each in started:
-        each.kill()
-        print(f"--- {each.log.name}\n{each.output()[-8000:]}")  # Pytest shows this when the test has failed.
+        each.abort()
+        print(f"--- {each.log.name}\n{each.output()[-24000:]}")  # Pytest shows this when the test has failed.
 
 
 @pytest.fixture

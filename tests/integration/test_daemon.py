@@ -3,6 +3,8 @@
 import json
 import signal
 import socket
+import threading
+import time
 
 import httpx
 import pytest
@@ -115,3 +117,19 @@ def test_the_wait_for_the_database_at_the_start_has_an_end(postgres, monkeypatch
     monkeypatch.setattr(wiring, "_START_SECONDS", 0)
     with pytest.raises(UnavailableError, match="does not exist"):
         wiring.serve(Settings(database_url=postgres.url("missing"), roles=("scheduler",)))
+
+
+def test_a_signal_that_another_thread_receives_stops_it(in_process, monkeypatch, caplog, eventually):
+    """The system gives a signal to any thread, such as one that is just starting."""
+    caplog.set_level("INFO")
+    was_stopped = []
+
+    def receive_the_signal(_, stop):
+        eventually(lambda: "Started" in caplog.messages)
+        time.sleep(0.1)  # The main thread is waiting by now.
+        signal.pthread_kill(threading.get_ident(), signal.SIGTERM)
+        was_stopped.append(stop.wait(20))
+
+    monkeypatch.setattr(wiring.StoredScheduler, "run", receive_the_signal)
+    wiring.serve(in_process)
+    assert was_stopped == [True]

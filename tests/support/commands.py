@@ -43,7 +43,7 @@ class Daemon(Process):
         self.port = port or free_port()
         self.url = f"http://127.0.0.1:{self.port}"
         command = [PLACEMENT, "serve", "--listen", f"127.0.0.1:{self.port}", *map(str, args)]
-        super().__init__(command, log, env=_environment(env))
+        super().__init__(command, log, env=_environment(env) | {"PYTHONFAULTHANDLER": "1"})
 
     def listening(self) -> bool:
         with socket.socket() as probe:
@@ -51,6 +51,10 @@ class Daemon(Process):
 
     def kill(self) -> None:
         self.stop(signal.SIGKILL)
+
+    def abort(self) -> None:
+        """End it at once, and leave the stack of each thread in its log, for whoever has to explain a hang."""
+        self.stop(signal.SIGABRT)
 
 
 def _environment(extra: Mapping[str, object] | None) -> dict[str, str]:
