@@ -6,7 +6,6 @@ from collections import defaultdict
 from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
-from functools import cached_property
 
 import orjson
 
@@ -14,6 +13,7 @@ from benchmarks.checks import Results, check
 from benchmarks.harness import FailedError, Harness, placement
 from benchmarks.report import Figure
 from benchmarks.workload import STRATEGIES, Document, Workload
+from placement.caching import cached_property
 
 _GPU = "nvidia.com/gpu"
 _FULLNESS = 0.85

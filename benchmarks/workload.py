@@ -6,8 +6,9 @@ import math
 import random
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from typing import Any, NamedTuple
+
+from placement.caching import cached_property
 
 Document = dict[str, Any]
 

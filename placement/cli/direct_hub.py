@@ -3,9 +3,9 @@
 import time
 from collections.abc import Callable, Iterator
 from contextlib import closing, contextmanager
-from functools import cached_property
 from typing import TYPE_CHECKING
 
+from placement.caching import cached_property
 from placement.cli.hub import POLL_SECONDS, Hub, Result
 from placement.cli.output import note
 from placement.cli.output.progress import Progress

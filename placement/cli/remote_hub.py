@@ -3,7 +3,6 @@
 import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import contextmanager
-from functools import cached_property
 from typing import Any, Self
 
 from pydantic import ValidationError
@@ -11,6 +10,7 @@ from pydantic_core import PydanticSerializationError
 
 from placement.api.kinds import all_namespaces_path, collection_path
 from placement.api.limits import OPERATION_BODY_BYTES
+from placement.caching import cached_property
 from placement.cli.client import Client
 from placement.cli.hub import POLL_SECONDS, Hub, Result
 from placement.cli.output.progress import Progress

@@ -4,9 +4,9 @@ import json
 import re
 from bisect import bisect
 from collections.abc import Iterator
-from functools import cached_property
 from typing import NamedTuple
 
+from placement.caching import cached_property
 from placement.model.objects import Path
 
 _SPACE = re.compile(r"[ \t\r\n]*")

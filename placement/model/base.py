@@ -4,7 +4,7 @@ import math
 import re
 from collections.abc import Callable, Iterable
 from datetime import UTC, datetime
-from functools import cache, cached_property, lru_cache
+from functools import cache, lru_cache
 from operator import attrgetter
 from typing import Annotated, Any, Self
 
@@ -20,6 +20,8 @@ from pydantic import (
     WrapValidator,
 )
 from pydantic.alias_generators import to_camel
+
+from placement.caching import cached_property
 
 MAX_INT32 = 2**31 - 1
 
@@ -45,7 +47,7 @@ CONFIG = ConfigDict(alias_generator=to_camel, extra="forbid", serialize_by_alias
 class Model(BaseModel):
     """Immutable; camelCase in documents and snake_case in code. A dump holds only the fields that were given."""
 
-    model_config = ConfigDict(**CONFIG, frozen=True, validate_by_name=True)
+    model_config = ConfigDict(**CONFIG, frozen=True, validate_by_name=True, ignored_types=(cached_property,))
 
     def __deepcopy__(self, memo: dict[int, Any] | None = None) -> Self:
         # Pydantic deep-copies a default that it cannot hash, for every object that omits the field.

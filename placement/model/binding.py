@@ -1,12 +1,13 @@
 """The ResourceBinding and ClusterResourceBinding objects."""
 
 from collections.abc import Mapping
-from functools import cached_property, lru_cache
+from functools import lru_cache
 from hashlib import blake2b
 from typing import Annotated, Literal, Self
 
 from pydantic import Field, model_validator
 
+from placement.caching import cached_property
 from placement.model.base import (
     Composite,
     Count,

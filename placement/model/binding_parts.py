@@ -1,10 +1,10 @@
 """The smaller objects in a binding's spec: its resource, what a replica needs, its targets, and the like."""
 
 from collections.abc import Iterable, Mapping
-from functools import cached_property
 
 from pydantic import Field
 
+from placement.caching import cached_property
 from placement.model.base import (
     AnyText,
     Count,

@@ -5,11 +5,12 @@ this module before it knows what it will run, so no model is imported until it i
 """
 
 from dataclasses import dataclass
-from functools import cached_property
 from pkgutil import resolve_name
 from typing import TYPE_CHECKING
 
 import orjson
+
+from placement.caching import cached_property
 
 if TYPE_CHECKING:
     from placement.model.meta import Key

@@ -1,11 +1,11 @@
 """The rules of a placement: which clusters, how spread, and how replicas are divided."""
 
 from enum import Enum, auto
-from functools import cached_property
 from typing import Annotated, Any, Literal, Self
 
 from pydantic import BeforeValidator, Field, StringConstraints, model_validator
 
+from placement.caching import cached_property
 from placement.model.base import Count, Int64, LabelKey, Model, RequiredWord, Value, Word
 from placement.model.meta import require_unique
 from placement.model.selectors import LabelSelector

@@ -1,10 +1,10 @@
 """What a member looks at in a pod, beyond what Karmada's `replicaRequirements` can say."""
 
-from functools import cached_property
 from typing import Annotated
 
 from pydantic import Field
 
+from placement.caching import cached_property
 from placement.model.base import Flag, LabelKey, Value, Word
 from placement.model.pods import pod_requests
 from placement.model.ports import HostPort

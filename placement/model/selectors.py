@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Mapping
-from functools import cached_property
 from typing import Literal, Self
 
 from pydantic import Field, ValidationError, model_validator
 
+from placement.caching import cached_property
 from placement.model.base import LabelKey, Labels, Value, Word, check_label_value
 from placement.model.errors import InputError
 

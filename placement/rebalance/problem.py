@@ -3,12 +3,12 @@
 import dataclasses
 from collections.abc import Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import numpy as np
 from numpy.typing import NDArray
 
+from placement.caching import cached_property
 from placement.engine.arrays import UNLIMITED, Ints, where
 from placement.model.meta import Key
 from placement.model.work import Group

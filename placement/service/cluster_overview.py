@@ -5,9 +5,9 @@ from collections import Counter
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from datetime import datetime
-from functools import cached_property
 from typing import Any, Literal, NamedTuple
 
+from placement.caching import cached_property
 from placement.model.cluster import COMPLETE_API_ENABLEMENTS, READY, STORAGE_CURRENT, Cluster
 from placement.model.errors import NotFoundError
 from placement.model.meta import UNREADABLE

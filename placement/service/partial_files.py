@@ -5,9 +5,9 @@ strip a ConfigMap of the placement that other files gave it. Either would remove
 """
 
 from collections.abc import Callable, Sequence
-from functools import cached_property
 from typing import NamedTuple
 
+from placement.caching import cached_property
 from placement.model.binding import Binding
 from placement.model.dependencies import declared_resources, declares
 from placement.model.inventory import Workload

@@ -3,11 +3,11 @@
 import re
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property
 from typing import NamedTuple
 
 import orjson
 
+from placement.caching import cached_property
 from placement.model.errors import ExpiredError, InputError
 from placement.model.meta import Key
 from placement.model.selectors import LabelSelector

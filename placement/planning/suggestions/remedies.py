@@ -3,10 +3,10 @@
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from enum import IntEnum, auto
-from functools import cached_property
 
 import numpy as np
 
+from placement.caching import cached_property
 from placement.engine.arrays import Ints, Mask
 from placement.engine.fleet.matching import matched
 from placement.engine.fleet.snapshot import Fleet
