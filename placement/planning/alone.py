@@ -17,7 +17,7 @@ from placement.planning.evictions import may_outstay, still_failing
 from placement.planning.finished_jobs import runs_again
 from placement.planning.moves.steps import Step, next_step
 from placement.planning.orders import NO_ORDERS, Occasion, Orders
-from placement.planning.outcomes import Outcome, recorded, recorded_first
+from placement.planning.outcomes import Outcome, recorded
 from placement.planning.plans import Plan
 from placement.planning.quotas import plan_within_quota
 from placement.planning.requests import due_evictions, request_for
@@ -50,10 +50,6 @@ def _plan_freely(situation: Situation, occasion: Occasion, old: BindingState, or
     needed = situation.neighbours.dependencies(state.binding)
     request = request_for(situation, state, due, needed, occasion.fresh, orders)
     ruling = rulings.rule(situation, request, due, orders)
-    if ruling.is_plain_first and ruling.decision and _needs_only_rows(state):
-        new = recorded_first(state, ruling.decision, situation.now)
-        situation.fleet.book(new)
-        return Plan(old, new, occasion.cause, occasion.actor, Wakeups(extends=ruling.decision.extends), ruling.decision)
     cause, actor = _credit(ruling, occasion)
     step = next_step(situation, state, ruling, due, cause, orders)
     new, overcommitted = _book(situation, state, _outcome(request, ruling, step, orders.over_quota))
@@ -66,12 +62,6 @@ def _plan_freely(situation: Situation, occasion: Occasion, old: BindingState, or
     note = f"Preempted {', '.join(str(victim.new.key) for victim in victims)}." if victims else ""
     plan = Plan(old, new, cause, actor, wakeups, ruling.decision, note, victims, also_queued=step.releases)
     return plan.retried_soon(situation.now) if step.awaits_others else plan
-
-
-def _needs_only_rows(state: BindingState) -> bool:
-    """For a new binding: it has no pods to count, no completions to divide, and no timer on its targets."""
-    binding = state.binding
-    return not (state.usage or state.targets or binding.spec.extensions.completions is not None or may_outstay(binding))
 
 
 def _plan_dependency(

@@ -4,6 +4,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from placement.engine.framework.cycle import Decision
+from placement.model.binding import Binding
 from placement.model.moves import GroupObstacle, Partner
 from placement.model.work import Cause
 
@@ -15,6 +16,12 @@ class Occasion(NamedTuple):
     actor: str
     fresh: bool = False
     """It is to be divided anew, as `schedule --fresh` asks."""
+
+
+def occasion_of(binding: Binding, cause: Cause, actor: str, fresh: bool) -> Occasion:
+    # A binding that was never placed has no time to compare its reschedule trigger with.
+    is_an_early_reschedule = cause is Cause.RESCHEDULED and binding.status.last_scheduled_time is None
+    return Occasion(cause, actor, fresh or is_an_early_reschedule)
 
 
 class Orders(NamedTuple):
@@ -32,6 +39,8 @@ class Orders(NamedTuple):
     """To be recorded, where its group cannot leave."""
     decision: Decision | None = None
     """One that stands in for the engine's, as when it was made together with those of the `partners`."""
+    answer: Decision | None = None
+    """What the engine has just said of this very binding and fleet, so that it need not be asked again."""
     partners: tuple[Partner, ...] = ()
     most_copies: int | None = None
     over_quota: str = ""

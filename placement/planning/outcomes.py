@@ -15,7 +15,6 @@ from placement.model.quantity import Amounts, excess, times
 from placement.model.quota_accounts import QUOTA_EXCEEDED
 from placement.model.targets import BindingState, Target, listed_rows
 from placement.planning.conditions import Troubles, with_side_conditions
-from placement.planning.first_results import first_status
 
 
 class Outcome(NamedTuple):
@@ -53,21 +52,12 @@ def recorded(state: BindingState, outcome: Outcome, now: datetime) -> BindingSta
     return state
 
 
-def recorded_first(state: BindingState, decision: Decision, now: datetime) -> BindingState:
-    """As `recorded`, for a new binding that is simply placed."""
-    binding, spec = state.binding, state.binding.spec
-    this_second, generation = now.replace(microsecond=0), binding.metadata.generation
-    status = first_status(spec.placement_digest, decision.affinity_name, decision.message, generation, this_second)
-    placed = binding.replace(spec=spec.with_targets(decision.targets), status=status)
-    return BindingState(placed, _first_rows(decision.targets, Demand.of(binding).request, now))
-
-
 def _target_rows(state: BindingState, outcome: Outcome, active: Mapping[str, int], now: datetime) -> dict[str, Target]:
     """A row for each cluster that is active, draining or nominated, with its reservation."""
     request = Demand.of(state.binding).request
     first_placement = not (state.targets or state.usage or outcome.nominated or outcome.tasks)
     if first_placement:
-        return _first_rows(active, request, now)
+        return first_rows(active, request, now)
 
     wanted = {name: Target(0, "Nominated") for name in outcome.nominated}
     wanted |= listed_rows(listed_counts(active, outcome.tasks, outcome.extensions.moving), active)
@@ -99,7 +89,7 @@ def _row(
     return row._replace(grown_at=now, waited=0) if has_grown else row
 
 
-def _first_rows(active: Mapping[str, int], request: Amounts, now: datetime) -> dict[str, Target]:
+def first_rows(active: Mapping[str, int], request: Amounts, now: datetime) -> dict[str, Target]:
     """Nothing runs yet, so each target reserves all that it needs. Targets with equal counts share one row."""
     by_count = {count: Target(count, "Active", times(request, count), grown_at=now) for count in set(active.values())}
     return {name: by_count[count] for name, count in active.items()}

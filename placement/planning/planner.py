@@ -3,6 +3,7 @@
 import dataclasses
 from functools import partial
 
+from placement.engine.framework.cycle import Decision
 from placement.model.targets import BindingState
 from placement.model.work import Cause
 from placement.planning.alone import plan_alone
@@ -10,19 +11,29 @@ from placement.planning.followers import followers
 from placement.planning.moves.exchanges import plan_with_exchange
 from placement.planning.moves.group_waits import fellow_members
 from placement.planning.moves.together import plan_in_group
-from placement.planning.orders import Occasion
+from placement.planning.orders import Occasion, Orders, occasion_of
 from placement.planning.plans import Plan
 from placement.planning.rebalancing import plan_beside_a_rebalance
 from placement.planning.situation import Situation
 from placement.planning.so_far import SoFar
 
 
-def plan_binding(situation: Situation, state: BindingState, cause: Cause, actor: str, fresh: bool = False) -> Plan:
-    """`cause` and `actor` say why it was queued. Call it in a trial of the fleet, which takes it back if it raises."""
+def plan_binding(
+    situation: Situation,
+    state: BindingState,
+    cause: Cause,
+    actor: str,
+    fresh: bool = False,
+    first_decision: Decision | None = None,
+) -> Plan:
+    """`cause` and `actor` say why it was queued. Call it in a trial of the fleet, which takes it back if it raises.
+
+    `first_decision` is for a plainly new binding that the engine was asked about already; see `first_placements.py`.
+    """
     binding = state.binding
-    # A binding that was never placed has no time to compare its reschedule trigger with.
-    fresh = fresh or (cause is Cause.RESCHEDULED and binding.status.last_scheduled_time is None)
-    occasion = Occasion(cause, actor, fresh)
+    occasion = occasion_of(binding, cause, actor, fresh)
+    if first_decision:
+        return plan_alone(situation, state, occasion, Orders(answer=first_decision))
 
     if situation.fleet.earmarks.pending:
         plan = plan_beside_a_rebalance(situation, state, partial(_plan_with_companions, situation, state, occasion))

@@ -24,7 +24,6 @@ from placement.planning.finished_jobs import (
     where_it_has_begun,
 )
 from placement.planning.first_listings import awaited_listings
-from placement.planning.first_results import first_notes, is_plain_success
 from placement.planning.moves.cramped import is_cramped
 from placement.planning.moves.live_size import LiveSize, at_live_size, taking_over
 from placement.planning.moves.pending_replicas import with_pending_moved
@@ -61,8 +60,6 @@ class Ruling(NamedTuple):
     """For an autoscaled workload whose targets change."""
     is_a_move: bool = False
     """It follows an eviction, an edit of the placement or a reschedule, and so is more than a change of size."""
-    is_plain_first: bool = False
-    """A new binding is simply placed; see `first_results.py`."""
 
 
 def rule(situation: Situation, request: Request, due: Evictions, orders: Orders) -> Ruling:
@@ -131,9 +128,7 @@ def _decide(situation: Situation, request: Request, due: Evictions, orders: Orde
     """Ask the engine, then let each rule amend the decision in turn."""
     binding = request.state.binding
     taken_back = _taken_back(situation, request)
-    decision = orders.decision or taken_back or situation.engine.decide(situation.fleet, request)
-    if is_plain_success(binding, decision):  # None of the rules below has anything to add.
-        return Ruling(decision, first_notes(binding.spec.placement_digest), is_plain_first=True)
+    decision = orders.decision or taken_back or orders.answer or situation.engine.decide(situation.fleet, request)
     cramped = False
     is_anew = bool(request.state.targets) and _is_divided_anew(situation, request)
     if request.state.targets and not orders.decision:

@@ -1,39 +1,25 @@
 """The one scheduling loop. The daemon, `sync`, `schedule`, `simulate` and `explain` all run it, over some Backend."""
 
 import copy
-import logging
-import time
 from contextlib import ExitStack
 from dataclasses import dataclass
-from datetime import datetime, timedelta
+from datetime import datetime
 from functools import partial
-from typing import NamedTuple, Protocol, Self
+from typing import NamedTuple, Self
 
 from placement.engine.decide import Engine
 from placement.engine.fleet.snapshot import Fleet
 from placement.model.errors import PlacementError
-from placement.model.meta import UNREADABLE
-from placement.model.targets import BindingState
-from placement.model.work import SCHEDULER, Cause, Queued, Wake, Wakeups
+from placement.model.work import SCHEDULER, Cause, Wake
 from placement.planning.outlook import Outlook
-from placement.planning.planner import plan_binding
-from placement.planning.plans import Plan
-from placement.planning.situation import PlanningOptions, Situation
-from placement.planning.so_far import SoFar
+from placement.planning.situation import PlanningOptions
 from placement.scheduler.backend import Backend, Planned, View
+from placement.scheduler.batches import Batch, BatchPlanner, Observer, Planners, report_fault
 from placement.scheduler.cluster_wakes import wakes_for_changes, wakes_for_outlook
 from placement.scheduler.pacing import Paces
 from placement.scheduler.retries import Retries
 from placement.scheduler.rules import RuleBook
 from placement.scheduler.step_calls import StepCalls
-
-logger = logging.getLogger(__name__)
-
-_BATCH_SECONDS = 1.0
-"""A batch is committed once planning it has taken this long, so that results and changes keep flowing."""
-
-_RETRY_AFTER_A_FAULT = timedelta(minutes=1)
-"""The fault may pass, and it may have kept the binding from leaving a dead cluster."""
 
 
 class RateLimits(NamedTuple):
@@ -47,25 +33,6 @@ class LoopOptions:
     batch_size: int
     limits: RateLimits | None
     """None for a preview, which shows where things end and not how fast they get there."""
-
-
-class Observer(Protocol):
-    def __call__(self, situation: Situation, state: BindingState) -> None:
-        """Called just before a binding is planned. It must leave the fleet as it finds it."""
-
-
-class _Failure(NamedTuple):
-    """A binding that is impossible to plan or to store, and what to say of it."""
-
-    queued: Queued
-    message: str
-    retry_at: datetime | None = None
-
-
-class _Batch(NamedTuple):
-    planned: list[Planned]
-    emptied_the_queue: bool = False
-    failure: _Failure | None = None
 
 
 class Scheduler:
@@ -170,59 +137,18 @@ class Scheduler:
             self._retries.queue_ran_dry()
         return bool(batch.planned) or not batch.emptied_the_queue
 
-    def _plan_batch(self, view: View) -> _Batch:
-        limit = 1 if self._suspects else self._options.batch_size
-        deadline = time.perf_counter() + _BATCH_SECONDS
+    def _plan_batch(self, view: View) -> Batch:
         self._retries.queue_is_busy()
-        batch: list[Planned] = []
-        so_far = SoFar(view)
-        for queued, stored in view.pending(limit):
-            state = so_far.latest(stored)
-            unreadable = state.binding.condition(UNREADABLE)
-            if unreadable:
-                return _Batch(batch, failure=_Failure(queued, unreadable.message))
-            try:
-                planned = self._plan(view, so_far, queued, state)
-            except PlacementError:
-                raise
-            except Exception as error:
-                return _Batch(batch, failure=_report_fault(queued, error, view.outlook.now))
-            if planned is None:
-                return _Batch(batch)
-            batch.append(planned)
-            so_far.add(planned.plan)
-            # Victims are queued by the commit, and must have their turn before lower priorities do.
-            if planned.plan.victims or time.perf_counter() > deadline:
-                return _Batch(batch)
-        return _Batch(batch, emptied_the_queue=len(batch) < limit)
-
-    def _plan(self, view: View, so_far: SoFar, queued: Queued, state: BindingState) -> Planned | None:
-        """Plan one binding and book the result. None if a waiting binding of higher priority must go first."""
-        began = time.perf_counter()
-        self._backend.working_on(queued)
-        heartbeat = partial(self._backend.working_on, queued)
-        situation = Situation(self._engine, view.fleet, self._options.planning, view.outlook, so_far, heartbeat)
-        if self._observer:
-            self._observer(situation, state)
-
-        with view.fleet.trial() as trial:
-            plan = plan_binding(situation, state, queued.cause, queued.actor, queued.fresh)
-            may_be_outranked = self._retries.may_be_outranked(plan)
-            turn = None if may_be_outranked else self._later_turn(plan, situation)
-            if turn is None and not may_be_outranked:
-                trial.keep()
-        if may_be_outranked:
-            return None if self._retries.must_yield(view, plan) else self._plan(view, so_far, queued, state)
-        if turn:
-            plan = Plan(state, state, queued.cause, queued.actor, Wakeups(review_at=turn))
-        self._retries.record(view, plan)
-        if view.fleet.earmarks.pending:
-            self._step_calls.called(view.fleet, [queued.key], situation.now)
-        return Planned(queued, plan, time.perf_counter() - began, deferred=turn is not None)
-
-    def _later_turn(self, plan: Plan, situation: Situation) -> datetime | None:
-        """When the plan's move may be made, if the rate limit does not allow it now."""
-        return self._pace.later_turn(plan, situation.fleet, situation.now) if self._pace else None
+        planners = Planners(
+            self._engine,
+            self._options.planning,
+            self._retries,
+            self._step_calls,
+            self._pace,
+            self._observer,
+            self._backend.working_on,
+        )
+        return BatchPlanner(view, planners).plan(1 if self._suspects else self._options.batch_size)
 
     def _commit(self, batch: list[Planned], now: datetime) -> list[Planned]:
         """One binding that cannot be stored must stall no other, so a failed batch is tried again one by one."""
@@ -233,7 +159,7 @@ class Scheduler:
         except Exception as error:
             self._suspects = len(batch) if len(batch) > 1 else 0
             if len(batch) == 1:
-                self._backend.give_up(*_report_fault(batch[0].queued, error, now))
+                self._backend.give_up(*report_fault(batch[0].queued, error, now))
             return []
         self._suspects = max(0, self._suspects - len(committed))
         return committed
@@ -251,10 +177,3 @@ def _book(fleet: Fleet, committed: list[Planned]) -> None:
             fleet.book(plan.new, plan.old.targets)
         for step in planned.plan.rebalance_steps:
             fleet.earmarks.put(step)
-
-
-def _report_fault(queued: Queued, error: Exception, now: datetime) -> _Failure:
-    """Log the traceback, which is no part of what the binding says."""
-    logger.error("Cannot decide a binding", extra={"binding": str(queued.key)}, exc_info=error)
-    message = f"internal error: {type(error).__name__}; the log has the cause"
-    return _Failure(queued, message, now + _RETRY_AFTER_A_FAULT)

@@ -85,8 +85,11 @@ class Retries:
 
     def may_be_outranked(self, plan: Plan) -> bool:
         """Whether the plan takes room while a binding of higher priority waits, and some room is unclaimed."""
+        return self.has_a_claim_above(plan.new.binding.spec.priority) and plan.takes_room
+
+    def has_a_claim_above(self, priority: int) -> bool:
         is_any_unclaimed = bool(self._unclaimed.roomier or self._unclaimed.namespaces)
-        return is_any_unclaimed and self._waiting.outranks(plan.new.binding.spec.priority) and plan.takes_room
+        return is_any_unclaimed and self._waiting.outranks(priority)
 
     def must_yield(self, view: View, plan: Plan) -> bool:
         """Whether such a binding could use that room. Ask with the plan taken back, so that the room is still free."""

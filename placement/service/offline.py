@@ -20,7 +20,8 @@ from placement.planning.outlook import Outlook
 from placement.planning.planner import plan_binding
 from placement.planning.situation import Situation
 from placement.planning.so_far import SoFar
-from placement.scheduler.loop import Observer, Scheduler
+from placement.scheduler.batches import Observer
+from placement.scheduler.loop import Scheduler
 from placement.service.export_reading import restore_health, restored_state
 from placement.service.loop_options import build_engine, preview_options, time_for_suggestions
 from placement.settings import Settings

@@ -7,7 +7,7 @@ import re
 
 import pytest
 
-from placement.planning import rulings
+from placement.scheduler import batches
 from tests.builders import AGGREGATED, DUPLICATED, DYNAMIC, EQUAL, binding, cluster, decided, spread, weights
 from tests.engine.checks import groups_of, spread_holds
 
@@ -146,7 +146,7 @@ def test_the_short_way_for_a_plain_first_placement_gives_what_the_long_way_does(
 
     short = [result(clusters, given) for _, clusters, given in worlds(seed)]
     assert any('"Success"' in each for each in short)
-    monkeypatch.setattr(rulings, "is_plain_success", lambda *_: False)
+    monkeypatch.setattr(batches, "is_plainly_new", lambda *_: False)
     assert [result(clusters, given) for _, clusters, given in worlds(seed)] == short
 
 

@@ -7,7 +7,7 @@ from sqlalchemy import text
 
 from placement.model.errors import InputError
 from placement.plugin import OfBinding, OfCluster, Predicate, Reads
-from placement.scheduler import loop
+from placement.scheduler import batches
 from placement.service.scheduling import StoredScheduler
 from placement.store.db.database import Store
 from tests.builders import EQUAL, binding, cluster, groups
@@ -18,13 +18,13 @@ FAILS_OVER = {"placement": {"clusterAffinities": groups("a", "b")}, "failover": 
 
 @pytest.fixture
 def fail_once(monkeypatch):
-    usual = loop.plan_binding
+    usual = batches.plan_binding
 
     def failing(*_):
-        monkeypatch.setattr(loop, "plan_binding", usual)
+        monkeypatch.setattr(batches, "plan_binding", usual)
         raise MemoryError
 
-    return lambda: monkeypatch.setattr(loop, "plan_binding", failing)
+    return lambda: monkeypatch.setattr(batches, "plan_binding", failing)
 
 
 def test_a_fault_that_passes_cancels_no_failover(live, fail_once):

@@ -17,11 +17,11 @@ from placement.engine.fleet.trials import Journal, Openings, Trial
 from placement.model.binding import Binding
 from placement.model.cluster import Cluster
 from placement.model.demand import Demand
-from placement.model.inventory import Inventory
+from placement.model.inventory import Inventory, Usage
 from placement.model.meta import Key
 from placement.model.quantity import Amounts, excess
 from placement.model.quota_accounts import NO_HOLDING, Holding
-from placement.model.targets import BindingState, Reservation
+from placement.model.targets import BindingState, Reservation, Target
 
 T = TypeVar("T")
 
@@ -95,11 +95,25 @@ class Fleet:
         for name in before:
             if name not in state.targets and name in slots:
                 self.reserve(slots[name], key, None)
-        for reservation, alike in self._reservations(state, demand):
-            self.reserve_on_all(alike, key, reservation)
+        self.reserve_for(key, demand, state.targets, state.usage)
         self.regroup(key, state.binding)
         if key.namespace in self.quotas.accounts:
             self.quotas.hold(key, Holding.as_claimed(state))
+
+    def reserve_for(
+        self, key: Key, demand: Demand, targets: Mapping[str, Target], usage: Mapping[str, Usage] = {}
+    ) -> None:
+        """Set a binding's reservation on each of these targets. Those with one row and no pods go together."""
+        slots = self.slots
+        alike: dict[Hashable, tuple[Reservation | None, list[int]]] = {}
+        for name, target in targets.items():
+            if name in slots:
+                likeness = name if name in usage else id(target)
+                if likeness not in alike:
+                    alike[likeness] = (target.reservation(demand, usage.get(name)), [])
+                alike[likeness][1].append(slots[name])
+        for reservation, its_slots in alike.values():
+            self.reserve_on_all(its_slots, key, reservation)
 
     def unbook(self, key: Key) -> None:
         """Forget a deleted binding."""
@@ -199,18 +213,6 @@ class Fleet:
 
     def _slots_with(self, topic: str, value: Hashable) -> Ints:
         return self.remember((topic, value), lambda: np.fromiter(self._index[topic][value], np.int64))
-
-    def _reservations(self, state: BindingState, demand: Demand) -> list[tuple[Reservation | None, list[int]]]:
-        """What a binding's targets reserve, each with its slots. Those with one row and no pods go together."""
-        slots, usage = self.slots, state.usage
-        found: dict[Hashable, tuple[Reservation | None, list[int]]] = {}
-        for name, target in state.targets.items():
-            if name in slots:
-                group = name if name in usage else id(target)
-                if group not in found:
-                    found[group] = (target.reservation(demand, usage.get(name)), [])
-                found[group][1].append(slots[name])
-        return list(found.values())
 
     def _enter(self, slot: int, key: Hashable, new: Reservation | None) -> Reservation | None:
         old = self.capacity.enter(slot, key, new)

@@ -1,0 +1,160 @@
+"""Plans one batch from the head of the queue. Each result is booked in the fleet, so the next binding counts it."""
+
+import logging
+import time
+from collections import deque
+from collections.abc import Callable
+from dataclasses import dataclass
+from datetime import datetime, timedelta
+from functools import partial
+from typing import NamedTuple, Protocol
+
+from placement.engine.decide import Engine
+from placement.engine.framework.cycle import Decision
+from placement.model.errors import PlacementError
+from placement.model.meta import UNREADABLE
+from placement.model.targets import BindingState
+from placement.model.work import Queued, Wakeups
+from placement.planning.first_placements import FirstPlacement, booked, first_decision, is_plain_success, is_plainly_new
+from placement.planning.planner import plan_binding
+from placement.planning.plans import Plan
+from placement.planning.situation import PlanningOptions, Situation
+from placement.planning.so_far import SoFar
+from placement.scheduler.backend import Planned, View
+from placement.scheduler.pacing import Paces
+from placement.scheduler.retries import Retries
+from placement.scheduler.step_calls import StepCalls
+
+logger = logging.getLogger(__name__)
+
+_BATCH_SECONDS = 1.0
+"""A batch is committed once planning it has taken this long, so that results and changes keep flowing."""
+
+_RETRY_AFTER_A_FAULT = timedelta(minutes=1)
+"""The fault may pass, and it may have kept the binding from leaving a dead cluster."""
+
+
+class Observer(Protocol):
+    def __call__(self, situation: Situation, state: BindingState) -> None:
+        """Called just before a binding is planned. It must leave the fleet as it finds it."""
+
+
+class Failure(NamedTuple):
+    """A binding that is impossible to plan or to store, and what to say of it."""
+
+    queued: Queued
+    message: str
+    retry_at: datetime | None = None
+
+
+class Batch(NamedTuple):
+    planned: list[Planned]
+    emptied_the_queue: bool = False
+    failure: Failure | None = None
+
+
+@dataclass(frozen=True, slots=True)
+class Planners:
+    """What the loop keeps from one batch to the next, and has each planned with."""
+
+    engine: Engine
+    options: PlanningOptions
+    retries: Retries
+    step_calls: StepCalls
+    pace: Paces | None
+    observer: Observer | None
+    working_on: Callable[[Queued | None], None]
+
+
+class BatchPlanner:
+    """For one batch."""
+
+    def __init__(self, view: View, planners: Planners) -> None:
+        self._view, self._planners, self._retries = view, planners, planners.retries
+        self._so_far = SoFar(view)
+        self._situation = Situation(planners.engine, view.fleet, planners.options, view.outlook, self._so_far)
+        self._planned: list[Planned] = []
+        self._first_placements: deque[tuple[FirstPlacement, float]] = deque()
+        """Those that come after `_planned`, each with the seconds that it took."""
+
+    def plan(self, limit: int) -> Batch:
+        deadline = time.perf_counter() + _BATCH_SECONDS
+        for queued, stored in self._view.pending(limit):
+            state = self._so_far.latest(stored)
+            unreadable = state.binding.condition(UNREADABLE)
+            if unreadable:
+                return Batch(self._caught_up(), failure=Failure(queued, unreadable.message))
+            try:
+                may_go_on = self._take_turn(queued, state)
+            except PlacementError:
+                raise
+            except Exception as error:
+                return Batch(self._caught_up(), failure=report_fault(queued, error, self._situation.now))
+            if not may_go_on or time.perf_counter() > deadline:
+                return Batch(self._caught_up())
+        planned = self._caught_up()
+        return Batch(planned, emptied_the_queue=len(planned) < limit)
+
+    def _take_turn(self, queued: Queued, state: BindingState) -> bool:
+        """Plan one binding. Says whether the batch may go on."""
+        began, situation = time.perf_counter(), self._situation
+        self._planners.working_on(queued)
+        answer = first_decision(situation, queued, state) if self._may_go_the_short_way(state) else None
+        if answer and is_plain_success(answer):
+            self._first_placements.append((booked(situation, queued, state, answer), time.perf_counter() - began))
+            return True
+
+        self._caught_up()
+        planned = self._plan_unless_outranked(queued, state, answer)
+        if planned is None:
+            return False
+        self._add(planned._replace(seconds=time.perf_counter() - began))
+        if situation.fleet.earmarks.pending:
+            self._planners.step_calls.called(situation.fleet, [queued.key], situation.now)
+        # Victims are queued by the commit, and must have their turn before lower priorities do.
+        return not planned.plan.victims
+
+    def _may_go_the_short_way(self, state: BindingState) -> bool:
+        if self._planners.observer or self._retries.has_a_claim_above(state.binding.spec.priority):
+            return False
+        return is_plainly_new(self._situation, state)
+
+    def _plan_unless_outranked(self, queued: Queued, state: BindingState, answer: Decision | None) -> Planned | None:
+        """The long way. None if a waiting binding of higher priority must go first."""
+        planners, view, pace = self._planners, self._view, self._planners.pace
+        heartbeat = partial(planners.working_on, queued)
+        situation = Situation(planners.engine, view.fleet, planners.options, view.outlook, self._so_far, heartbeat)
+        if planners.observer:
+            planners.observer(situation, state)
+        with situation.fleet.trial() as trial:
+            plan = plan_binding(situation, state, queued.cause, queued.actor, queued.fresh, answer)
+            may_be_outranked = self._retries.may_be_outranked(plan)
+            turn = pace.later_turn(plan, situation.fleet, situation.now) if pace and not may_be_outranked else None
+            if turn is None and not may_be_outranked:
+                trial.keep()
+        if may_be_outranked:
+            must_yield = self._retries.must_yield(view, plan)
+            return None if must_yield else self._plan_unless_outranked(queued, state, answer)
+        if turn:
+            plan = Plan(state, state, queued.cause, queued.actor, Wakeups(review_at=turn))
+        return Planned(queued, plan, seconds=0, deferred=turn is not None)
+
+    def _caught_up(self) -> list[Planned]:
+        """All the plans so far, with those of the latest first placements made now."""
+        while self._first_placements:
+            first, seconds = self._first_placements[0]
+            self._add(Planned(first.queued, first.plan(self._situation.now), seconds))
+            self._first_placements.popleft()  # Only now, or a fault would leave its room booked with no plan.
+        return self._planned
+
+    def _add(self, planned: Planned) -> None:
+        self._retries.record(self._view, planned.plan)
+        self._so_far.add(planned.plan)
+        self._planned.append(planned)
+
+
+def report_fault(queued: Queued, error: Exception, now: datetime) -> Failure:
+    """Log the traceback, which is no part of what the binding says."""
+    logger.error("Cannot decide a binding", extra={"binding": str(queued.key)}, exc_info=error)
+    message = f"internal error: {type(error).__name__}; the log has the cause"
+    return Failure(queued, message, now + _RETRY_AFTER_A_FAULT)
