@@ -56,7 +56,7 @@ def _as_one_plain_value(text: str) -> list[_Found]:
     except (orjson.JSONDecodeError, orjson.JSONEncodeError):
         return []
     # A repeated key is dropped with its colon. Only a colon that was written as an escape could make up for that.
-    has_escaped_colon = "\\u003a" in text or "\\u003A" in text
+    has_escaped_colon = "\\" in text and ("\\u003a" in text or "\\u003A" in text)
     if has_escaped_colon or written_back.count(b":") != text.count(":"):
         return []
     return [_Found(value, skip_space(text, 0))]

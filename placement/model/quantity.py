@@ -5,7 +5,7 @@ from collections.abc import Iterable, Mapping
 from functools import lru_cache
 from typing import Annotated, Any
 
-from pydantic import BeforeValidator, GetPydanticSchema, PlainSerializer, WithJsonSchema
+from pydantic import BeforeValidator, GetPydanticSchema, PlainSerializer, PlainValidator, WithJsonSchema
 from pydantic_core import core_schema
 
 from placement.model.base import LabelKey
@@ -24,11 +24,22 @@ _DECIMAL = {"n": -9, "u": -6, "m": -3, "": 0, "k": 3, "M": 6, "G": 9, "T": 12, "
 _QUANTITY = re.compile(
     r"([+-]?(?:[0-9]{1,30}(?:\.[0-9]{0,30})?|\.[0-9]{1,30}))(?:[eE]([+-]?[0-9]{1,2})|([KMGTPE]i|[numkMGTPE]?))"
 )
+_MOST_DIGITS = 30
+_SUFFIX_LETTERS = "numkMGTPEKi"
+_RATIO_OF_SUFFIX = {suffix: (10 ** max(power, 0), 10 ** max(-power, 0)) for suffix, power in _DECIMAL.items()}
+_RATIO_OF_SUFFIX |= {suffix: (size, 1) for suffix, size in _BINARY.items()}
 
 
-@lru_cache(maxsize=16384)
 def _parse(text: str) -> tuple[int, int]:
     """The exact value as a ratio. Raises ValueError for a negative one, or for what an API server would refuse."""
+    digits = text.rstrip(_SUFFIX_LETTERS)
+    ratio = _RATIO_OF_SUFFIX.get(text[len(digits) :])
+    if ratio and digits.isascii() and digits.isdigit() and len(digits) <= _MOST_DIGITS:  # As nearly all are.
+        return int(digits) * ratio[0], ratio[1]
+    return _parse_any(text)
+
+
+def _parse_any(text: str) -> tuple[int, int]:
     found = _QUANTITY.fullmatch(text)
     if not found:
         raise ValueError(f"{text[:40]!r} is not a quantity; write it like 2, 500m, 1.5Gi or 4G")
@@ -44,7 +55,10 @@ def _parse(text: str) -> tuple[int, int]:
 @lru_cache(maxsize=16384)
 def amount(resource: str, text: str) -> int:
     """A quantity of a resource in its integer units. Raises ValueError."""
-    numerator, denominator = _parse(text)
+    return _in_units(resource, *_parse(text))
+
+
+def _in_units(resource: str, numerator: int, denominator: int) -> int:
     if resource in _IN_THOUSANDTHS:
         numerator *= 1000
     return min(divided_up(numerator, denominator), MAX_AMOUNT)
@@ -111,29 +125,45 @@ def is_extended(resource: str) -> bool:
     return "/" in resource and "kubernetes.io/" not in resource
 
 
-def _ratios(given: Mapping[str, str]) -> dict[str, int]:
-    return {resource: amount(CPU, text) for resource, text in given.items()}  # Only CPU is read in thousandths.
+def _amounts_of(given: Mapping[str, tuple[int, int]]) -> dict[str, int]:
+    return {resource: _in_units(resource, *ratio) for resource, ratio in given.items()}
+
+
+def _thousandths_of(given: Mapping[str, tuple[int, int]]) -> dict[str, int]:
+    return {resource: _in_units(CPU, *ratio) for resource, ratio in given.items()}  # Only CPU is read in thousandths.
 
 
 def _ratio_quantities(thousandths: Amounts) -> dict[str, str]:
     return {resource: quantity(CPU, value) for resource, value in sorted(thousandths.items())}
 
 
-def _as_text(value: Any) -> str:
-    if isinstance(value, bool) or not isinstance(value, str | int | float):
+def _written(value: Any) -> str:
+    if isinstance(value, str):
+        return value.strip()
+    if isinstance(value, bool) or not isinstance(value, int | float):
         raise ValueError("must be a quantity such as 2, 500m or 1.5Gi")
-    text = value.strip() if isinstance(value, str) else repr(value)
+    return repr(value)
+
+
+def _as_text(value: Any) -> str:
+    text = _written(value)
     _parse(text)
     return text
+
+
+def _as_ratio(value: Any) -> tuple[int, int]:
+    return _parse(_written(value))
 
 
 Quantity = Annotated[str, BeforeValidator(_as_text)]
 ResourceList = dict[LabelKey, Quantity]
 """Quantities, kept as they were typed."""
 
+_Parsed = dict[LabelKey, Annotated[tuple[int, int], PlainValidator(_as_ratio)]]
+
 ParsedResources = Annotated[
     Amounts,
-    GetPydanticSchema(lambda _, build: core_schema.no_info_after_validator_function(amounts, build(ResourceList))),
+    GetPydanticSchema(lambda _, build: core_schema.no_info_after_validator_function(_amounts_of, build(_Parsed))),
     PlainSerializer(quantities),
     WithJsonSchema({"type": "object", "additionalProperties": {"type": "string"}}),
 ]
@@ -141,7 +171,7 @@ ParsedResources = Annotated[
 
 ParsedRatios = Annotated[
     Amounts,
-    GetPydanticSchema(lambda _, build: core_schema.no_info_after_validator_function(_ratios, build(ResourceList))),
+    GetPydanticSchema(lambda _, build: core_schema.no_info_after_validator_function(_thousandths_of, build(_Parsed))),
     PlainSerializer(_ratio_quantities),
     WithJsonSchema({"type": "object", "additionalProperties": {"type": "string"}}),
 ]
