@@ -113,8 +113,10 @@ def sync(
     settings = start(context)
     with open_store(settings) as store:
         with staged_progress(_STAGES) as progress, collection_rare():
-            one_pass = syncing.collect if collect_only else syncing.sync
-            one_pass(store, settings, progress)
+            if collect_only:
+                syncing.collect(store, settings, progress)
+            else:
+                syncing.sync(store, settings, progress, may_use_two_cores=True)
         clusters = [
             each for each in lookup.select(on_store(store, settings), lookup.CLUSTERS) if isinstance(each, Cluster)
         ]

@@ -191,4 +191,6 @@ def main() -> None:
     gc.set_threshold(50_000, 20, 20)
     # NumPy's linear algebra is never used, and starting its threads takes a twentieth of a small `schedule`.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    sys.exit(run())
+    status = run()
+    gc.freeze()  # Or Python would search all that is left for garbage, several times, as it exits.
+    sys.exit(status)

@@ -62,15 +62,19 @@ def evictions(situation: Situation, state: BindingState) -> Evictions:
 
 def _worth_a_look(situation: Situation, state: BindingState) -> Iterable[str]:
     """Unless its own replicas can fail, only a cluster in trouble can make it leave."""
-    fleet, failover = situation.fleet, state.binding.spec.failover
+    failover = state.binding.spec.failover
     if failover and failover.application:
         return state.targets
-    troubled = fleet.remember(_worth_a_look, lambda: _in_trouble(fleet))
+    troubled = clusters_in_trouble(situation.fleet)
     return [name for name in state.targets if name in troubled] if troubled else ()
 
 
+def clusters_in_trouble(fleet: Fleet) -> set[str]:
+    """Those in maintenance, or with a taint that can evict. Being unready counts as a taint."""
+    return fleet.remember(clusters_in_trouble, lambda: _in_trouble(fleet))
+
+
 def _in_trouble(fleet: Fleet) -> set[str]:
-    """Being unready counts as a taint."""
     taints = cast(dict[Taint, set[int]], fleet.values("taint"))
     tainted = {fleet.names[slot] for taint, slots in taints.items() if _can_evict(taint) for slot in slots}
     return tainted | fleet.names_having("maintenance")

@@ -8,18 +8,19 @@ from datetime import datetime
 from functools import lru_cache
 from typing import NamedTuple
 
-from placement.engine.framework.cycle import Decision, Request
+from placement.engine.framework.cycle import Decision
 from placement.model.binding import SCHEDULED, Binding, BindingStatus
 from placement.model.demand import Demand
 from placement.model.extensions import BindingStatusExtensions
 from placement.model.meta import with_condition
 from placement.model.targets import BindingState, Target
 from placement.model.work import Queued, Wakeups
-from placement.planning.evictions import may_outstay
+from placement.planning.evictions import NO_EVICTIONS, clusters_in_trouble, may_outstay
 from placement.planning.first_listings import awaited_listings
 from placement.planning.orders import occasion_of
 from placement.planning.outcomes import first_rows
 from placement.planning.plans import Plan
+from placement.planning.requests import request_for
 from placement.planning.situation import Situation
 
 
@@ -54,12 +55,14 @@ def is_plainly_new(situation: Situation, state: BindingState) -> bool:
 def first_decision(situation: Situation, queued: Queued, state: BindingState) -> Decision:
     """For a binding that is plainly new."""
     fresh = occasion_of(state.binding, queued.cause, queued.actor, queued.fresh).fresh
-    return situation.engine.decide(situation.fleet, Request(state, fresh))
+    return situation.engine.decide(situation.fleet, request_for(situation, state, NO_EVICTIONS, (), fresh))
 
 
-def is_plain_success(decision: Decision) -> bool:
-    """Whether it leaves nothing to note or to wait for."""
-    return decision.placed and not (decision.shortfall or decision.below_minimum or decision.waits_for)
+def is_plain_success(situation: Situation, state: BindingState, decision: Decision) -> bool:
+    """Whether it leaves nothing to note or to wait for, and starts no timer."""
+    if not decision.placed or decision.shortfall or decision.below_minimum or decision.waits_for:
+        return False
+    return not may_outstay(state.binding) or clusters_in_trouble(situation.fleet).isdisjoint(decision.targets)
 
 
 def booked(situation: Situation, queued: Queued, state: BindingState, decision: Decision) -> FirstPlacement:
@@ -82,17 +85,25 @@ def _has_a_past(binding: Binding) -> bool:
 def _has_rules_beyond_the_engine(binding: Binding) -> bool:
     spec, own = binding.spec, binding.spec.extensions
     is_tied_to_others = spec.required_by or own.attached or spec.workload_affinity_groups
-    has_timers = own.fail_back or may_outstay(binding)
-    return bool(is_tied_to_others or has_timers or spec.suspension or own.mirrored or own.completions is not None)
+    return bool(is_tied_to_others or own.fail_back or spec.suspension or own.mirrored or own.completions is not None)
 
 
 @lru_cache(maxsize=4096)
 def _first_status(placement_digest: str, group: str, message: str, generation: int, second: datetime) -> BindingStatus:
-    """Thousands in one batch get the same one, so it is made once and encoded once."""
+    """Many in one batch get the same one, so it is made once and encoded once."""
+    return _success(group, message, generation, second).replace(extensions=_first_notes(placement_digest))
+
+
+@lru_cache(maxsize=64)
+def _success(group: str, message: str, generation: int, second: datetime) -> BindingStatus:
     return BindingStatus().updated(
-        extensions=BindingStatusExtensions().replace(scheduled_placement=placement_digest),
         scheduler_observed_generation=generation,
         scheduler_observing_affinity_name=group,
         last_scheduled_time=second,
         conditions=with_condition((), SCHEDULED, True, "Success", message, second, generation),
     )
+
+
+@lru_cache(maxsize=4096)
+def _first_notes(placement_digest: str) -> BindingStatusExtensions:
+    return BindingStatusExtensions().replace(scheduled_placement=placement_digest)

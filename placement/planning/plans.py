@@ -94,7 +94,7 @@ class Plan:
         if same_result and not self.note:
             return None
         message = scheduled.message if self.note in scheduled.message else f"{scheduled.message} {self.note}"
-        return HistoryEntry(new.key, now, self.cause, self.actor, scheduled.reason, message, before, after)
+        return HistoryEntry(self.new.key, now, self.cause, self.actor, scheduled.reason, message, before, after)
 
 
 def joined(plans: Sequence[Plan], leader: Key) -> Plan:

@@ -18,7 +18,7 @@ from placement.model.work import Queued, Wakeups
 from placement.planning.first_placements import FirstPlacement, booked, first_decision, is_plain_success, is_plainly_new
 from placement.planning.planner import plan_binding
 from placement.planning.plans import Plan
-from placement.planning.situation import PlanningOptions, Situation
+from placement.planning.situation import Neighbours, PlanningOptions, Situation
 from placement.planning.so_far import SoFar
 from placement.scheduler.backend import Planned, View
 from placement.scheduler.pacing import Paces
@@ -65,6 +65,15 @@ class Planners:
     observer: Observer | None
     working_on: Callable[[Queued | None], None]
 
+    def situation(self, view: View, neighbours: Neighbours, queued: Queued | None = None) -> Situation:
+        heartbeat = partial(self.working_on, queued)
+        return Situation(self.engine, view.fleet, self.options, view.outlook, neighbours, heartbeat)
+
+    def allow_the_short_way(self, situation: Situation, state: BindingState) -> bool:
+        if self.observer or self.retries.has_a_claim_above(state.binding.spec.priority):
+            return False
+        return is_plainly_new(situation, state)
+
 
 class BatchPlanner:
     """For one batch."""
@@ -72,10 +81,11 @@ class BatchPlanner:
     def __init__(self, view: View, planners: Planners) -> None:
         self._view, self._planners, self._retries = view, planners, planners.retries
         self._so_far = SoFar(view)
-        self._situation = Situation(planners.engine, view.fleet, planners.options, view.outlook, self._so_far)
+        self._situation = planners.situation(view, self._so_far)
         self._planned: list[Planned] = []
         self._first_placements: deque[tuple[FirstPlacement, float]] = deque()
         """Those that come after `_planned`, each with the seconds that it took."""
+        self.went_the_long_way = False
 
     def plan(self, limit: int) -> Batch:
         deadline = time.perf_counter() + _BATCH_SECONDS
@@ -99,12 +109,14 @@ class BatchPlanner:
         """Plan one binding. Says whether the batch may go on."""
         began, situation = time.perf_counter(), self._situation
         self._planners.working_on(queued)
-        answer = first_decision(situation, queued, state) if self._may_go_the_short_way(state) else None
-        if answer and is_plain_success(answer):
+        is_new = self._planners.allow_the_short_way(situation, state)
+        answer = first_decision(situation, queued, state) if is_new else None
+        if answer and is_plain_success(situation, state, answer):
             self._first_placements.append((booked(situation, queued, state, answer), time.perf_counter() - began))
             return True
 
         self._caught_up()
+        self.went_the_long_way = True
         planned = self._plan_unless_outranked(queued, state, answer)
         if planned is None:
             return False
@@ -114,16 +126,10 @@ class BatchPlanner:
         # Victims are queued by the commit, and must have their turn before lower priorities do.
         return not planned.plan.victims
 
-    def _may_go_the_short_way(self, state: BindingState) -> bool:
-        if self._planners.observer or self._retries.has_a_claim_above(state.binding.spec.priority):
-            return False
-        return is_plainly_new(self._situation, state)
-
     def _plan_unless_outranked(self, queued: Queued, state: BindingState, answer: Decision | None) -> Planned | None:
         """The long way. None if a waiting binding of higher priority must go first."""
         planners, view, pace = self._planners, self._view, self._planners.pace
-        heartbeat = partial(planners.working_on, queued)
-        situation = Situation(planners.engine, view.fleet, planners.options, view.outlook, self._so_far, heartbeat)
+        situation = planners.situation(view, self._so_far, queued)
         if planners.observer:
             planners.observer(situation, state)
         with situation.fleet.trial() as trial:

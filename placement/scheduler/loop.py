@@ -15,6 +15,7 @@ from placement.planning.outlook import Outlook
 from placement.planning.situation import PlanningOptions
 from placement.scheduler.backend import Backend, Planned, View
 from placement.scheduler.batches import Batch, BatchPlanner, Observer, Planners, report_fault
+from placement.scheduler.bulk import SecondWriter, place_in_bulk
 from placement.scheduler.cluster_wakes import wakes_for_changes, wakes_for_outlook
 from placement.scheduler.pacing import Paces
 from placement.scheduler.retries import Retries
@@ -39,7 +40,12 @@ class Scheduler:
     """Takes a batch from the backend, plans it, and hands the plans back. Not safe to share between threads."""
 
     def __init__(
-        self, engine: Engine, backend: Backend, options: LoopOptions, observer: Observer | None = None
+        self,
+        engine: Engine,
+        backend: Backend,
+        options: LoopOptions,
+        observer: Observer | None = None,
+        second_writer: SecondWriter | None = None,
     ) -> None:
         self._engine, self._backend, self._options, self._observer = engine, backend, options, observer
         self._rules = RuleBook()
@@ -49,6 +55,9 @@ class Scheduler:
         self._fleet: Fleet | None = None
         self._followed_outlook: Outlook | None = None
         self._has_just_woken = False
+        self._second_writer = second_writer
+        self._is_in_a_long_line = True
+        """No batch has shown otherwise, or the last was all first placements and left more in the queue."""
         self._suspects = 0
         """After a batch could not be committed, this many bindings go one at a time, to find the one at fault."""
 
@@ -65,7 +74,7 @@ class Scheduler:
             if not skips_following and self._follow(view, looking):
                 self._has_just_woken = True
                 return True
-            did_work = self._work(view, looking)
+            did_work = self._work_in_bulk(view, looking) or self._work(view, looking)
         return did_work or skips_following or self._retries.has_something_to_offer
 
     def fork(self) -> Self:
@@ -116,6 +125,17 @@ class Scheduler:
             wakes.append(Wake(Cause.RETRIED, SCHEDULER, keys=movers))
         return wakes
 
+    def _work_in_bulk(self, view: View, looking: ExitStack) -> bool:
+        """Says whether it was tried. The view has then been ended."""
+        writer = self._second_writer
+        # A new binding may be a victim for a preemptor that waits, and only a plan would show that.
+        if not (writer and writer.is_usable and self._is_in_a_long_line) or self._retries.has_preemptors:
+            return False
+        looking.close()
+        self._retries.queue_is_busy()
+        self._is_in_a_long_line = place_in_bulk(view, self._planners(), writer, self._options.batch_size)
+        return True
+
     def _work(self, view: View, looking: ExitStack) -> bool:
         """Plan a batch and commit it. Says whether the queue held anything."""
         # Should a commit go through although it seems to fail, the backend's next view brings its plans back.
@@ -139,7 +159,14 @@ class Scheduler:
 
     def _plan_batch(self, view: View) -> Batch:
         self._retries.queue_is_busy()
-        planners = Planners(
+        planner = BatchPlanner(view, self._planners())
+        batch = planner.plan(1 if self._suspects else self._options.batch_size)
+        is_unusual = planner.went_the_long_way or batch.failure or self._suspects
+        self._is_in_a_long_line = not (is_unusual or batch.emptied_the_queue)
+        return batch
+
+    def _planners(self) -> Planners:
+        return Planners(
             self._engine,
             self._options.planning,
             self._retries,
@@ -148,7 +175,6 @@ class Scheduler:
             self._observer,
             self._backend.working_on,
         )
-        return BatchPlanner(view, planners).plan(1 if self._suspects else self._options.batch_size)
 
     def _commit(self, batch: list[Planned], now: datetime) -> list[Planned]:
         """One binding that cannot be stored must stall no other, so a failed batch is tried again one by one."""

@@ -87,6 +87,10 @@ class Retries:
         """Whether the plan takes room while a binding of higher priority waits, and some room is unclaimed."""
         return self.has_a_claim_above(plan.new.binding.spec.priority) and plan.takes_room
 
+    @property
+    def has_preemptors(self) -> bool:
+        return self._waiting.has_preemptors
+
     def has_a_claim_above(self, priority: int) -> bool:
         is_any_unclaimed = bool(self._unclaimed.roomier or self._unclaimed.namespaces)
         return is_any_unclaimed and self._waiting.outranks(priority)

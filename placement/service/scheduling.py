@@ -8,6 +8,7 @@ from typing import Protocol
 
 from placement.backends.sql.backend import SqlBackend
 from placement.backends.sql.lease import Lease, LeaseLostError
+from placement.backends.sql.second_writer import SqlSecondWriter
 from placement.backends.sql.snapshot import Snapshot
 from placement.backends.sql.view import SqlView
 from placement.engine.fleet.snapshot import Fleet
@@ -78,6 +79,7 @@ class StoredScheduler:
         """A new one for each time that the lease is taken, since another leader may have acted in between."""
         self._new_side_loop = new_side_loop
         self._side_loop: SideLoop | None = None
+        self._second_writer: SqlSecondWriter | None = None
 
     @property
     def is_leading(self) -> bool:
@@ -122,9 +124,15 @@ class StoredScheduler:
                 self._queue_what_the_leader_may_not_have_noticed()
                 self._work_off_the_queue(progress)
 
+    def start_a_second_writer(self) -> None:
+        """Have long lines of new bindings stored by a second process. Call it before the first step."""
+        self._second_writer = SqlSecondWriter(self._store, self._snapshot, self._lease)
+
     def close(self) -> None:
         """Give the lease up, so that another can take it at once."""
         self._step_down()
+        if self._second_writer:
+            self._second_writer.close()
         self._lease.release()
 
     def _lead(self, loop: Scheduler) -> bool:
@@ -161,7 +169,7 @@ class StoredScheduler:
             self._snapshot.refresh(tx)
         self._snapshot.forget_changes()
         if self._lease.try_to_take():
-            self._loop = Scheduler(self._engine, self._backend, self._options)
+            self._loop = Scheduler(self._engine, self._backend, self._options, second_writer=self._second_writer)
             if self._new_side_loop:
                 self._side_loop = self._new_side_loop(self._lease, lambda: self._backend.working_on(None))
         return self._loop is not None

@@ -79,9 +79,12 @@ def eligibility_digest(tx: Transaction, key: Key) -> str:
     return str(tx.execute(query).scalar_one())
 
 
-def put(tx: Transaction, writes: Sequence[BindingWrite]) -> list[Binding]:
-    """Store each under a revision of its own, and return them with it. No key may come twice."""
-    stored = [binding for chunk in chunks(writes, BINDINGS_A_STEP) for binding in _put(tx, chunk)]
+def put(tx: Transaction, writes: Sequence[BindingWrite], ids: Mapping[Key, int] | None = None) -> list[Binding]:
+    """Store each under a revision of its own, and return them with it. No key may come twice.
+
+    `ids` are those of their rows, from a caller that has read all of them in this transaction.
+    """
+    stored = [binding for chunk in chunks(writes, BINDINGS_A_STEP) for binding in _put(tx, chunk, ids)]
     quotas.recount(tx, _with_other_holdings(tx, writes))
     return stored
 
@@ -139,12 +142,12 @@ def _with_targets_and_usage(tx: Transaction, loaded: Sequence[_Loaded]) -> dict[
     }
 
 
-def _put(tx: Transaction, writes: Sequence[BindingWrite]) -> list[Binding]:
+def _put(tx: Transaction, writes: Sequence[BindingWrite], ids: Mapping[Key, int] | None) -> list[Binding]:
     stored, created, updated, entries = {}, [], {}, []
     for old, new in writes:
         require_readable(new.binding)
         binding = log.with_next_revision(tx, new.binding)
-        key, document = binding.key, binding.encode().decode()
+        key, document = new.key, binding.encode().decode()
         row = _row(binding, tx.revision, document)
         if old is None:
             created.append({**row, "namespace": key.namespace, "name": key.name})
@@ -156,7 +159,7 @@ def _put(tx: Transaction, writes: Sequence[BindingWrite]) -> list[Binding]:
     # The database gives a new row its id, so the ids are known only after the insert.
     tx.insert_many(tables.bindings, created)
     keys = list(stored)
-    ids = targets.binding_ids(tx, keys)
+    ids = ids or targets.binding_ids(tx, keys)
     tx.update_many(tables.bindings, [{**row, "id": ids[key]} for key, row in updated.items()])
 
     by_id = {ids[key]: write for key, write in zip(keys, writes, strict=True)}

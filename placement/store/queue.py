@@ -64,6 +64,12 @@ def length(tx: Transaction) -> int:
     return int(tx.execute(select(func.count()).select_from(queue)).scalar_one())
 
 
+def count_new(tx: Transaction) -> int:
+    """How many of the queued bindings have never been decided."""
+    query = select(func.count()).join_from(queue, bindings).where(bindings.c.reason.is_(None))
+    return int(tx.execute(query).scalar_one())
+
+
 def queued(tx: Transaction, keys: Iterable[Key]) -> set[Key]:
     """Those of the bindings that are waiting to be decided."""
     query = select(bindings.c.namespace, bindings.c.name).join_from(queue, bindings)

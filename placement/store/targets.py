@@ -151,20 +151,15 @@ def put_by_id(tx: Transaction, changes: Sequence[tuple[int, str, Target | None]]
 
 
 def add(tx: Transaction, by_id: Mapping[int, Mapping[str, Target]]) -> None:
-    """For bindings that had no rows. Theirs are mostly alike, and most columns are null in all of them.
-
-    Encoding each once and leaving those columns out takes a fifth off the time of `put_by_id`.
-    """
-    distinct = {id(target): target for rows in by_id.values() for target in rows.values()}
-    values = {identity: _values(target) for identity, target in distinct.items()}
-    used = [name for name in Target._fields if any(each[name] is not None for each in values.values())]
-    shortened = {identity: {name: each[name] for name in used} for identity, each in values.items()}
-    rows = [
-        {"binding_id": binding_id, "cluster": cluster, **shortened[id(target)]}
-        for binding_id, its_targets in by_id.items()
-        for cluster, target in its_targets.items()
-    ]
-    tx.insert_many(targets, rows)
+    """For bindings that had no rows. Targets that share a `Target` are sent as one row, with a list of clusters."""
+    alike: dict[tuple[int, int], Row] = {}
+    for binding_id, its_targets in by_id.items():
+        for cluster, target in its_targets.items():
+            likeness = binding_id, id(target)
+            if likeness not in alike:
+                alike[likeness] = {"binding_id": binding_id, "cluster": [], **_values(target)}
+            alike[likeness]["cluster"].append(cluster)
+    tx.insert_for_each(targets, "cluster", list(alike.values()))
 
 
 def binding_ids(tx: Transaction, keys: Collection[Key]) -> dict[Key, int]:

@@ -5,8 +5,8 @@ since its view. One that no longer stands is not stored, and its binding stays i
 """
 
 from collections.abc import Mapping, Sequence
+from typing import Protocol
 
-from placement.backends.sql.snapshot import Snapshot
 from placement.model.binding import SCHEDULED
 from placement.model.dependencies import listed_parents
 from placement.model.federated_quota import OVERALL
@@ -20,12 +20,23 @@ from placement.store import bindings, history, queue, quotas, rebalances, schedu
 from placement.store.db.database import Transaction
 
 
-def commit(tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> list[Planned]:
+class Seen(Protocol):
+    """The store as it was when a batch was planned."""
+
+    @property
+    def revision(self) -> int | None: ...
+
+    def generation_of(self, cluster: str) -> int | None:
+        """None for one that did not exist."""
+
+
+def commit(tx: Transaction, seen: Seen, batch: Sequence[Planned]) -> list[Planned]:
     """Write the plans that still stand, and return them."""
-    meanwhile = _Meanwhile(tx, snapshot, batch)
+    meanwhile = _Meanwhile(tx, seen, batch)
     standing = _standing(batch, meanwhile)
     plans = [plan for planned in standing for plan in planned.plan.parts]
-    bindings.put(tx, _net_changes(plans, meanwhile.versions))
+    ids = {key: version.id for key, version in meanwhile.versions.items()}
+    bindings.put(tx, _net_changes(plans, meanwhile.versions), ids)
     history.add(tx, list(filter(None, (plan.history(tx.now) for plan in plans))))
 
     rebalances.put_states(tx, [step for planned in standing for step in planned.plan.rebalance_steps])
@@ -70,7 +81,7 @@ def _new_parents(plan: Plan) -> set[Key]:
 class _Meanwhile:
     """What has become of a batch's bindings and clusters since it was planned."""
 
-    def __init__(self, tx: Transaction, snapshot: Snapshot, batch: Sequence[Planned]) -> None:
+    def __init__(self, tx: Transaction, seen: Seen, batch: Sequence[Planned]) -> None:
         plans = [plan for planned in batch for plan in planned.plan.parts]
         new_parents = set[Key]().union(*map(_new_parents, plans))
         self.versions = scheduling.versions(tx, new_parents.union(plan.old.key for plan in plans))
@@ -79,8 +90,8 @@ class _Meanwhile:
         self._accounts = quotas.accounts(tx, {plan.old.key.namespace for plan in plans})
         numbers = [step.number for plan in plans for step in plan.rebalance_steps]
         self._pending_steps = rebalances.still_pending(tx, numbers) if numbers else set()
-        if tx.revision != snapshot.revision:
-            self._edited_clusters, rewritten = _changed_clusters(tx, snapshot, plans)
+        if tx.revision != seen.revision:
+            self._edited_clusters, rewritten = _changed_clusters(tx, seen, plans)
             self._remeasured = self._with_other_reservations(tx, plans, rewritten)
 
     def has_overtaken(self, planned: Planned) -> bool:
@@ -152,17 +163,16 @@ def _standing(batch: Sequence[Planned], meanwhile: _Meanwhile) -> list[Planned]:
     return standing
 
 
-def _changed_clusters(tx: Transaction, snapshot: Snapshot, plans: Sequence[Plan]) -> tuple[set[str], set[str]]:
+def _changed_clusters(tx: Transaction, seen: Seen, plans: Sequence[Plan]) -> tuple[set[str], set[str]]:
     """Of the clusters that the plans touch: those that a user has edited or deleted, and those written at all."""
     touched = {name for plan in plans for name in (*plan.old.targets, *plan.new.targets)}
     stored = scheduling.generations(tx, touched)
     edited = set()
     for name in touched:
-        seen = snapshot.fleet.get(name)
         generation_now = stored[name].generation if name in stored else None
-        if generation_now != (seen.metadata.generation if seen else None):
+        if generation_now != seen.generation_of(name):
             edited.add(name)
-    rewritten = {name for name, version in stored.items() if version.revision > (snapshot.revision or 0)}
+    rewritten = {name for name, version in stored.items() if version.revision > (seen.revision or 0)}
     return edited, rewritten
 
 

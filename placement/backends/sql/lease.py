@@ -24,7 +24,7 @@ class Lease:
     """One holder's claim. The loop and the keeper both renew it, each inside a write, and so never at once."""
 
     def __init__(self, store: Store, holder: str, seconds: float) -> None:
-        self._store, self._holder = store, holder
+        self._store, self.holder = store, holder
         self.seconds = seconds
         self.held = False
         self.evictions_paused = False
@@ -41,15 +41,15 @@ class Lease:
         """A standby calls this often, so it writes only when there is something to do."""
         with self._store.read() as tx:
             lease = leases.get(tx)
-        is_anothers = lease is not None and lease.holder != self._holder and not lease.has_lapsed(tx.now)
+        is_anothers = lease is not None and lease.holder != self.holder and not lease.has_lapsed(tx.now)
         if lease and is_anothers and not lease.is_from_the_future(tx.now):
             return False
         with self._store.write() as tx:
             leases.bring_back_to_now(tx)
-            taken = leases.hold(tx, self._holder, self.seconds, take=True)
+            taken = leases.hold(tx, self.holder, self.seconds, take=True)
         self.held = taken
         if taken:
-            logger.info("Took the scheduler's lease", extra={"holder": self._holder})
+            logger.info("Took the scheduler's lease", extra={"holder": self.holder})
         return taken
 
     @contextmanager
@@ -58,7 +58,7 @@ class Lease:
         began = time.monotonic()
         with self._store.write() as tx:
             paused, was_paused = self.evictions_paused, self._renewed_while_paused
-            if not (self.held and leases.hold(tx, self._holder, self.seconds, blind=paused or was_paused)):
+            if not (self.held and leases.hold(tx, self.holder, self.seconds, blind=paused or was_paused)):
                 raise LeaseLostError("another scheduler has taken over")
             yield tx
         self._renewed_while_paused, self._sure_until = paused, began + self.seconds
@@ -78,7 +78,7 @@ class Lease:
     def has_unrecorded_blind_time(self, tx: Transaction) -> bool:
         """Whether it must be renewed before any timer is read: a lapse or a pause is recorded only by a renewal."""
         lease = leases.get(tx)
-        is_intact = lease is not None and lease.holder == self._holder and not lease.has_lapsed(tx.now)
+        is_intact = lease is not None and lease.holder == self.holder and not lease.has_lapsed(tx.now)
         return not is_intact or self.evictions_paused != self._renewed_while_paused
 
     def is_due(self, tx: Transaction) -> bool:
@@ -92,4 +92,4 @@ class Lease:
         if self.held:
             self.held = False
             with self._store.write() as tx:
-                leases.hold(tx, self._holder, 0, blind=self._renewed_while_paused)
+                leases.hold(tx, self.holder, 0, blind=self._renewed_while_paused)

@@ -48,6 +48,10 @@ class Snapshot:
         self.outlook, outdated = health.observe(tx, self._capacity_max_age_seconds)
         self.fleet.set_outdated(outdated)
 
+    def generation_of(self, cluster: str) -> int | None:
+        found = self.fleet.get(cluster)
+        return found.metadata.generation if found else None
+
     def forget_changes(self) -> None:
         """For a reader that follows no changes, so that they do not pile up."""
         self.touched_clusters, self.deleted_bindings = None, set()

@@ -23,8 +23,10 @@ _MOST_STATES = 512
 class SqlView:
     """Make it right after the snapshot was refreshed in this transaction."""
 
-    def __init__(self, tx: Transaction, snapshot: Snapshot) -> None:
+    def __init__(self, tx: Transaction, snapshot: Snapshot, passing_over: Collection[Key] = ()) -> None:
         self._tx, self._snapshot = tx, snapshot
+        self._passing_over = passing_over
+        """Queued bindings that are planned already."""
         self.fleet = snapshot.fleet
         self.outlook = snapshot.outlook
         self._relatives: dict[Key, Relatives] = {}
@@ -84,7 +86,8 @@ class SqlView:
 
     def pending(self, limit: int) -> Iterator[tuple[Queued, BindingState]]:
         """States come in ever larger pieces. So a batch that ends early has loaded little that it did not plan."""
-        head = queue.head(self._tx, limit)
+        head = queue.head(self._tx, limit + len(self._passing_over))
+        head = [queued for queued in head if queued.key not in self._passing_over][:limit]
         start, size = 0, _FIRST_STATES
         while start < len(head):
             piece = head[start : start + size]

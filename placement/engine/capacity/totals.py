@@ -50,20 +50,25 @@ class Columns:
 
 
 class _Sums:
-    """One resource's reservations by slot: in exact integers, and as a column in which they are cut off."""
+    """One resource's reservations by slot, as a column. A sum that it cannot hold is cut off, and kept aside whole."""
 
-    def __init__(self, column: Ints, exact: dict[int, int]) -> None:
-        self.exact = exact
-        self.column = column
-        self.cells = column.data  # Writing one cell takes half the time through this.
+    def __init__(self, size: int) -> None:
+        self.column = zeros(size)
+        self._beyond: dict[int, int] = {}
+        self._over_all_slots = 0
+
+    @property
+    def is_empty(self) -> bool:
+        return not (self._over_all_slots or self.column.any())
 
     def add(self, slots: Sequence[int], units: int) -> None:
-        exact, cells = self.exact, self.cells
+        cells, beyond = self.column.data, self._beyond  # One cell takes half the time through `data`.
         for slot in slots:
-            summed = exact[slot] = exact.get(slot, 0) + units
-            cells[slot] = summed if 0 < summed < _CEILING else _cut_off(summed)
-            if not summed:
-                del exact[slot]
+            summed = (beyond.pop(slot) if slot in beyond else cells[slot]) + units
+            if not -_CEILING <= summed <= _CEILING:
+                beyond[slot], summed = summed, _cut_off(summed)
+            cells[slot] = summed
+        self._over_all_slots += units * len(slots)
 
 
 class Reserved:
@@ -75,16 +80,17 @@ class Reserved:
 
     def widen(self, size: int) -> None:
         self._zeros = zeros(size)
-        self.by_resource = {name: _Sums(widened(old.column, size), old.exact) for name, old in self.by_resource.items()}
+        for sums in self.by_resource.values():
+            sums.column = widened(sums.column, size)
 
     def add(self, slots: Sequence[int], amounts: Amounts, sign: int) -> None:
         """Add the same amounts on each of these clusters, or with a sign of -1 take them off."""
         for resource, units in amounts.items():
             sums = self.by_resource.get(resource)
             if sums is None:
-                sums = self.by_resource[resource] = _Sums(self._zeros.copy(), {})
+                sums = self.by_resource[resource] = _Sums(len(self._zeros))
             sums.add(slots, sign * units)
-            if not sums.exact:
+            if sums.is_empty:
                 del self.by_resource[resource]
 
     def column(self, resource: str) -> Ints:

@@ -83,5 +83,8 @@ class Dialect(Protocol):
     def insert_many(self, connection: Connection, table: Table, rows: Sequence[Row], conflict: str) -> None:
         """Insert rows that all have the same keys. `conflict` is an ON CONFLICT clause, or empty."""
 
+    def insert_for_each(self, connection: Connection, table: Table, listing: str, rows: Sequence[Row]) -> None:
+        """As `insert_many`, where each row holds a list of texts for the column `listing`, and is inserted for each."""
+
     def update_many(self, connection: Connection, table: Table, rows: Sequence[Row]) -> None:
         """Set the given columns of the rows that have these primary keys."""

@@ -224,6 +224,13 @@ class PostgreSQL:
         statement = f"INSERT INTO {table.name} ({columns}) SELECT {columns} FROM {_given(table)} {conflict}"
         connection.exec_driver_sql(statement, (orjson.dumps(rows).decode(),))
 
+    def insert_for_each(self, connection: Connection, table: Table, listing: str, rows: Sequence[Row]) -> None:
+        # The column is of text, so its list arrives there as JSON.
+        selected = ", ".join("listed.value" if name == listing else f'given."{name}"' for name in rows[0])
+        source = f'{_given(table)}, json_array_elements_text(given."{listing}"::json) AS listed'
+        statement = f"INSERT INTO {table.name} ({_listed(rows[0])}) SELECT {selected} FROM {source}"
+        connection.exec_driver_sql(statement, (orjson.dumps(rows).decode(),))
+
     def update_many(self, connection: Connection, table: Table, rows: Sequence[Row]) -> None:
         keys = table.primary_key.columns.keys()
         changes = ", ".join(f'"{name}" = given."{name}"' for name in rows[0] if name not in keys)

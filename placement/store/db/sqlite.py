@@ -132,12 +132,17 @@ class SQLite:
 
     def insert_many(self, connection: Connection, table: Table, rows: Sequence[Row], conflict: str) -> None:
         names = list(rows[0])
-        columns = ", ".join(f'"{name}"' for name in names)
-        one_row = f"({','.join('?' * len(names))})"
-        # Faster than executemany, which also lets go of the interpreter at every row and has to win it back.
-        for chunk in chunks(_parameters(table, names, rows), _MAX_PARAMETERS // len(names)):
-            statement = f"INSERT INTO {table.name} ({columns}) VALUES {','.join([one_row] * len(chunk))} {conflict}"
-            connection.exec_driver_sql(statement, tuple(chain.from_iterable(chunk)))
+        for values, parameters in _values_lists(table, names, rows):
+            connection.exec_driver_sql(f"{_insert_into(table, names)} {values} {conflict}", parameters)
+
+    def insert_for_each(self, connection: Connection, table: Table, listing: str, rows: Sequence[Row]) -> None:
+        names = list(rows[0])
+        given = {name: f"given.column{number}" for number, name in enumerate(names, 1)}
+        selected = ", ".join({**given, listing: "listed.value"}.values())
+        with_json = [{**row, listing: orjson.dumps(row[listing]).decode()} for row in rows]
+        for values, parameters in _values_lists(table, names, with_json):
+            query = f"SELECT {selected} FROM ({values}) AS given, json_each({given[listing]}) AS listed"
+            connection.exec_driver_sql(f"{_insert_into(table, names)} {query}", parameters)
 
     def update_many(self, connection: Connection, table: Table, rows: Sequence[Row]) -> None:
         keys = table.primary_key.columns.keys()
@@ -152,6 +157,21 @@ def _begin(connection: Connection, statement: str) -> Begun:
     connection.exec_driver_sql(statement)
     latest, schema = connection.exec_driver_sql("SELECT latest, version_num FROM revisions, alembic_version").one()
     return Begun(latest, datetime.now(UTC), schema)
+
+
+def _insert_into(table: Table, names: list[str]) -> str:
+    columns = ", ".join(f'"{name}"' for name in names)
+    return f"INSERT INTO {table.name} ({columns})"
+
+
+def _values_lists(table: Table, names: list[str], rows: Sequence[Row]) -> Iterator[tuple[str, tuple[Any, ...]]]:
+    """The rows as VALUES clauses, each with its parameters.
+
+    That is faster than executemany, which also lets go of the interpreter at every row and has to win it back.
+    """
+    one_row = f"({','.join('?' * len(names))})"
+    for chunk in chunks(_parameters(table, names, rows), _MAX_PARAMETERS // len(names)):
+        yield f"VALUES {','.join([one_row] * len(chunk))}", tuple(chain.from_iterable(chunk))
 
 
 def _parameters(table: Table, names: list[str], rows: Sequence[Row]) -> list[tuple[Any, ...]]:

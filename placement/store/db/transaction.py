@@ -67,6 +67,12 @@ class Transaction:
         for chunk in chunks(rows, _ROWS_A_STATEMENT):
             self.dialect.insert_many(self.connection, table, chunk, "")
 
+    def insert_for_each(self, table: Table, listing: str, rows: Sequence[Row]) -> None:
+        """Each row holds a list of texts for the column `listing`. The database makes a row of it for each."""
+        per_statement = max(1, _ROWS_A_STATEMENT * len(rows) // max(1, sum(len(row[listing]) for row in rows)))
+        for chunk in chunks(rows, per_statement):
+            self.dialect.insert_for_each(self.connection, table, listing, chunk)
+
     def upsert_many(self, table: Table, rows: Sequence[Row]) -> None:
         """Insert, or set the given columns where the primary key exists. No key may come twice."""
         keys = table.primary_key.columns.keys()
