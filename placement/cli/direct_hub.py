@@ -47,7 +47,8 @@ class DirectHub(Hub):
 
     def ask(self, operation: Operation[Result], progress: Progress | None = None) -> Result:
         caller = Caller(without_token=actor())
-        return operation.run(Workplace(self._store, self._settings, caller, lambda: self._preview, progress))
+        at = Workplace(self._store, self._settings, caller, lambda: self._preview, progress, may_fork=True)
+        return operation.run(at)
 
     def get(self, kind: StoredKind, key: Key) -> Object:
         return objects.get(self._store, kind.name, key)

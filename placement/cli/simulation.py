@@ -124,6 +124,7 @@ def simulate(
                 each=unit,
                 profile=profile,
                 progress=progress,
+                may_fork=True,
                 on_warnings=partial(report_warnings, as_errors=warnings_as_errors),
             )
             simulated = Simulated(results)

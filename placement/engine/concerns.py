@@ -1,7 +1,6 @@
 """Which bindings a change to some clusters concerns. That follows from what their plugins say that they read."""
 
 from collections.abc import Mapping
-from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
@@ -16,7 +15,6 @@ from placement.engine.framework.cycle import Cycle, Request
 from placement.engine.framework.interfaces import PLUGIN_FAULTS
 from placement.engine.framework.reads import UNDECLARED, OfBinding, OfCluster
 from placement.engine.plugins.profiles import Profile
-from placement.engine.plugins.registry import BUILT_IN
 from placement.engine.reach import OPEN, REFUSED, is_shared, shared_part, standings
 from placement.engine.stages.candidates import static_weights
 from placement.model.cluster import READY, Cluster, ResourceSummary
@@ -108,7 +106,7 @@ class Concerns:
 
         Nothing can be said of what an outside plugin reads.
         """
-        if self._edited_labels is None or not _is_all_built_in(profile):
+        if self._edited_labels is None or not profile.is_all_built_in:
             return False
         if self._some_were_deleted and _makes_demands_of_clusters(state):
             return False
@@ -155,11 +153,6 @@ class Concerns:
 def _edited_labels(old: Mapping[str, Cluster], new: Mapping[str, Cluster], names: list[str]) -> set[bytes]:
     edits = (old[name].metadata.labels.items() ^ new[name].metadata.labels.items() for name in names)
     return {orjson.dumps(key) for edit in edits for key, _ in edit}
-
-
-@lru_cache(maxsize=64)
-def _is_all_built_in(profile: Profile) -> bool:
-    return all(name in BUILT_IN for name in profile.plugins)
 
 
 def _limits_differ(profile: Profile, before: Cycle, after: Cycle) -> Mask:

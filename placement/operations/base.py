@@ -54,6 +54,8 @@ class Workplace:
     progress: Callable[[int, int], None] | None = None
     most_objects: int | None = None
     """How many it may come with or delete, if there is a limit."""
+    may_fork: bool = False
+    """A server keeps each operation to one core."""
 
     def require_few_enough(self, objects: Collection[object]) -> None:
         if self.most_objects is not None and len(objects) > self.most_objects:

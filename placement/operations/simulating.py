@@ -76,6 +76,7 @@ class Simulate(Operation[Simulated]):
                 progress=at.progress,
                 as_set=within_reach(self.as_set, at.caller) if self.as_set else None,
                 on_warnings=note_warnings,
+                may_fork=at.may_fork,
             )
         return _as_seen_by(at.caller, results, warnings)
 

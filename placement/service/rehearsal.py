@@ -40,7 +40,7 @@ class Rehearsal:
 
     def __init__(self, settings: Settings, engine: Engine, options: LoopOptions, backend: MemoryBackend) -> None:
         self._settings = settings
-        self.backend = backend
+        self.engine, self.backend = engine, backend
         self.usage: Mapping[Workload, Mapping[str, Usage]] = {}
         """The pods of workloads that have no binding yet, for when one is applied."""
         self._loop = Scheduler(engine, backend, options)

@@ -2,8 +2,10 @@
 
 from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 from typing import Literal
 
+from placement.cores import shared_out
 from placement.model.binding import Binding
 from placement.model.cluster import Cluster
 from placement.model.errors import InputError, Problem
@@ -75,11 +77,13 @@ def simulate(
     progress: Callable[[int, int], None] | None = None,
     as_set: SetRequest | None = None,
     on_warnings: Callable[[Sequence[Problem]], None] | None = None,
+    may_fork: bool = False,
 ) -> list[Simulation]:
     """One simulation, or with `each` one for every single loss on top of the other changes.
 
     With no store, `objects` are the world as it is. A lost cluster is one that is deleted. `as_set` needs the store.
-    `on_warnings` is given those that `apply` would give, before anything is played.
+    `on_warnings` is given those that `apply` would give, before anything is played. With `may_fork`, copies of this
+    process play some of the losses.
     """
     pruned: list[Key] = []
     if store:
@@ -103,9 +107,12 @@ def simulate(
     common = _Scenario(_title(applied, pruned, lost, drained), applied, unsized, lost, drained, pruned)
     scenarios = _with_each_loss(common, each, clusters) if each else [common]
 
-    results, capacity_before = [], capacity_totals(world.fleet)
-    for scenario in scenarios:
-        results.append(_play(world, scenario, capacity_before))
+    play = partial(_play, world, capacity_before=capacity_totals(world.fleet))
+    # An outside plugin may hold a connection, which the copies would share.
+    is_shared_out = may_fork and all(its.is_all_built_in for its in world.engine.profiles.values())
+    results = []
+    for result in shared_out(play, scenarios) if is_shared_out else map(play, scenarios):
+        results.append(result)
         if progress:
             progress(len(results), len(scenarios))
     return results

@@ -9,6 +9,7 @@ from contextlib import closing
 from functools import partial
 
 from placement.collection.collector import Collector
+from placement.cores import usable_cores
 from placement.service import capacity_history, retention
 from placement.service.scheduling import StoredScheduler
 from placement.settings import Settings
@@ -46,7 +47,7 @@ def collect(store: Store, settings: Settings, progress: Progress | None = None) 
 
 def _is_worth_a_second_process(store: Store) -> bool:
     logs_each_decision = logging.getLogger("placement").isEnabledFor(logging.DEBUG)  # That process would not.
-    if logs_each_decision or os.cpu_count() == 1:
+    if logs_each_decision or usable_cores() == 1:
         return False
     with store.read() as tx:
         return queue.count_new(tx) >= _WORTH_A_SECOND_PROCESS

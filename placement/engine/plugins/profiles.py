@@ -79,6 +79,7 @@ class Profile:
         """A digest of its options, plugin names and arguments. It is the same in every process."""
         self.reads = {label: declared_reads(each) for label, each in plugins.items()}
         """What each plugin reads. Ask here, since an outside plugin's own `reads` may be something else."""
+        self.is_all_built_in = all(label in BUILT_IN for label in plugins)
         self.filters = [(label, each) for label, each in plugins.items() if isinstance(each, Filter)]
         self.limiters = [(label, each) for label, each in plugins.items() if isinstance(each, Limiter)]
         self.pinners = [(label, each) for label, each in plugins.items() if isinstance(each, Pinner)]
