@@ -1,6 +1,8 @@
+from fractions import Fraction
+
 import pytest
 
-from placement.model.quantity import MAX_AMOUNT, amount, excess, quantity, times
+from placement.model.quantity import MAX_AMOUNT, _parse, _parse_any, amount, excess, quantity, times
 
 
 @pytest.mark.parametrize(
@@ -36,3 +38,16 @@ def test_arithmetic_keeps_only_what_is_above_zero_and_never_overflows():
     assert excess({"cpu": 5, "pods": 1}, {"cpu": 2, "pods": 3}) == {"cpu": 3}
     assert times({"cpu": 5}, 0) == {}
     assert times({"memory": MAX_AMOUNT}, 2**31) == {"memory": MAX_AMOUNT}
+
+
+def test_a_plain_quantity_is_read_as_the_full_pattern_reads_it():
+    def outcome(parse, text):
+        try:
+            return Fraction(*parse(text))
+        except ValueError as error:
+            return str(error)
+
+    numbers = ("", "0", "007", "15", "1.5", "-1", "+1", "1e3", "1_0", " 1", "٣", "²", "9" * 30, "9" * 31)
+    suffixes = ("", "n", "u", "m", "k", "K", "M", "G", "T", "P", "E", "Ki", "ki", "Mi", "Gi", "Ei", "i", "mi", "MM")
+    for text in (number + suffix for number in numbers for suffix in suffixes):
+        assert outcome(_parse, text) == outcome(_parse_any, text), text
