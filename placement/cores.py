@@ -3,6 +3,7 @@
 import logging
 import multiprocessing
 import os
+import resource
 import signal
 import sys
 import time
@@ -17,8 +18,8 @@ R = TypeVar("R")
 _ALONE_SECONDS = 0.25
 """Shorter work is not worth a fork, and by then the caches are warm for every copy."""
 
-_MOST_PROCESSES = 4
-"""Each comes to hold its own copy of much of the memory."""
+_KILOBYTES_FOR_COPIES = 512 * 1024
+"""Each copy may come to need as much memory as this process, and a container's limit is not known."""
 
 
 def usable_cores() -> int:
@@ -32,11 +33,15 @@ def shared_out(work: Callable[[T], R], items: Sequence[T]) -> Iterator[R]:
         yield work(items[done])
         done += 1
     rest = items[done:]
-    processes = min(usable_cores(), _MOST_PROCESSES, len(rest))
+    processes = min(usable_cores(), 1 + _affordable_copies(), len(rest))
     with ExitStack() as copies:
         pipes = {turn: _fork(work, rest[turn::processes], copies) for turn in range(1, processes)}
         for number, item in enumerate(rest):
             yield _received_or_done(pipes.get(number % processes), work, item)
+
+
+def _affordable_copies() -> int:
+    return _KILOBYTES_FOR_COPIES // resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
 
 
 def _fork(work: Callable[[T], R], items: Sequence[T], copies: ExitStack) -> Connection:

@@ -24,16 +24,16 @@ def plan_binding(
     cause: Cause,
     actor: str,
     fresh: bool = False,
-    first_decision: Decision | None = None,
+    answer: Decision | None = None,
 ) -> Plan:
     """`cause` and `actor` say why it was queued. Call it in a trial of the fleet, which takes it back if it raises.
 
-    `first_decision` is for a plainly new binding that the engine was asked about already; see `first_placements.py`.
+    `answer` is the engine's, for a plainly new binding that it was asked about already; see `first_placements.py`.
     """
     binding = state.binding
     occasion = occasion_of(binding, cause, actor, fresh)
-    if first_decision:
-        return plan_alone(situation, state, occasion, Orders(answer=first_decision))
+    if answer:
+        return plan_alone(situation, state, occasion, Orders(answer=answer))
 
     if situation.fleet.earmarks.pending:
         plan = plan_beside_a_rebalance(situation, state, partial(_plan_with_companions, situation, state, occasion))

@@ -2,7 +2,6 @@
 
 import logging
 import time
-from collections import deque
 from collections.abc import Callable
 from dataclasses import dataclass
 from datetime import datetime, timedelta
@@ -27,7 +26,7 @@ from placement.scheduler.step_calls import StepCalls
 
 logger = logging.getLogger(__name__)
 
-_BATCH_SECONDS = 1.0
+BATCH_SECONDS = 1.0
 """A batch is committed once planning it has taken this long, so that results and changes keep flowing."""
 
 _RETRY_AFTER_A_FAULT = timedelta(minutes=1)
@@ -83,30 +82,36 @@ class BatchPlanner:
         self._so_far = SoFar(view)
         self._situation = planners.situation(view, self._so_far)
         self._planned: list[Planned] = []
-        self._first_placements: deque[tuple[FirstPlacement, float]] = deque()
+        self._first_placements: list[tuple[FirstPlacement, float]] = []
         """Those that come after `_planned`, each with the seconds that it took."""
+        self._failure: Failure | None = None
         self.went_the_long_way = False
 
     def plan(self, limit: int) -> Batch:
-        deadline = time.perf_counter() + _BATCH_SECONDS
+        deadline, ended_early = time.perf_counter() + BATCH_SECONDS, False
         for queued, stored in self._view.pending(limit):
-            state = self._so_far.latest(stored)
-            unreadable = state.binding.condition(UNREADABLE)
-            if unreadable:
-                return Batch(self._caught_up(), failure=Failure(queued, unreadable.message))
-            try:
-                may_go_on = self._take_turn(queued, state)
-            except PlacementError:
-                raise
-            except Exception as error:
-                return Batch(self._caught_up(), failure=report_fault(queued, error, self._situation.now))
-            if not may_go_on or time.perf_counter() > deadline:
-                return Batch(self._caught_up())
-        planned = self._caught_up()
-        return Batch(planned, emptied_the_queue=len(planned) < limit)
+            ended_early = not self._take_turn(queued, self._so_far.latest(stored)) or time.perf_counter() > deadline
+            if ended_early:
+                break
+        self._finish_first_placements()
+        emptied_the_queue = not (ended_early or self._failure) and len(self._planned) < limit
+        return Batch(self._planned, emptied_the_queue, self._failure)
 
     def _take_turn(self, queued: Queued, state: BindingState) -> bool:
-        """Plan one binding. Says whether the batch may go on."""
+        """Says whether the batch may go on."""
+        unreadable = state.binding.condition(UNREADABLE)
+        if unreadable:
+            self._failure = Failure(queued, unreadable.message)
+            return False
+        try:
+            return self._plan_one(queued, state)
+        except PlacementError:
+            raise
+        except Exception as error:
+            self._failure = report_fault(queued, error, self._situation.now)
+            return False
+
+    def _plan_one(self, queued: Queued, state: BindingState) -> bool:
         began, situation = time.perf_counter(), self._situation
         self._planners.working_on(queued)
         is_new = self._planners.allow_the_short_way(situation, state)
@@ -115,9 +120,9 @@ class BatchPlanner:
             self._first_placements.append((booked(situation, queued, state, answer), time.perf_counter() - began))
             return True
 
-        self._caught_up()
         self.went_the_long_way = True
-        planned = self._plan_unless_outranked(queued, state, answer)
+        began += self._finish_first_placements()
+        planned = None if self._failure else self._plan_unless_outranked(queued, state, answer)
         if planned is None:
             return False
         self._add(planned._replace(seconds=time.perf_counter() - began))
@@ -145,13 +150,18 @@ class BatchPlanner:
             plan = Plan(state, state, queued.cause, queued.actor, Wakeups(review_at=turn))
         return Planned(queued, plan, seconds=0, deferred=turn is not None)
 
-    def _caught_up(self) -> list[Planned]:
-        """All the plans so far, with those of the latest first placements made now."""
-        while self._first_placements:
-            first, seconds = self._first_placements[0]
-            self._add(Planned(first.queued, first.plan(self._situation.now), seconds))
-            self._first_placements.popleft()  # Only now, or a fault would leave its room booked with no plan.
-        return self._planned
+    def _finish_first_placements(self) -> float:
+        """Make their plans, and give the seconds that this took. A fault ends the batch at its binding."""
+        began, unfinished, self._first_placements = time.perf_counter(), self._first_placements, []
+        for position, (first, seconds) in enumerate(unfinished):
+            try:
+                self._add(Planned(first.queued, first.plan(self._situation.now), seconds))
+            except Exception as error:
+                self._failure = report_fault(first.queued, error, self._situation.now)
+                for dropped, _ in unfinished[position:]:
+                    self._view.fleet.unbook(dropped.state.key)
+                break
+        return time.perf_counter() - began
 
     def _add(self, planned: Planned) -> None:
         self._retries.record(self._view, planned.plan)

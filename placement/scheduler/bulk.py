@@ -1,7 +1,8 @@
 """Places a long line of plainly new bindings on two cores: one batch is stored while the next is decided.
 
-Those bindings take nothing from any other, so a batch can be decided before the one ahead of it is stored. If any is
-not stored after all, the whole run is taken back from the fleet, and the next view brings back what was stored.
+Those bindings take nothing from any other, so a batch can be decided before the one ahead of it is stored. The fleet
+is not brought up to date during such a run, which therefore ends as soon as anyone else has written. If a batch is not
+stored after all, the whole run is taken back from the fleet, and the next view brings back what was stored.
 """
 
 import time
@@ -16,10 +17,10 @@ from placement.model.work import Queued
 from placement.planning.first_placements import FirstPlacement, booked, first_decision, is_plain_success
 from placement.planning.situation import Situation
 from placement.scheduler.backend import View
-from placement.scheduler.batches import Planners
+from placement.scheduler.batches import BATCH_SECONDS, Planners
 
 _RUN_SECONDS = 5.0
-"""The fleet is not brought up to date during a run, so a run ends after this long."""
+"""No timer is looked at during a run, so no further batch is begun after this long."""
 
 
 class SecondWriter(Protocol):
@@ -31,8 +32,8 @@ class SecondWriter(Protocol):
     def run(self) -> AbstractContextManager[None]:
         """Around all the calls below. At its end, nothing is being stored any more."""
 
-    def look_further(self) -> AbstractContextManager[View]:
-        """The queue as it is now, less the batch that is being stored. The fleet stays as it is."""
+    def look_further(self) -> AbstractContextManager[View | None]:
+        """The queue as it is now, less the batch that is being stored. None if the fleet may be out of date."""
 
     def hand_over(self, batch: Sequence[FirstPlacement], now: datetime) -> None:
         """Begin to store a batch. The one before must have been waited for."""
@@ -51,12 +52,13 @@ def place_in_bulk(view: View, planners: Planners, writer: SecondWriter, limit: i
     goes_on = True
     with view.fleet.trial() as trial, writer.run():
         while goes_on and time.perf_counter() < deadline:
-            batch = _decided(situation, planners, _next_in_line(planners, writer, limit))
+            line = _next_in_line(planners, writer, limit)
+            batch, all_were_plain = _decided(situation, planners, line)
             planners.working_on(None)
             if not writer.wait():
                 return False
             writer.hand_over(batch, situation.now)
-            goes_on = len(batch) == limit
+            goes_on = all_were_plain and len(line) == limit
         if not writer.wait():
             return False
         writer.confirm()
@@ -67,22 +69,27 @@ def place_in_bulk(view: View, planners: Planners, writer: SecondWriter, limit: i
 def _next_in_line(planners: Planners, writer: SecondWriter, limit: int) -> list[tuple[Queued, BindingState]]:
     """The head of the queue, up to the first binding that has to go the long way."""
     with writer.look_further() as view:
+        if view is None:
+            return []
         situation = planners.situation(view, view)
         return list(takewhile(lambda entry: planners.allow_the_short_way(situation, entry[1]), view.pending(limit)))
 
 
 def _decided(
     situation: Situation, planners: Planners, line: Sequence[tuple[Queued, BindingState]]
-) -> list[FirstPlacement]:
-    """Up to the first whose decision is no plain success."""
-    batch = []
+) -> tuple[list[FirstPlacement], bool]:
+    """As many as there is time for in one batch. With False, it ended at one that has to go the long way."""
+    batch: list[FirstPlacement] = []
+    deadline = time.perf_counter() + BATCH_SECONDS
     for queued, state in line:
         planners.working_on(queued)
         try:
             decision = first_decision(situation, queued, state)
             if not is_plain_success(situation, state, decision):
-                break
+                return batch, False
             batch.append(booked(situation, queued, state, decision))
         except Exception:  # The loop meets it too, and reports it for that binding.
+            return batch, False
+        if time.perf_counter() > deadline:
             break
-    return batch
+    return batch, True

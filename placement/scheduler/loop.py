@@ -56,8 +56,8 @@ class Scheduler:
         self._followed_outlook: Outlook | None = None
         self._has_just_woken = False
         self._second_writer = second_writer
-        self._is_in_a_long_line = True
-        """No batch has shown otherwise, or the last was all first placements and left more in the queue."""
+        self._expects_new_bindings = True
+        """Whether a run in bulk is worth a try: at the start, and after a full batch that all went the short way."""
         self._suspects = 0
         """After a batch could not be committed, this many bindings go one at a time, to find the one at fault."""
 
@@ -128,12 +128,11 @@ class Scheduler:
     def _work_in_bulk(self, view: View, looking: ExitStack) -> bool:
         """Says whether it was tried. The view has then been ended."""
         writer = self._second_writer
-        # A new binding may be a victim for a preemptor that waits, and only a plan would show that.
-        if not (writer and writer.is_usable and self._is_in_a_long_line) or self._retries.has_preemptors:
+        if not (writer and writer.is_usable and self._expects_new_bindings) or self._retries.must_see_every_plan:
             return False
         looking.close()
         self._retries.queue_is_busy()
-        self._is_in_a_long_line = place_in_bulk(view, self._planners(), writer, self._options.batch_size)
+        self._expects_new_bindings = place_in_bulk(view, self._planners(), writer, self._options.batch_size)
         return True
 
     def _work(self, view: View, looking: ExitStack) -> bool:
@@ -162,7 +161,7 @@ class Scheduler:
         planner = BatchPlanner(view, self._planners())
         batch = planner.plan(1 if self._suspects else self._options.batch_size)
         is_unusual = planner.went_the_long_way or batch.failure or self._suspects
-        self._is_in_a_long_line = not (is_unusual or batch.emptied_the_queue)
+        self._expects_new_bindings = not (is_unusual or batch.emptied_the_queue)
         return batch
 
     def _planners(self) -> Planners:

@@ -88,8 +88,9 @@ class Retries:
         return self.has_a_claim_above(plan.new.binding.spec.priority) and plan.takes_room
 
     @property
-    def has_preemptors(self) -> bool:
-        return self._waiting.has_preemptors
+    def must_see_every_plan(self) -> bool:
+        """Whether even a first placement has to be recorded: it may be a victim, or have stood back for another."""
+        return self._waiting.has_preemptors or self._yielding is not None
 
     def has_a_claim_above(self, priority: int) -> bool:
         is_any_unclaimed = bool(self._unclaimed.roomier or self._unclaimed.namespaces)

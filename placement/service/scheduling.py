@@ -126,7 +126,7 @@ class StoredScheduler:
 
     def start_a_second_writer(self) -> None:
         """Have long lines of new bindings stored by a second process. Call it before the first step."""
-        self._second_writer = SqlSecondWriter(self._store, self._snapshot, self._lease)
+        self._second_writer = SqlSecondWriter.started(self._store, self._snapshot, self._lease)
 
     def close(self) -> None:
         """Give the lease up, so that another can take it at once."""

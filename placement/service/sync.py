@@ -13,7 +13,7 @@ from placement.cores import usable_cores
 from placement.service import capacity_history, retention
 from placement.service.scheduling import StoredScheduler
 from placement.settings import Settings
-from placement.store import queue
+from placement.store import leases, queue
 from placement.store.db.database import Store
 
 Progress = Callable[[str, int, int], None]
@@ -50,7 +50,9 @@ def _is_worth_a_second_process(store: Store) -> bool:
     if logs_each_decision or usable_cores() == 1:
         return False
     with store.read() as tx:
-        return queue.count_new(tx) >= _WORTH_A_SECOND_PROCESS
+        lease = leases.get(tx)
+        a_daemon_leads = lease is not None and not lease.has_lapsed(tx.now)
+        return not a_daemon_leads and queue.count_new(tx) >= _WORTH_A_SECOND_PROCESS
 
 
 def holder_name() -> str:

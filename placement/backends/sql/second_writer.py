@@ -4,15 +4,16 @@ In a thread, making the documents would take turns with deciding. Should the pro
 """
 
 import logging
-import pickle
-import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager, suppress
 from datetime import datetime
+from multiprocessing import Pipe
+from subprocess import DEVNULL, Popen
+from typing import Self
 
 from placement.backends.sql import writing_process
-from placement.backends.sql.lease import Lease
+from placement.backends.sql.lease import Lease, LeaseLostError
 from placement.backends.sql.snapshot import Snapshot
 from placement.backends.sql.view import SqlView
 from placement.backends.sql.writing_process import Choice, Order, Receipt, Setup
@@ -21,6 +22,8 @@ from placement.planning.first_placements import FirstPlacement
 from placement.store.db.database import Store
 
 logger = logging.getLogger(__name__)
+
+_GOING_ON = "Going on without the second process"
 
 
 class SqlSecondWriter:
@@ -31,15 +34,27 @@ class SqlSecondWriter:
         self._in_hand: set[Key] = set()
         self._revisions: list[range] = []
         """Those that it has written in this run."""
+        self._pipe, its_end = Pipe()
         # With -P nothing is imported from the working folder. In a session of its own it gets no Ctrl-C.
         command = [sys.executable, "-P", "-c", f"from {writing_process.__name__} import main; main()"]
-        self._process = subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, start_new_session=True)
+        with its_end:
+            self.process = Popen(
+                command, stdin=its_end.fileno(), stdout=DEVNULL, stderr=DEVNULL, start_new_session=True
+            )
         self._send(Setup(store.url, lease.holder, lease.seconds))
+
+    @classmethod
+    def started(cls, store: Store, snapshot: Snapshot, lease: Lease) -> Self | None:
+        try:
+            return cls(store, snapshot, lease)
+        except OSError as error:
+            logger.warning(_GOING_ON, extra={"cause": f"it cannot be started: {error.strerror}"})
+            return None
 
     @property
     def is_usable(self) -> bool:
         """Only the loop's own writes record the time for which evictions are paused."""
-        return self._process.returncode is None and not self._lease.evictions_paused
+        return not (self._pipe.closed or self._lease.evictions_paused)
 
     @contextmanager
     def run(self) -> Iterator[None]:
@@ -51,11 +66,14 @@ class SqlSecondWriter:
                 self.close()
 
     @contextmanager
-    def look_further(self) -> Iterator[SqlView]:
+    def look_further(self) -> Iterator[SqlView | None]:
         with self._store.read() as tx:
-            yield SqlView(tx, self._snapshot, passing_over=self._in_hand)
+            only_we_have_written = tx.revision == (self._snapshot.revision or 0) + sum(map(len, self._revisions))
+            yield SqlView(tx, self._snapshot, passing_over=self._in_hand) if only_we_have_written else None
 
     def hand_over(self, batch: Sequence[FirstPlacement], now: datetime) -> None:
+        if not self._lease.held:  # It was given up because the loop seemed to have hung.
+            raise LeaseLostError("the lease was given up")
         if not batch:
             return
         self._in_hand = {first.queued.key for first in batch}
@@ -69,7 +87,7 @@ class SqlSecondWriter:
         receipt = self._receive()
         handed_over, self._in_hand = len(self._in_hand), set()
         if receipt.failure:
-            logger.warning("Going on without the second process", extra={"cause": receipt.failure})
+            logger.warning(_GOING_ON, extra={"cause": receipt.failure})
             self.close()
         self._revisions.append(receipt.revisions)
         return receipt.stored == handed_over
@@ -81,20 +99,17 @@ class SqlSecondWriter:
     def close(self) -> None:
         """A batch that it is storing is stored whole or not at all."""
         self._in_hand = set()
-        with suppress(BrokenPipeError), self._process:  # Leaving it closes the pipes, and waits.
-            self._process.kill()
-        self._process.wait()
+        self._pipe.close()
+        self.process.kill()
+        self.process.wait()
 
     def _send(self, message: Setup | Order) -> None:
-        assert self._process.stdin is not None
-        with suppress(BrokenPipeError):  # It has ended, which shows when its receipt is awaited.
-            pickle.dump(message, self._process.stdin)
-            self._process.stdin.flush()
+        with suppress(OSError):  # It has ended, which shows when its receipt is awaited.
+            self._pipe.send(message)
 
     def _receive(self) -> Receipt:
-        assert self._process.stdout is not None
         try:
-            receipt: Receipt = pickle.load(self._process.stdout)
-        except (EOFError, pickle.UnpicklingError):
-            return Receipt(failure="it was ended, perhaps for lack of memory")
+            receipt: Receipt = self._pipe.recv()
+        except (EOFError, OSError):
+            return Receipt(failure=f"it ended with status {self.process.wait()}")
         return receipt

@@ -1,15 +1,14 @@
 """The program of the second process: it turns decisions on plainly new bindings into plans, and commits them.
 
-Messages are pickled, on standard input and output. It is sent only decisions, and reads the bindings for itself.
+Its standard input is a pipe that goes both ways. It is sent only decisions, and reads the bindings for itself.
 Nothing that it commits is logged or counted in metrics.
 """
 
-import os
-import pickle
 import sys
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from datetime import datetime
+from multiprocessing.connection import Connection
 from typing import NamedTuple
 
 from placement.backends.sql import committing
@@ -64,23 +63,25 @@ class Receipt(NamedTuple):
 
 
 def main() -> None:
-    """It ends quietly when the scheduler's process has gone."""
-    with suppress(EOFError, BrokenPipeError, pickle.UnpicklingError), collection_rare():
-        for receipt in _receipts(pickle.load(sys.stdin.buffer)):
-            os.write(sys.stdout.fileno(), pickle.dumps(receipt))
+    """It ends when the scheduler's process has gone, or at its first failure."""
+    with Connection(sys.stdin.fileno()) as pipe, suppress(ConnectionError), collection_rare():
+        try:
+            _serve(pipe)
+        except EOFError:
+            return
+        except PlacementError as error:
+            pipe.send(Receipt(failure=str(error)))
+        except Exception as error:  # The loop meets it too, and then finds the binding at fault.
+            pipe.send(Receipt(failure=f"internal error: {type(error).__name__}"))
 
 
-def _receipts(setup: Setup) -> Iterator[Receipt]:
-    try:
-        with Store.open(setup.database_url) as store:
-            lease = Lease(store, setup.holder, setup.lease_seconds)
-            lease.held = True
-            while True:
-                yield _carry_out(store, lease, pickle.load(sys.stdin.buffer))
-    except PlacementError as error:
-        yield Receipt(failure=str(error))
-    except Exception as error:  # The loop meets it too, and then finds the binding at fault.
-        yield Receipt(failure=f"internal error: {type(error).__name__}")
+def _serve(pipe: Connection) -> None:
+    setup: Setup = pipe.recv()
+    with Store.open(setup.database_url) as store:
+        lease = Lease(store, setup.holder, setup.lease_seconds)
+        lease.held = True
+        while True:
+            pipe.send(_carry_out(store, lease, pipe.recv()))
 
 
 def _carry_out(store: Store, lease: Lease, order: Order) -> Receipt:
