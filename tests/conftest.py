@@ -9,9 +9,17 @@ import pytest
 from tests.support import commands, programs
 from tests.support.clock import Clock
 
+_TESTS_OF_RULES = (
+    "tests/scheduler/",
+    "tests/rebalance/",
+    "tests/service/test_drift.py",
+    "tests/service/test_overwriting.py",
+)
+
 
 def pytest_configure(config):
     config.addinivalue_line("markers", "last: leaves a shared server in a state that is slow to undo")
+    config.addinivalue_line("markers", "long: a further form of a slow test, which runs with TESTS_LONG=1")
     config.addinivalue_line("markers", "direct: a test of commands that is not run through a server too")
     config.addinivalue_line("markers", "no_database: a test of commands that starts with no database file")
 
@@ -23,7 +31,27 @@ def pytest_collection_finish():
     gc.set_threshold(50_000, 20, 20)
 
 
-def pytest_collection_modifyitems(items):
+def pytest_collection_modifyitems(config, items):
+    if os.environ.get("TESTS_LONG") != "1":
+        _leave_out_long_forms(config, items)
+    _group_by_servers(items)
+
+
+def _leave_out_long_forms(config, items):
+    """Those marked `long`. And where a test's cases differ in a rule and not in SQL, only one runs on PostgreSQL."""
+    on_postgresql, kept, left_out = set(), [], []
+    for item in items:
+        test, _, case = item.nodeid.partition("[")
+        is_a_rule_on_postgresql = test.startswith(_TESTS_OF_RULES) and "postgresql" in case
+        is_long = item.get_closest_marker("long") or (is_a_rule_on_postgresql and test in on_postgresql)
+        (left_out if is_long else kept).append(item)
+        if is_a_rule_on_postgresql:
+            on_postgresql.add(test)
+    config.hook.pytest_deselected(items=left_out)
+    items[:] = kept
+
+
+def _group_by_servers(items):
     """Under `--dist loadgroup` one worker runs all tests that share a set of API servers, so that each starts once.
 
     The bare and the running members are two sets, so that two workers get one each. The other tests fill the gaps.

@@ -62,7 +62,7 @@ def as_repository(source, program):
     return f"git+{source.as_uri()}"
 
 
-@pytest.mark.parametrize("package", [as_wheel, as_repository])
+@pytest.mark.parametrize("package", [as_wheel, pytest.param(as_repository, marks=pytest.mark.long)])
 def test_an_installed_copy_runs_sync_from_an_empty_folder(package, program, tmp_path, monkeypatch):
     source, environment, empty = tmp_path / "source", tmp_path / "environment", tmp_path / "empty"
     shutil.copytree(ROOT, source, ignore=_NOT_SOURCE)

@@ -72,6 +72,7 @@ def test_members_with_the_released_list_only_rights_get_workloads_and_say_so(run
 
 
 @pytest.mark.last
+@pytest.mark.parametrize("database_url", [pytest.param("sqlite", marks=pytest.mark.long), "postgresql"], indirect=True)
 def test_beside_2000_pods_a_deployment_runs_and_its_reservation_ends_within_10_seconds(
     database_url, running_fleet, operator
 ):

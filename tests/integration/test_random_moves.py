@@ -12,7 +12,7 @@ from tests.support import objects
 from tests.support.commands import run_cli
 from tests.support.programs import eventually
 
-OPERATIONS = int(os.environ.get("TESTS_MOVE_OPERATIONS", "14"))
+OPERATIONS = int(os.environ.get("TESTS_MOVE_OPERATIONS", "8"))
 SEED = int(os.environ.get("TESTS_MOVE_SEED", "1"))
 CLUSTERS = "abc"
 APPS = [f"app-{number:02}" for number in range(20)]

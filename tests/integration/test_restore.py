@@ -58,7 +58,9 @@ def test_a_restored_database_keeps_its_reservations_and_ends_old_watches(
 
 
 @pytest.mark.parametrize(
-    ("database_url", "with_files"), [("postgresql", True), ("sqlite", False)], indirect=["database_url"]
+    ("database_url", "with_files"),
+    [("postgresql", True), pytest.param("sqlite", False, marks=pytest.mark.long)],
+    indirect=["database_url"],
 )
 def test_a_restore_after_a_drain_that_the_backup_lacks_costs_no_ready_pod(
     running_fleet, operator, database_url, with_files, daemon, request, program, tmp_path

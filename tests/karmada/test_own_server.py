@@ -26,7 +26,8 @@ def test_a_result_that_is_decided_in_an_outage_is_written_after_it(karmada, brid
     karmada.server.stop()
     operator.run("drain", "a", "--no-wait")
     eventually(lambda: "Cannot follow Karmada" in daemon.output())
-    assert operator.sql("SELECT binding, delivered FROM karmada_bindings WHERE pending") == [("web", '{"a":2}')]
+    pending = eventually(lambda: operator.sql("SELECT binding, delivered FROM karmada_bindings WHERE pending"))
+    assert pending == [("web", '{"a":2}')]
     compared = run_cli("compare", env={"PLACEMENT_DATABASE_URL": sqlite_url})
     assert (compared.returncode, "Karmada cannot be followed" in compared.stderr) == (3, True)
 

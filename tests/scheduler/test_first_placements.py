@@ -1,22 +1,23 @@
 """Plainly new bindings go a short way. No result depends on that."""
 
+import math
+
 import pytest
 
 from placement.engine.decide import Engine
 from placement.planning.first_placements import FirstPlacement
 from placement.scheduler import batches
 from placement.store.db.database import Store
-from tests.builders import (
-    EQUAL,
-    binding,
-    cluster,
-)
+from tests.builders import EQUAL, binding, cluster
 from tests.support.imports import all_stored, an_import
 from tests.support.live import Live
 
 
-@pytest.mark.parametrize("seed", range(4))
-def test_the_short_way_stores_what_the_long_way_does(seed, tmp_path, sqlite_url, clock, monkeypatch):
+@pytest.mark.parametrize(("seed", "batch_seconds"), [(0, math.inf), (1, math.inf), (2, math.inf), (3, 0)])
+def test_the_short_way_stores_what_the_long_way_does(seed, batch_seconds, tmp_path, sqlite_url, clock, monkeypatch):
+    """Each commit writes a quota's status, so the revisions agree only if the batches end at the same bindings."""
+    monkeypatch.setattr(batches, "BATCH_SECONDS", batch_seconds)
+
     def stored_by(url):
         with Store.open(url, clock=clock) as store:
             Live(store, clock).apply(*an_import(seed, unusual_share=0.5))

@@ -1,5 +1,6 @@
 """A long line of new bindings is stored by a second process. No result depends on that."""
 
+import math
 import re
 import signal
 import subprocess
@@ -13,21 +14,24 @@ from sqlalchemy import text
 from placement.backends.sql.second_writer import SqlSecondWriter
 from placement.backends.sql.writing_process import Setup
 from placement.model.meta import Key
-from placement.scheduler import bulk
+from placement.scheduler import batches, bulk
 from placement.service import objects
 from placement.service import sync as syncing
 from placement.service.scheduling import StoredScheduler
 from placement.settings import Settings
 from placement.store.db.database import Store
-from tests.builders import (
-    EQUAL,
-    binding,
-    cluster,
-    on_only,
-)
+from tests.builders import EQUAL, binding, cluster, on_only
 from tests.support.imports import STORED, an_import, rows, timeless
 
 SETTINGS = Settings(batch_size=5, lease_seconds=60)
+
+
+@pytest.fixture(autouse=True)
+def _no_time_limits(monkeypatch):
+    """Where a batch or a run ends must not depend on the speed of the machine."""
+    monkeypatch.setattr(batches, "BATCH_SECONDS", math.inf)
+    monkeypatch.setattr(bulk, "BATCH_SECONDS", math.inf)
+    monkeypatch.setattr(bulk, "_RUN_SECONDS", math.inf)
 
 
 @pytest.fixture

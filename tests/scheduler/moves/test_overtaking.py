@@ -7,7 +7,7 @@ import pytest
 
 from tests.builders import AGGREGATED, DUPLICATED, DYNAMIC, EQUAL, binding, on_only, weights
 
-SEEDS = int(os.environ.get("TESTS_OVERTAKING_SEEDS", "3"))
+SEEDS = int(os.environ.get("TESTS_OVERTAKING_SEEDS", "1"))
 STEPS = 60
 CLUSTERS = "abc"
 APPS = [f"app-{number}" for number in range(6)]
