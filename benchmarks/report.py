@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.harness import Harness
+from benchmarks.workload import FEWEST_CLUSTERS
 
 
 @dataclass(frozen=True)
@@ -60,7 +61,8 @@ def table(harness: Harness, outcomes: Sequence[Outcome]) -> str:
     widths = [max(map(len, column)) for column in zip(*rows, strict=True)]
     lines = ["  ".join(map(str.ljust, row, widths)).rstrip() for row in rows]
     if harness.scale != 1:
-        notes.append(f"Sizes were multiplied by {harness.scale:g}. The targets are for full size, so none is judged.")
+        notes.append(f"Sizes were multiplied by {harness.scale:g}, but no fleet has under {FEWEST_CLUSTERS} clusters.")
+        notes.append("The targets are for full size, so none is judged.")
     mix = ", ".join(f"{share} {strategy}" for strategy, share in harness.mix._asdict().items())
     return "\n".join([*lines, "", *notes, f"Seed {harness.seed}; mix {mix}.", f"Hardware: {_hardware()}."])
 

@@ -4,10 +4,13 @@ Loading Numba takes about half a second and 100 MB, and the first time on a mach
 begins as the Python function that it is, and a small fleet never pays. Both forms give the same answers.
 """
 
+import logging
 import time
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, ClassVar, Generic, ParamSpec, TypeVar
+
+logger = logging.getLogger(__name__)
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -21,28 +24,47 @@ class Kernel(Generic[P, R]):
 
     def __init__(self, loop: Callable[P, R], helpers: Sequence[Callable[..., Any]] = ()) -> None:
         self._loop, self._helpers = loop, helpers
+        self._compiled: Any = None
 
     def __call__(self, *arguments: P.args, **named: P.kwargs) -> R:
         if Kernel.interpreted_seconds_left <= 0:
-            compiled: Callable[P, R] = _compiled(self)
-            return compiled(*arguments, **named)
+            return self._run_compiled(*arguments, **named)
         began = time.thread_time()
         result = self._loop(*arguments, **named)
         Kernel.interpreted_seconds_left -= time.thread_time() - began
         return result
 
-    def compile(self) -> Any:
+    def _run_compiled(self, *arguments: P.args, **named: P.kwargs) -> R:
+        """Numba reads and writes its cache within a call, before the loop begins. A damaged file can raise anything."""
+        if self._compiled is None:
+            self._compiled = self._compile(keep=True)
+        try:
+            result: R = self._compiled(*arguments, **named)
+        except Exception as error:
+            folder = self._compiled.stats.cache_path
+            if folder is None or isinstance(error, MemoryError):
+                raise
+            _warn_of_cache(folder, type(error).__name__)
+            self._compiled = self._compile(keep=False)
+            result = self._compiled(*arguments, **named)
+        return result
+
+    def _compile(self, *, keep: bool) -> Any:
         import numba
 
         for helper in self._helpers:
             _make_callable_from_kernels(helper)
         try:
-            return numba.njit(self._loop, cache=True, error_model="numpy")
+            return numba.njit(self._loop, cache=keep, error_model="numpy")
         except RuntimeError:  # No folder can be written, so each process compiles for itself.
             return numba.njit(self._loop, error_model="numpy")
 
 
-_compiled = cache(Kernel.compile)
+@cache
+def _warn_of_cache(folder: str, cause: str) -> None:
+    """Once, and not for each kernel."""
+    message = "Compiling anew, since Numba cannot use its cache; delete the .nbi and .nbc files there"
+    logger.warning(message, extra={"folder": folder, "cause": cause})
 
 
 @cache

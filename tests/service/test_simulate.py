@@ -58,6 +58,30 @@ def test_each_loss_is_tried_alone_from_the_same_start(settings):
     ]
 
 
+def crowded(rng):
+    """Nodes so full that it matters on which of them each reservation lies."""
+    clusters = [
+        cluster(f"c{n}", 32, inventory={"nodes": [node(f"n{m}", 8, f"{rng.randrange(2400)}m") for m in range(4)]})
+        for n in range(6)
+    ]
+    bindings = []
+    for number in range(50):
+        cpu, strategy = f"{rng.randint(1, 30) * 50}m", rng.choice([EQUAL, DYNAMIC, AGGREGATED])
+        urgency = rng.choice([{}, {"priority": 5, "extensions": {"preemptionPolicy": "PreemptLowerPriority"}}])
+        bindings.append(binding(f"w{number}", rng.randint(1, 6), cpu, strategy, **urgency))
+    return clusters, bindings
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_no_loss_leaves_reservations_on_other_nodes_for_the_next(settings, seed):
+    clusters, bindings = crowded(random.Random(seed))
+    resized = [cluster("c0", 32, inventory={"nodes": [node(f"n{m}", 6) for m in range(5)]})] if seed % 2 else []
+    given = {"objects": [*clusters, *bindings], "changes": resized}
+    alone = [simulate(None, settings, **given, lose=ClusterChoice([f"c{n}"]))[0] for n in range(6)]
+    together = simulate(None, settings, **given, each="cluster")
+    assert [each.changes for each in together] == [each.changes for each in alone]
+
+
 def test_it_names_the_workloads_that_would_not_survive_and_the_capacity(settings):
     world = cluster("a", 8, region="x"), cluster("b", 2, region="y"), binding("web", 4, 1, AGGREGATED)
     lose_x, lose_y = simulate(None, settings, objects=world, each="region")

@@ -1,6 +1,7 @@
 """What each cluster can still hold: its figures less the reservations on it."""
 
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Hashable, Iterator, Sequence, Set
+from contextlib import contextmanager
 
 import numpy as np
 
@@ -156,6 +157,19 @@ class Capacity:
         """Undo `enter_on_all`."""
         for slot in slots:
             self.enter(slot, key, None)
+
+    @contextmanager
+    def layout_kept(self) -> Iterator[None]:
+        """Around a trial that may change or remove clusters, if what follows must not depend on it.
+
+        A trial brings the reservations back, but those of such a cluster in another order, and on other nodes.
+        """
+        ledgers = {slot: dict(ledger) for slot, ledger in self._ledger.items()}
+        layouts = {slot: packing.layout() for slot, packing in self.nodes.packings.items()}
+        yield
+        self._ledger.update(ledgers)
+        for slot, layout in layouts.items():
+            self.nodes.changing(slot).return_to(layout)
 
     def own_pods(self, slot: int, key: Hashable, held: int, usage: Usage | None) -> OwnPods:
         """How a binding's replicas on a cluster divide into reserved and running ones, and where the latter are."""

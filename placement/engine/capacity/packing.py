@@ -24,6 +24,9 @@ from placement.engine.capacity.vacating import Vacated, busy_enough_for, pods_le
 from placement.model.quantity import PODS, Amounts
 from placement.model.targets import Reservation
 
+Layout = Mapping[Hashable, Packed | PackedTogether]
+"""Where each of a cluster's reservations lies."""
+
 
 class Packing:
     """The reservations on one cluster that has nodes."""
@@ -40,6 +43,8 @@ class Packing:
         """None when they have been lifted, and are yet to be worked out again."""
         self._restored: set[Hashable] = set()
         self._outdated = False
+        self._has_repacked = True
+        """Whether a reservation may have changed nodes since `layout` was last called."""
         self._observed_ports: PortHolders | None = None
         self._reserved_ports, self._vacated_ports = PortHolders(), PortHolders()
 
@@ -53,15 +58,11 @@ class Packing:
         if self._outdated:
             self._pack_anew()
         if was is not None and was.nodes is self.nodes and was.loads == loads:
-            self._lift_loose()
-            for placing in was.firm:
-                self._apply(placing, 1)
-            if was.leaves is not None:
-                self._vacated.add(was.firm, 1)
-            self._record(key, was)
+            self._put_back(key, was)
             self._restored.add(key)
             return
         turn = next_turn(is_ordinary=not reservation.nominated) if was is None else was.turn
+        self._has_repacked |= was is not None
         self._pack(key, turn, loads, reservation.nodes)
         if reservation.nominated and key in self._incomplete and not self._departures:
             self._outdated = True  # Others may lie on the room that is meant for it.
@@ -103,6 +104,28 @@ class Packing:
             self._pack_anew()
         if self._loose is None:
             self._place_loose()
+
+    def layout(self) -> Layout:
+        self.settle()
+        self._has_repacked = False
+        return dict(self._entries)
+
+    def return_to(self, layout: Layout) -> None:
+        """Put each reservation where it lay. They, and the nodes, must be the same again as when that was noted."""
+        if not (self._has_repacked or self._outdated):
+            return
+        self._clear()
+        for key, entry in layout.items():
+            packed = entry.on(self._slot, self.nodes) if isinstance(entry, PackedTogether) else entry
+            self._put_back(key, packed._replace(nodes=self.nodes))
+
+    def _put_back(self, key: Hashable, was: Packed) -> None:
+        self._lift_loose()
+        for placing in was.firm:
+            self._apply(placing, 1)
+        if was.leaves is not None:
+            self._vacated.add(was.firm, 1)
+        self._record(key, was)
 
     def _place_loose(self) -> None:
         self._loose = {}
@@ -275,13 +298,17 @@ class Packing:
         self._loose = None
         self._table.versions[self._slot] += 1
 
-    def _pack_anew(self) -> None:
-        """Pack everything again in order of arrival, because what it lies on has changed."""
+    def _clear(self) -> None:
         self._table.reset(self._slot)
-        entries, self._entries = self._entries, {}
+        self._entries, self._has_repacked = {}, True
         self._outdated, self._departures, self._loose = False, 0, {}
         self._incomplete, self._restored, self._vacated = set(), set(), Vacated(self.nodes)
         self._reserved_ports, self._vacated_ports = PortHolders(), PortHolders()
+
+    def _pack_anew(self) -> None:
+        """Pack everything again in order of arrival, because what it lies on has changed."""
+        entries = self._entries
+        self._clear()
         for key, entry in sorted(entries.items(), key=lambda item: item[1].turn):
             if isinstance(entry, PackedTogether):
                 self._pack(key, entry.turn, (entry.load,), None)
