@@ -66,7 +66,7 @@ MEASURES = {
     "growth-targets": Measure("a cluster joins, with 100 targets for each binding and with 1,000", growth.of_targets),
     "daemon": Measure("start-up, idling, a label change and memory, with 100,000 placed bindings", daemon),
     "daemon-million": Measure(
-        "the same with 1,000,000, which take half an hour to place",
+        "the same with 1,000,000, which take about 20 minutes and 20 GB of disk to place",
         partial(daemon, bindings=1_000_000, ready_seconds=60, most_megabytes=2500),
     ),
     "everywhere": Measure("1,000 ConfigMaps on each of 1,000 clusters, and one more joins", everywhere),
