@@ -106,6 +106,7 @@ class Packing:
             self._place_loose()
 
     def layout(self) -> Layout:
+        """Note where each reservation lies, for one later `return_to`."""
         self.settle()
         self._has_repacked = False
         return dict(self._entries)
@@ -116,8 +117,7 @@ class Packing:
             return
         self._clear()
         for key, entry in layout.items():
-            packed = entry.on(self._slot, self.nodes) if isinstance(entry, PackedTogether) else entry
-            self._put_back(key, packed._replace(nodes=self.nodes))
+            self._put_back(key, self._own_part(entry)._replace(nodes=self.nodes))
 
     def _put_back(self, key: Hashable, was: Packed) -> None:
         self._lift_loose()
@@ -263,7 +263,9 @@ class Packing:
         self._record(key, Packed(turn, loads, leaves, self.nodes, tuple(firm), tuple(rest)))
 
     def _entry(self, key: Hashable) -> Packed:
-        entry = self._entries[key]
+        return self._own_part(self._entries[key])
+
+    def _own_part(self, entry: Packed | PackedTogether) -> Packed:
         return entry.on(self._slot, self.nodes) if isinstance(entry, PackedTogether) else entry
 
     def _record(self, key: Hashable, entry: Packed) -> None:
