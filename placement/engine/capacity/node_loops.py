@@ -14,8 +14,11 @@ from placement.engine.kernels import Kernel
 START, EXISTING, COUNT = 0, 1, 2
 """Where a cluster's nodes begin, how many of them exist, and how many there are with those that a pool may add."""
 
-EXACT_IN_FLOATS = 2**52
-"""Up to this amount a division in floating point has the same whole part. It can be vectorised."""
+EXACT_IN_FLOATS = 2**50
+"""Up to twice this amount, a quotient in floating point has the right whole part. Unlike integers, it is vectorised."""
+
+USUAL_RESOURCES = 3
+"""Most pods ask for no more than CPU, memory and one of `pods`."""
 
 _Places = NDArray[np.int32]
 
@@ -52,6 +55,24 @@ def _places_in_clusters(free: Ints, allowed: Mask, size: Ints, in_floats: bool, 
         total = np.int64(0)
         for node in range(len(places)):
             total += places[node]
+        sums[position] = total
+    return sums
+
+
+def _usual_places_in_clusters(free: Ints, allowed: Mask, size: Ints, runs: Ints, slots: Ints) -> Ints:
+    """The same for a usual pod and amounts that are exact in floats. In one pass over the nodes, it takes half as long.
+
+    It multiplies by reciprocals. Adding half a unit keeps their rounding from taking an exact fit below its number.
+    """
+    first, second, last = size[0], size[len(size) // 2], size[len(size) - 1]  # With fewer, one is looked at twice.
+    free_1, free_2, free_3 = free[first[0]], free[second[0]], free[last[0]]
+    each_1, each_2, each_3 = 1 / first[1], 1 / second[1], 1 / last[1]
+    sums = np.empty(len(slots), np.int64)
+    for position in range(len(slots)):
+        start, total = np.uint64(runs[slots[position], START]), np.int64(0)  # Signed indexes are not vectorised.
+        for node in range(start, start + np.uint64(runs[slots[position], COUNT])):
+            fitting = min((free_1[node] + 0.5) * each_1, (free_2[node] + 0.5) * each_2, (free_3[node] + 0.5) * each_3)
+            total += np.int32(max(0.0, min(fitting, UNLIMITED))) * allowed[node]
         sums[position] = total
     return sums
 
@@ -143,6 +164,7 @@ def _pack(
 
 
 places_in_clusters = Kernel(_places_in_clusters, helpers=(_most_nodes, _count_places))
+usual_places_in_clusters = Kernel(_usual_places_in_clusters)
 places_on_nodes = Kernel(_places_on_nodes, helpers=(_count_places,))
 choose = Kernel(_choose, helpers=(_lowest_level,))
 take = Kernel(_take)

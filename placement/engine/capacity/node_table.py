@@ -8,7 +8,7 @@ import numpy as np
 from placement.engine.arrays import Cache, Ints, Mask, widened, zeros
 from placement.engine.capacity import node_loops
 from placement.engine.capacity.node_labels import NodeLabels
-from placement.engine.capacity.node_loops import COUNT, EXACT_IN_FLOATS, EXISTING, START
+from placement.engine.capacity.node_loops import COUNT, EXACT_IN_FLOATS, EXISTING, START, USUAL_RESOURCES
 from placement.engine.capacity.node_set import NO_NODES, NodeSet
 from placement.model.binding_parts import NodeClaim
 from placement.model.quantity import Amounts
@@ -95,7 +95,10 @@ class NodeTable:
 
     def places_in_all(self, size: Amounts, claim: NodeClaim, slots: Ints) -> Ints:
         """As `places`, summed for each cluster."""
-        return node_loops.places_in_clusters(*self._for_pod(size, claim), self._runs, slots)
+        free, allowed, asked, in_floats = self._for_pod(size, claim)
+        if in_floats and len(size) <= USUAL_RESOURCES:
+            return node_loops.usual_places_in_clusters(free, allowed, asked, self._runs, slots)
+        return node_loops.places_in_clusters(free, allowed, asked, in_floats, self._runs, slots)
 
     def runs(self, slots: Ints) -> tuple[Ints, Ints]:
         """The rows of these clusters, one run after another, and the position at which each run starts."""

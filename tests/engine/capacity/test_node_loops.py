@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from placement.engine.arrays import UNLIMITED
+from placement.engine.capacity.node_loops import EXACT_IN_FLOATS
 from placement.engine.capacity.node_set import NO_NODES
 from placement.engine.capacity.node_table import NodeTable
 from placement.engine.kernels import Kernel
@@ -45,7 +46,7 @@ def one_by_one(places, existing, pods):
     return taken
 
 
-@pytest.mark.parametrize("unit", [1000, 2**47 + 1, 2**55 + 1])
+@pytest.mark.parametrize("unit", [1000, 49, 2**45 + 1, 2**47 + 1, 2**55 + 1])
 def test_pods_are_counted_exactly_and_each_goes_to_the_roomiest_node(unit):
     chance = random.Random(unit)
     for _ in range(60):
@@ -65,6 +66,26 @@ def test_pods_are_counted_exactly_and_each_goes_to_the_roomiest_node(unit):
         for slot, (_, existing) in enumerate(clusters):
             left = np.subtract(expected[slot], one_by_one(expected[slot], existing, pods))
             assert table.places(size, ON_SSD, [slot]).tolist() == left.tolist()
+
+
+@pytest.mark.parametrize("resources", [1, 2, 3, 4, 5])
+def test_an_exact_fit_counts_and_one_unit_less_does_not_whichever_resource_is_scarce(resources):
+    chance = random.Random(resources)
+    names = ["pods", "cpu", "memory", "ephemeral-storage", "example.com/gpu"][:resources]
+    for _ in range(200):
+        pods = chance.randint(1, 2 ** chance.randint(1, 30))
+        most_units = EXACT_IN_FLOATS // (pods + 1)
+        size = {
+            name: 1 if name == "pods" else chance.choice([most_units, chance.randint(1, most_units)]) for name in names
+        }
+        scarce = chance.choice(names)
+        table = NodeTable()
+        table.widen(2)
+        for slot, lacking in enumerate([0, 1]):
+            offered = {name: units * (pods + 1) for name, units in size.items()}
+            offered[scarce] = size[scarce] * pods - lacking
+            table.put(slot, NO_NODES.followed_by([Node("only", offered)], []))
+        assert table.places_in_all(size, NodeClaim(), np.arange(2)).tolist() == [pods, pods - 1]
 
 
 def test_two_billion_pods_take_no_longer_than_a_few():
