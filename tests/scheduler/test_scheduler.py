@@ -2,11 +2,12 @@ import pytest
 from sqlalchemy import text
 
 from placement import metrics
-from placement.backends.sql import committing
+from placement.backends.sql import committing, view
 from placement.model.meta import Key
 from placement.service import maintenance, objects
 from placement.service.preview import Preview
 from placement.service.scheduling import StoredScheduler
+from placement.store import bindings
 from tests.builders import DUPLICATED, DYNAMIC, EQUAL, binding, cluster, on_only, spread
 from tests.support.live import running
 
@@ -28,6 +29,16 @@ def test_a_result_has_its_targets_condition_and_history(live):
         ("Created", "tester", {"a": 2, "b": 2}),
         ("Edited", "tester", {"a": 3, "b": 3}),
     ]
+
+
+def test_bindings_with_many_targets_are_loaded_a_few_at_a_time(live, monkeypatch):
+    live.apply(*(cluster(f"c{index}") for index in range(20)), *(binding(f"map{index}") for index in range(90)))
+    loaded, states = [], bindings.states
+    monkeypatch.setattr(bindings, "states", lambda tx, keys: loaded.append(len(keys)) or states(tx, keys))
+    monkeypatch.setattr(view, "_MOST_TARGETS", 400)
+    live.apply(cluster("newcomer"))
+    assert max(loaded) == 20
+    assert live.sql("SELECT count(*) FROM placements WHERE cluster = 'newcomer'") == [(90,)]
 
 
 def test_an_unchanged_result_writes_nothing(live):

@@ -18,6 +18,7 @@ from placement.store.db.database import Transaction
 
 _FIRST_STATES = 16
 _MOST_STATES = 512
+_MOST_TARGETS = 5000
 
 
 class SqlView:
@@ -94,7 +95,7 @@ class SqlView:
             states = bindings.states(self._tx, [queued.key for queued in piece])
             self._relatives.update(relatives(self._tx, [state.binding for state in states.values()]))
             yield from ((queued, states[queued.key]) for queued in piece)
-            start, size = start + size, min(4 * size, _MOST_STATES)
+            start, size = start + size, _next_size(states.values())
 
     def residents(self, clusters: Collection[str], below_priority: int) -> Sequence[BindingState]:
         keys = scheduling.residents(self._tx, clusters, below_priority, MAX_RESIDENTS)
@@ -120,6 +121,13 @@ class SqlView:
 
     def preemptors(self) -> Sequence[Binding]:
         return list(bindings.by_key(self._tx, scheduling.preemptors(self._tx)).values())
+
+
+def _next_size(last_piece: Collection[BindingState]) -> int:
+    """Loading and planning take time for each target, so bindings that have many come in smaller pieces."""
+    targets = sum(len(state.targets) for state in last_piece)
+    within_most_targets = _MOST_TARGETS * len(last_piece) // max(1, targets)
+    return max(_FIRST_STATES, min(4 * len(last_piece), _MOST_STATES, within_most_targets))
 
 
 def _decode_outline(name: str, text: bytes) -> Cluster:
