@@ -129,7 +129,8 @@ class MemoryBackend:
         outlook = self.outlook
         self.forget_repeats()
         try:
-            with self.fleet.capacity.layout_kept(), self.fleet.trial(), self._records.trial() as originals:
+            with self.fleet.trial(), self._records.trial() as originals:
+                self.fleet.keep_layout(self.fleet.clusters)
                 yield originals
         finally:
             self.outlook, self.queue, self._as_last_followed, self._deleted = outlook, MemoryQueue(), {}, set()

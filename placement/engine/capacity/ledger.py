@@ -1,7 +1,7 @@
 """What each cluster can still hold: its figures less the reservations on it."""
 
-from collections.abc import Hashable, Iterator, Sequence, Set
-from contextlib import contextmanager
+from collections.abc import Hashable, Sequence, Set
+from typing import NamedTuple
 
 import numpy as np
 
@@ -19,6 +19,7 @@ from placement.engine.capacity.loads import (
 )
 from placement.engine.capacity.nodes import Nodes, OwnPods
 from placement.engine.capacity.offers import NO_OFFER, Offer, offer_of
+from placement.engine.capacity.packing import PackingLayout
 from placement.engine.capacity.placings import Packed
 from placement.engine.capacity.quotas import Quotas
 from placement.engine.capacity.rules import Rules
@@ -37,6 +38,14 @@ class _Replaced(Reservation):
 
     packed: Packed | None = None
     """None in a changed copy, which is a new reservation."""
+
+
+class Layout(NamedTuple):
+    """One cluster's reservations at one moment. Their order decides how they are packed if it comes to have nodes."""
+
+    slot: int
+    ledger: dict[Hashable, Reservation]
+    on_nodes: PackingLayout | None
 
 
 class Capacity:
@@ -158,18 +167,16 @@ class Capacity:
         for slot in slots:
             self.enter(slot, key, None)
 
-    @contextmanager
-    def layout_kept(self) -> Iterator[None]:
-        """Around a trial that may change or remove clusters, if what follows must not depend on it.
+    def layout(self, slot: int) -> Layout:
+        """Note the order of a cluster's reservations and the nodes that they lie on, for one later `return_to`."""
+        packing = self.nodes.packings.get(slot)
+        return Layout(slot, dict(self._ledger[slot]), packing.layout() if packing else None)
 
-        A trial brings the reservations back, but those of such a cluster in another order, and on other nodes.
-        """
-        ledgers = {slot: dict(ledger) for slot, ledger in self._ledger.items()}
-        layouts = {slot: packing.layout() for slot, packing in self.nodes.packings.items()}
-        yield
-        self._ledger.update(ledgers)
-        for slot, layout in layouts.items():
-            self.nodes.changing(slot).return_to(layout)
+    def return_to(self, layout: Layout) -> None:
+        """The cluster and its reservations must be the same again as when that was noted."""
+        self._ledger[layout.slot] = layout.ledger
+        if layout.on_nodes:
+            self.nodes.changing(layout.slot).return_to(layout.on_nodes)
 
     def own_pods(self, slot: int, key: Hashable, held: int, usage: Usage | None) -> OwnPods:
         """How a binding's replicas on a cluster divide into reserved and running ones, and where the latter are."""

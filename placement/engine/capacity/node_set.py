@@ -53,6 +53,10 @@ class NodeSet:
             self._requested[resource] = np.array([node.requested.get(resource, 0) for node in self.nodes], np.int64)
         return self._requested[resource]
 
+    def is_same_as(self, other: "NodeSet") -> bool:
+        """Taking back a change to a cluster makes a new set of the nodes that it had."""
+        return self is other or self.nodes == other.nodes
+
     def total_free(self) -> Amounts:
         return _sums(self.free, len(self.nodes))
 

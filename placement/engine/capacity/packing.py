@@ -8,6 +8,7 @@ A preemptor's nomination goes ahead of the others, and holds on to the room that
 """
 
 from collections.abc import Hashable, Mapping, Sequence
+from typing import NamedTuple
 
 import numpy as np
 
@@ -24,8 +25,12 @@ from placement.engine.capacity.vacating import Vacated, busy_enough_for, pods_le
 from placement.model.quantity import PODS, Amounts
 from placement.model.targets import Reservation
 
-Layout = Mapping[Hashable, Packed | PackedTogether]
-"""Where each of a cluster's reservations lies."""
+
+class PackingLayout(NamedTuple):
+    """Where each of a cluster's reservations lay at one moment."""
+
+    entries: Mapping[Hashable, Packed | PackedTogether]
+    era: object
 
 
 class Packing:
@@ -43,8 +48,8 @@ class Packing:
         """None when they have been lifted, and are yet to be worked out again."""
         self._restored: set[Hashable] = set()
         self._outdated = False
-        self._has_repacked = True
-        """Whether a reservation may have changed nodes since `layout` was last called."""
+        self._era = object()
+        """Replaced whenever a reservation may have changed nodes."""
         self._observed_ports: PortHolders | None = None
         self._reserved_ports, self._vacated_ports = PortHolders(), PortHolders()
 
@@ -57,12 +62,13 @@ class Packing:
         """Pack a reservation. With `was`, which `remove` returned, it goes back to where it lay."""
         if self._outdated:
             self._pack_anew()
-        if was is not None and was.nodes is self.nodes and was.loads == loads:
+        if was is not None and was.nodes.is_same_as(self.nodes) and was.loads == loads:
             self._put_back(key, was)
             self._restored.add(key)
             return
         turn = next_turn(is_ordinary=not reservation.nominated) if was is None else was.turn
-        self._has_repacked |= was is not None
+        if was is not None:
+            self._era = object()
         self._pack(key, turn, loads, reservation.nodes)
         if reservation.nominated and key in self._incomplete and not self._departures:
             self._outdated = True  # Others may lie on the room that is meant for it.
@@ -105,19 +111,19 @@ class Packing:
         if self._loose is None:
             self._place_loose()
 
-    def layout(self) -> Layout:
-        """Note where each reservation lies, for one later `return_to`."""
+    def layout(self) -> PackingLayout:
+        """Note where each reservation lies, for `return_to`."""
         self.settle()
-        self._has_repacked = False
-        return dict(self._entries)
+        return PackingLayout(dict(self._entries), self._era)
 
-    def return_to(self, layout: Layout) -> None:
+    def return_to(self, layout: PackingLayout) -> None:
         """Put each reservation where it lay. They, and the nodes, must be the same again as when that was noted."""
-        if not (self._has_repacked or self._outdated):
+        if self._era is layout.era and not self._outdated:
             return
         self._clear()
-        for key, entry in layout.items():
-            self._put_back(key, self._own_part(entry)._replace(nodes=self.nodes))
+        for key, entry in layout.entries.items():
+            self._put_back(key, self._own_part(entry))
+        self._era = layout.era
 
     def _put_back(self, key: Hashable, was: Packed) -> None:
         self._lift_loose()
@@ -302,7 +308,7 @@ class Packing:
 
     def _clear(self) -> None:
         self._table.reset(self._slot)
-        self._entries, self._has_repacked = {}, True
+        self._entries, self._era = {}, object()
         self._outdated, self._departures, self._loose = False, 0, {}
         self._incomplete, self._restored, self._vacated = set(), set(), Vacated(self.nodes)
         self._reserved_ports, self._vacated_ports = PortHolders(), PortHolders()

@@ -84,6 +84,29 @@ def test_a_trial_leaves_no_trace_even_where_reservations_do_not_all_fit(seed):
         assert answers(tried) == answers(untouched)
 
 
+@pytest.mark.parametrize("seed", range(20))
+def test_a_trial_that_changes_or_removes_the_cluster_leaves_its_reservations_on_their_nodes(seed):
+    rng = random.Random(seed)
+    nodes = tuple(random_node(rng, f"n{index}") for index in range(6))
+    tried, untouched = (Fleet([member()], {"a": Inventory(nodes)}) for _ in range(2))
+    keys = [Key("default", f"w{index}") for index in range(9)]
+    for _ in range(25):
+        key, reservation = rng.choice(keys), rng.choice([None, random_reservation(rng), random_reservation(rng)])
+        for fleet in (tried, untouched):
+            fleet.reserve(0, key, reservation)
+        with tried.trial():
+            tried.reserve(0, rng.choice(keys), random_reservation(rng))
+            with tried.trial() as inner:
+                tried.put(member(), Inventory(rng.choice([(), nodes[1:], (*nodes, random_node(rng, "new"))])))
+                tried.reserve(0, rng.choice(keys), rng.choice([None, random_reservation(rng)]))
+                answers(tried)
+                if rng.random() < 0.5:
+                    inner.keep()
+            if rng.random() < 0.5:
+                tried.remove("a")
+        assert answers(tried) == answers(untouched)
+
+
 def test_a_reservation_that_is_put_back_after_its_room_was_taken_moves():
     fleet = Fleet([member(nodes=[node("n1", 5), node("n2", 5)])])
     big = Reservation(DEMANDS[3], DEMANDS[3].request, 1)
