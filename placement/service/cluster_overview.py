@@ -14,7 +14,7 @@ from placement.model.meta import UNREADABLE
 from placement.model.quantity import CPU, PODS, Amounts, amounts, is_extended, total
 from placement.model.selectors import LabelSelector
 from placement.settings import Settings
-from placement.store import clusters, overview
+from placement.store import clusters, overview, reserved_sums
 from placement.store.db.database import Store, Transaction
 from placement.store.overview import ClusterRow
 
@@ -192,7 +192,7 @@ def _is_wanted(cluster: Cluster, wanted: ClusterFilter) -> bool:
 def _summaries(tx: Transaction, settings: Settings, name: str | None) -> list[ClusterSummary]:
     """Of every cluster in order of name, or of the one that is named."""
     rows = {row.name: row for row in overview.cluster_rows(tx, name)}
-    reserved = overview.reserved_amounts(tx, name)
+    reserved = reserved_sums.by_cluster(tx, name)
     return [
         ClusterSummary(
             cluster,

@@ -3,19 +3,32 @@
 from collections.abc import Sequence
 from datetime import datetime
 
-from sqlalchemy import column, func, select, table, true
+from sqlalchemy import func, select, true
 
+from placement.model.quantity import CPU
+from placement.store import reserved_sums
 from placement.store.db.dialects import Row
 from placement.store.db.transaction import Transaction
-from placement.store.tables import capacity_samples
+from placement.store.tables import capacities, capacity_samples, clusters
 
-_FIGURES = ("cluster", "resource", "allocatable", "used", "reserved", "pending")
 _AT = capacity_samples.c.sampled_at
 
 
 def figures_now(tx: Transaction) -> list[Row]:
-    view = table("cluster_capacity", *map(column, _FIGURES))
-    return [dict(zip(_FIGURES, row, strict=True)) for row in tx.execute(select(view))]
+    """Those that the view gives. Its own query takes three times as long, and fails on a damaged reservation."""
+    reserved, of = reserved_sums.by_cluster(tx), capacities.c
+    query = select(of.cluster, of.resource, of.allocatable, of.allocated, of.allocating, clusters.c.joined)
+    rows: list[Row] = []
+    for cluster, resource, allocatable, allocated, pending, joined in tx.execute(query.join_from(capacities, clusters)):
+        figures = {
+            "allocatable": allocatable,
+            "used": allocated if joined else allocated + pending,
+            "reserved": reserved.get(cluster, {}).get(resource, 0),
+            "pending": pending,
+        }
+        unit = 1000 if resource == CPU else 1
+        rows.append({"cluster": cluster, "resource": resource} | {name: figures[name] / unit for name in figures})
+    return rows
 
 
 def add(tx: Transaction, figures: Sequence[Row]) -> None:

@@ -5,13 +5,11 @@ from collections.abc import Iterable, Mapping
 from datetime import datetime
 from typing import NamedTuple
 
-from sqlalchemy import and_, func, literal_column, or_, select, true
+from sqlalchemy import and_, func, literal_column, or_, select
 
 from placement.model.cluster import CAPACITY_CURRENT
-from placement.model.quantity import Amounts, total
 from placement.model.quota_accounts import QUOTA_EXCEEDED
 from placement.store.db.transaction import Transaction
-from placement.store.documents import amounts_in
 from placement.store.tables import (
     bindings,
     cluster_labels,
@@ -20,9 +18,7 @@ from placement.store.tables import (
     leases,
     members,
     queue,
-    targets,
 )
-from placement.store.targets import reservations
 
 # Written out as in ix_bindings_waiting: a database uses a partial index only when it can see that the test matches.
 _WAITING = or_(bindings.c.reason.is_(None), bindings.c.reason != literal_column("'Success'"))
@@ -82,20 +78,6 @@ def ready_clusters(tx: Transaction) -> frozenset[str]:
 def draining_clusters(tx: Transaction) -> list[str]:
     query = select(clusters.c.name).where(clusters.c.maintenance == "Draining")
     return list(tx.execute(query.order_by(clusters.c.name)).scalars())
-
-
-def reserved_amounts(tx: Transaction, name: str | None = None) -> dict[str, Amounts]:
-    """What the targets reserve on each cluster, or on the one that is named."""
-    # One row for each cluster: a fleet can have hundreds of thousands of targets.
-    query = select(targets.c.cluster, func.aggregate_strings(targets.c.reserved, "\n"))
-    query = query.where(targets.c.reserved.is_not(None), true() if name is None else targets.c.cluster == name)
-    found: dict[str, Amounts] = {}
-    for cluster, lines in tx.execute(query.group_by(targets.c.cluster)).all():
-        decoded = [amounts_in(line) for line in lines.split("\n")]
-        if None in decoded:  # Some are damaged, and only the slower query can say what they count as.
-            decoded = [reservation.amounts for _, _, reservation in reservations(tx, clusters=[cluster])]
-        found[cluster] = total(filter(None, decoded))
-    return found
 
 
 def count_bindings(tx: Transaction) -> int:

@@ -6,6 +6,7 @@ import pytest
 
 from placement.service import capacity_history, retention
 from placement.settings import Settings
+from placement.store import reserved_sums, tables
 from tests.builders import EQUAL, binding, cluster, on_only
 from tests.support.live import running
 
@@ -86,6 +87,31 @@ def test_capacity_is_sampled_once_an_interval(live):
         live.apply(binding("web", 2, 1))
     query = "SELECT cluster, allocatable, used, reserved, free FROM capacity_history WHERE resource = 'cpu'"
     assert live.sql(f"{query} ORDER BY sampled_at") == [("a", 8, 1, 0, 7), ("a", 8, 1, 2, 5)]
+
+
+def test_a_sample_has_the_figures_of_the_view_however_many_pieces_it_is_added_up_in(live, monkeypatch):
+    monkeypatch.setattr(reserved_sums, "_BINDINGS_A_QUERY", 2)
+    summary = {"allocatable": {"cpu": 90, "memory": "1Ti"}, "allocated": {"cpu": "1500m"}, "allocating": {"cpu": 2}}
+    live.join("joined", 40, 40)
+    live.listing("joined", ("other", 0, 3, True), ("other", None, 1, False))
+    live.apply(cluster("a", status={"resourceSummary": summary}), cluster("idle", 0))
+    live.apply(*(binding(f"w{count}", count, "300m", EQUAL) for count in range(1, 12)))
+    for count in (1, 4, 5, 6, 7):
+        live.delete("ResourceBinding", f"w{count}")
+    capacity_history.sample(live.store, live.settings)
+
+    figures = "SELECT cluster, resource, allocatable, used, reserved, pending FROM {} ORDER BY cluster, resource"
+    assert live.sql(figures.format("capacity_history")) == live.sql(figures.format("cluster_capacity"))
+    assert live.reserved("a") + live.reserved("joined") == pytest.approx(43 * 0.3)
+
+
+@pytest.mark.parametrize("stored", ["", "{", '{"cpu":\n2000}'])
+def test_a_sample_counts_a_damaged_reservation_as_the_scheduler_does(live, stored):
+    live.apply(cluster("a", 8), binding("other", 1, 1), binding("web", 2, 1))
+    with live.store.write() as tx:
+        tx.execute(tables.targets.update().where(tables.targets.c.replicas == 2).values(reserved=stored))
+    capacity_history.sample(live.store, live.settings)
+    assert live.sql("SELECT reserved FROM capacity_history WHERE resource = 'cpu'") == [(3,)]
 
 
 def test_samples_are_thinned_to_hours_then_days_and_expire_with_the_events(live):
