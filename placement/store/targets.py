@@ -7,7 +7,7 @@ from functools import cache, lru_cache
 from typing import Any, NamedTuple
 
 import orjson
-from sqlalchemy import ColumnElement, Select, Text, cast, func, select, tuple_
+from sqlalchemy import ColumnElement, Select, func, select, tuple_
 
 from placement.model.binding import Binding
 from placement.model.demand import Demand
@@ -71,24 +71,20 @@ def reservations(
     """Each with the clusters that have it, in order of the binding's revision. Use it up inside the transaction."""
     unbound_pods = _unbound_pods(tx, clusters, keys)
     demand_in = cache(documents.demand_in)  # A large store has more kinds of demand than the lasting cache holds.
-    for namespace, name, footprint, lines, *workload in _reservation_rows(tx, clusters, keys):
-        key = Key(sys.intern(namespace), name)
-        demand, unbound = demand_in(footprint) or _demand(tx, key, footprint), unbound_pods.get(tuple(workload))
-        alike: dict[str, list[str]] = defaultdict(list)  # Most bindings reserve the same on each of their clusters.
-        for line in lines.split("\n"):
-            cluster, _, figures = line.partition(" ")
-            alike[figures].append(cluster)
-        for figures, names in alike.items():
-            reservation = _reservation(demand, figures)
-            if not (unbound or reservation.avoids_running_pods):
-                yield key, names, reservation
-                continue
-            for cluster in names:
-                own = reservation._replace(unbound=(unbound or {}).get(cluster, 0))
-                if own.avoids_running_pods:
-                    running = usage_on_cluster(tx, cluster, [Workload(*workload)])
-                    own = own.beside(running.get(Workload(*workload), Usage()))
-                yield key, [cluster], own
+    for row in _reservation_rows(tx, clusters, keys):
+        namespace, name, footprint, listed, held, nominated, stored, *workload = row
+        key, names = Key(sys.intern(namespace), name), listed.split("\n")
+        reservation = _reservation(demand_in(footprint) or _demand(tx, key, footprint), held, nominated, stored)
+        unbound = unbound_pods.get(tuple(workload))
+        if not (unbound or reservation.avoids_running_pods):
+            yield key, names, reservation
+            continue
+        for cluster in names:
+            own = reservation._replace(unbound=(unbound or {}).get(cluster, 0))
+            if own.avoids_running_pods:
+                running = usage_on_cluster(tx, cluster, [Workload(*workload)])
+                own = own.beside(running.get(Workload(*workload), Usage()))
+            yield key, [cluster], own
 
 
 def _unbound_pods(
@@ -116,24 +112,24 @@ def _reservation_rows(
     if keys is not None:
         tests.append(targets.c.binding_id.in_(select(bindings.c.id).where(tx.among_keys(bindings, keys))))
     if tests:
-        yield from tx.execute(_reservation_lines(*tests))
+        yield from tx.execute(_alike_reservations(*tests))
         return
     oldest_first = tx.execute(select(bindings.c.id).order_by(bindings.c.revision)).scalars().all()
     for ids in chunks(oldest_first, _BINDINGS_A_QUERY):
-        yield from tx.execute(_reservation_lines(tx.among(targets.c.binding_id, ids))).all()
+        yield from tx.execute(_alike_reservations(tx.among(targets.c.binding_id, ids))).all()
 
 
-def _reservation_lines(*tests: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
-    """Selects each binding's key, footprint, a line for each reservation, and workload.
+def _alike_reservations(*tests: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+    """Selects a binding's key and footprint, some of its clusters, the figures that those share, and its workload.
 
-    A line is `cluster replicas nominated amounts`.
-    That makes one row for each binding: the drivers spend far longer on a row than Python does on splitting a text.
+    Most bindings reserve the same on each of their clusters, and so take one row.
     """
-    counts = cast(targets.c.replicas, Text) + " " + cast(targets.c.nominated, Text)
-    line = targets.c.cluster + " " + counts + " " + func.replace(targets.c.reserved, "\n", " ", type_=Text)
-    query = select(targets.c.binding_id, func.aggregate_strings(line, "\n").label("lines"))
-    held = query.where(targets.c.reserved.is_not(None), *tests).group_by(targets.c.binding_id).subquery()
-    owners = select(bindings.c.namespace, bindings.c.name, _FOOTPRINT, held.c.lines, *_WORKLOAD)
+    figures = targets.c["replicas", "nominated", "reserved"]
+    query = select(targets.c.binding_id, func.aggregate_strings(targets.c.cluster, "\n").label("clusters"), *figures)
+    query = query.where(targets.c.reserved.is_not(None), *tests)
+    held = query.group_by(targets.c.binding_id, *figures).subquery()
+    reservation = held.c.clusters, held.c.replicas, held.c.nominated, documents.raw(held.c.reserved)
+    owners = select(bindings.c.namespace, bindings.c.name, _FOOTPRINT, *reservation, *_WORKLOAD)
     return owners.join_from(held, bindings, bindings.c.id == held.c.binding_id).order_by(bindings.c.revision)
 
 
@@ -190,12 +186,11 @@ def _demand(tx: Transaction, key: Key, footprint: documents.Stored) -> Demand:
     return documents.demand_in(footprint) or Demand.of(binding_stand_in(tx, key))
 
 
-def _reservation(demand: Demand, figures: str) -> Reservation:
-    held, nominated, stored = figures.split(" ", 2)
-    replicas, reserved = int(held) + int(nominated), documents.amounts_in(stored)
+def _reservation(demand: Demand, held: int, nominated: int, stored: documents.Stored) -> Reservation:
+    replicas, reserved = held + nominated, documents.amounts_in(stored)
     if reserved is None:
         reserved = times(demand.request, replicas)  # As `_wholly_reserved` has it.
-    return Reservation(demand, reserved, replicas, nominated=int(nominated) > 0)
+    return Reservation(demand, reserved, replicas, nominated=nominated > 0)
 
 
 @lru_cache(maxsize=16384)  # A binding's rows are often alike in all but the cluster.

@@ -68,8 +68,10 @@ class Snapshot:
         self.fleet = Fleet()  # This lets go of the old one before the new one is built.
         self.fleet = fleet = Fleet(clusters.load(tx), inventory.load(tx))
         with collection_paused():  # It would scan millions of reservations again and again.
-            for key, names, reservation in targets.reservations(tx):
-                fleet.reserve_on_all([fleet.slots[name] for name in names if name in fleet.slots], key, reservation)
+            fleet.capacity.enter_stored(
+                ([fleet.slots[name] for name in names if name in fleet.slots], key, reservation)
+                for key, names, reservation in targets.reservations(tx)
+            )
         self._regroup(tx, None)
         self._reload_quotas(tx, None)
         self.touched_clusters = None

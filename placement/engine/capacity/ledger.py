@@ -1,6 +1,6 @@
 """What each cluster can still hold: its figures less the reservations on it."""
 
-from collections.abc import Hashable, Sequence, Set
+from collections.abc import Hashable, Iterable, Sequence, Set
 from typing import NamedTuple
 
 import numpy as np
@@ -161,6 +161,21 @@ class Capacity:
         for ledger in ledgers:
             ledger[key] = new
         return True
+
+    def enter_stored(self, stored: Iterable[tuple[Sequence[int], Hashable, Reservation]]) -> None:
+        """Fill an empty ledger, with each reservation on some clusters. Equal amounts are added up in one go."""
+        alike: dict[int, tuple[Amounts, list[int]]] = {}
+        for slots, key, reservation in stored:
+            is_only_a_sum = self._detailed.isdisjoint(slots) and not reservation.demand.claims
+            if is_only_a_sum:
+                for slot in slots:
+                    self._ledger[slot][key] = reservation
+                alike.setdefault(id(reservation.amounts), (reservation.amounts, []))[1].extend(slots)
+            elif not self.enter_on_all(slots, key, reservation):
+                for slot in slots:
+                    self.enter(slot, key, reservation)
+        for amounts, all_slots in alike.values():
+            self._reserved.add(all_slots, amounts, 1)
 
     def strike_out(self, slots: Sequence[int], key: Hashable) -> None:
         """Undo `enter_on_all`."""

@@ -11,6 +11,9 @@ from placement.model.quantity import MAX_AMOUNT, Amounts
 _CEILING = 4 * MAX_AMOUNT
 """What a column holds of a larger sum, so that subtracting it stays inside 64 bits."""
 
+_FEW_SLOTS = 64
+"""Up to about this many, a loop in Python is quicker than NumPy."""
+
 
 class Columns:
     """An amount of each resource for each slot. A column exists only while some slot has that resource."""
@@ -62,13 +65,23 @@ class _Sums:
         return not (self._over_all_slots or self.column.any())
 
     def add(self, slots: Sequence[int], units: int) -> None:
+        """A slot may come more than once."""
+        if len(slots) > _FEW_SLOTS and self._stays_within_bounds(len(slots) * units):
+            np.add.at(self.column, slots, units)
+        else:
+            self._add_one_by_one(slots, units)
+        self._over_all_slots += units * len(slots)
+
+    def _stays_within_bounds(self, units: int) -> bool:
+        return not self._beyond and int(np.abs(self.column).max()) + abs(units) <= _CEILING
+
+    def _add_one_by_one(self, slots: Sequence[int], units: int) -> None:
         cells, beyond = self.column.data, self._beyond  # One cell takes half the time through `data`.
         for slot in slots:
             summed = (beyond.pop(slot) if slot in beyond else cells[slot]) + units
             if not -_CEILING <= summed <= _CEILING:
                 beyond[slot], summed = summed, _cut_off(summed)
             cells[slot] = summed
-        self._over_all_slots += units * len(slots)
 
 
 class Reserved:

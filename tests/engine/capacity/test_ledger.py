@@ -12,7 +12,7 @@ from placement.model.inventory import Inventory, Node
 from placement.model.meta import Key
 from placement.model.objects import InvalidObjectError
 from placement.model.ports import host_port
-from placement.model.quantity import times
+from placement.model.quantity import MAX_AMOUNT, times
 from placement.model.resource_checks import MAX_RESOURCES
 from placement.model.taints import Taint
 from placement.model.targets import Reservation
@@ -105,6 +105,32 @@ def test_a_trial_that_changes_or_removes_the_cluster_leaves_its_reservations_on_
             if rng.random() < 0.5:
                 tried.remove("a")
         assert answers(tried) == answers(untouched)
+
+
+@pytest.mark.parametrize("units", [1000, MAX_AMOUNT])
+def test_stored_reservations_that_are_entered_at_once_count_as_they_do_one_by_one(units):
+    rng = random.Random(units)
+    clusters = [member(nodes=[node("n1", 50), node("n2", 70)]), member(5000, name="b"), member(5000, name="c")]
+    huge = Reservation(DEMANDS[0], {"cpu": units}, 1)
+    reservations = [huge, random_reservation(rng), random_reservation(rng)]
+    stored = [
+        (rng.choice([[1], [1, 2], [2, 1], [0, 2]]), Key("default", f"w{index}"), rng.choice(reservations))
+        for index in range(400)
+    ]
+    stored = [(slots, key, each) for slots, key, each in stored if not (each is huge and 0 in slots)]
+    at_once, one_by_one = Fleet(clusters), Fleet(clusters)
+    at_once.capacity.enter_stored(stored)
+    for slots, key, reservation in stored:
+        for slot in slots:
+            one_by_one.reserve(slot, key, reservation)
+
+    def room(fleet):
+        return answers(fleet), fleet.capacity.total.column("cpu").tolist(), fleet.capacity.holders(2)
+
+    assert room(at_once) == room(one_by_one)
+    for _, key, _ in stored:
+        at_once.unbook(key)
+    assert room(at_once) == room(Fleet(clusters))
 
 
 def test_a_reservation_that_is_put_back_after_its_room_was_taken_moves():
