@@ -20,6 +20,7 @@ from tests.support.kube import collection, location
 _USUAL_BINDINGS = 100_000
 _IDLE_SECONDS = 60
 """Long enough to take in the daemon's slowest tick."""
+_ANY_SAMPLE = "SELECT cluster FROM capacity_history LIMIT 1"
 _ACTIVE_THERE = "SELECT binding FROM placements WHERE cluster = ? AND state = 'Active'"
 
 
@@ -33,6 +34,8 @@ def daemon(
     documents = list(replace(workload, bindings=workload.bindings + 1).binding_documents())
     environment = {"PLACEMENT_DATABASE_URL": f"sqlite:///{database}"}
 
+    _forget_samples(database)
+
     began = time.perf_counter()
     server = Daemon(log=harness.path(workload, "daemon.log"), env=environment)
     try:
@@ -45,6 +48,9 @@ def daemon(
             wait(server, "decide a new binding", lambda: verdict(client.get(location(documents[-1])).json()))
             ready = time.perf_counter() - began
 
+            wait(server, "sample the capacity", lambda: connection.execute(_ANY_SAMPLE).fetchall())
+            sampled = time.perf_counter() - began - ready
+
             wait(server, "empty its queue", lambda: not stored.count_pending(connection))
             idle = cpu_percent(server, harness.scaled(_IDLE_SECONDS, least=3))
             moved, settled = _relabel(server, client, connection, clusters, documents)
@@ -54,6 +60,7 @@ def daemon(
         server.stop()
     return [
         Figure(f"start to a new binding decided, {workload.size}", ready, "s", at_most=ready_seconds),
+        Figure("from then to the first sample of capacity", sampled, "s"),
         Figure("idle", idle, "% of a core", at_most=5),
         Figure(
             f"settling a label change that moves {moved:,} bindings",
@@ -71,6 +78,12 @@ def full_store(harness: Harness, workload: Workload) -> Path:
         stored.timed_sync(harness, workload)
     stored.copy(placed, working)
     return working
+
+
+def _forget_samples(database: Path) -> None:
+    """So that one is due at the start, however long ago the store was filled."""
+    with closing(sqlite3.connect(database)) as connection, connection:
+        connection.execute("DELETE FROM capacity_samples")
 
 
 def _relabel(

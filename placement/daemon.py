@@ -100,14 +100,14 @@ def _start(
             with suppress(UnavailableError), closing(scheduler):  # A lease that cannot be given up runs out.
                 scheduler.run(stop)
 
+        def sample() -> None:
+            if scheduler.has_loaded:  # Both read every reservation, and the first decision should not have to wait.
+                capacity_history.sample(store, settings)
+
         parts.enter_context(_running("scheduler", schedule, stop.set, endings))
         period = min(max(settings.log_retention_seconds / 2, 1), _PRUNE_SECONDS)
         every(period, "prune", lambda: retention.prune(store, settings, stop.is_set))
-        every(
-            min(settings.capacity_sample_seconds / 4, _SAMPLE_CHECK_SECONDS),
-            "sample",
-            lambda: capacity_history.sample(store, settings),
-        )
+        every(min(settings.capacity_sample_seconds / 4, _SAMPLE_CHECK_SECONDS), "sample", sample)
         if settings.karmada_kubeconfig:
             every(1, "compare", Comparer(store, settings, is_leading=lambda: scheduler.is_leading).tick)
     ticks.start()

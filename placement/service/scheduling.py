@@ -80,10 +80,16 @@ class StoredScheduler:
         self._new_side_loop = new_side_loop
         self._side_loop: SideLoop | None = None
         self._second_writer: SqlSecondWriter | None = None
+        self._has_loaded = False
 
     @property
     def is_leading(self) -> bool:
         return self._loop is not None
+
+    @property
+    def has_loaded(self) -> bool:
+        """Whether it has read the whole store once. Any thread may ask."""
+        return self._has_loaded
 
     def step(self) -> bool:
         """Do one round of work, and say whether there may be more."""
@@ -167,6 +173,7 @@ class StoredScheduler:
         self._backend.working_on(None)
         with self._store.read() as tx:
             self._snapshot.refresh(tx)
+        self._has_loaded = True
         self._snapshot.forget_changes()
         if self._lease.try_to_take():
             self._loop = Scheduler(self._engine, self._backend, self._options, second_writer=self._second_writer)
