@@ -8,6 +8,7 @@ import pytest
 
 from tests.support import commands, programs
 from tests.support.clock import Clock
+from tests.support.statements import share_compiled_statements
 
 _TESTS_OF_RULES = (
     "tests/scheduler/",
@@ -18,6 +19,7 @@ _TESTS_OF_RULES = (
 
 
 def pytest_configure(config):
+    share_compiled_statements()
     config.addinivalue_line("markers", "last: leaves a shared server in a state that is slow to undo")
     config.addinivalue_line("markers", "long: a further form of a slow test, which runs with TESTS_LONG=1")
     config.addinivalue_line("markers", "direct: a test of commands that is not run through a server too")
@@ -34,6 +36,7 @@ def pytest_collection_finish():
 def pytest_collection_modifyitems(config, items):
     if os.environ.get("TESTS_LONG") != "1":
         _leave_out_long_forms(config, items)
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/web/test_large_fleet"))  # Or all would wait for it.
     _group_by_servers(items)
 
 

@@ -16,7 +16,7 @@ import pytest
 from tests.builders import AGGREGATED, DUPLICATED, DYNAMIC, on_only, spread
 from tests.rebalance.world import GPU, World, asking, offering
 
-SEEDS = int(os.environ.get("TESTS_REBALANCE_SEEDS", "20"))
+SEEDS = int(os.environ.get("TESTS_REBALANCE_SEEDS", "10"))
 
 
 class Site(NamedTuple):

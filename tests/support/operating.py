@@ -10,7 +10,7 @@ from pathlib import Path
 import psycopg
 
 from tests.builders import binding
-from tests.support.commands import run_cli
+from tests.support.forked import output_of
 from tests.support.kube import write_kubeconfig
 from tests.support.programs import eventually
 
@@ -34,7 +34,7 @@ class Operator:
         items = [each if isinstance(each, dict) else each.document() for each in objects]
         given = json.dumps({"apiVersion": "v1", "kind": "List", "items": items})
         files = ("-f", "-") if items else ()
-        return run_cli(*args, *files, env=_environment(database_url=self._url), stdin=given, check=True).stdout
+        return output_of([*args, *files], _environment(database_url=self._url), given)
 
     def json(self, *args, objects=()):
         return json.loads(self.run(*args, "-o", "json", objects=objects))
