@@ -101,7 +101,7 @@ def _start(
                 scheduler.run(stop)
 
         def sample() -> None:
-            if scheduler.has_loaded:  # Both read every reservation, and the first decision should not have to wait.
+            if scheduler.has_loaded:  # A sample reads every reservation, which would slow the loading down.
                 capacity_history.sample(store, settings)
 
         parts.enter_context(_running("scheduler", schedule, stop.set, endings))

@@ -6,6 +6,7 @@ begins as the Python function that it is, and a small fleet never pays. Both for
 
 import logging
 import time
+import traceback
 from collections.abc import Callable, Sequence
 from functools import cache
 from typing import Any, ClassVar, Generic, ParamSpec, TypeVar
@@ -36,28 +37,34 @@ class Kernel(Generic[P, R]):
 
     def _run_compiled(self, *arguments: P.args, **named: P.kwargs) -> R:
         """Numba reads and writes its cache within a call, before the loop begins. A damaged file can raise anything."""
-        if self._compiled is None:
-            self._compiled = self._compile(keep=True)
+        # Another thread may replace `_compiled` meanwhile.
+        compiled = self._compiled = self._compiled or self._compile(cached=True)
         try:
-            result: R = self._compiled(*arguments, **named)
+            result: R = compiled(*arguments, **named)
         except Exception as error:
-            folder = self._compiled.stats.cache_path
-            if folder is None or isinstance(error, MemoryError):
+            folder = compiled.stats.cache_path
+            if folder is None or _came_from_the_loop(error):
                 raise
             _warn_of_cache(folder, type(error).__name__)
-            self._compiled = self._compile(keep=False)
-            result = self._compiled(*arguments, **named)
+            compiled = self._compiled = self._compile(cached=False)
+            result = compiled(*arguments, **named)
         return result
 
-    def _compile(self, *, keep: bool) -> Any:
+    def _compile(self, *, cached: bool) -> Any:
         import numba
 
         for helper in self._helpers:
             _make_callable_from_kernels(helper)
         try:
-            return numba.njit(self._loop, cache=keep, error_model="numpy")
+            return numba.njit(self._loop, cache=cached, error_model="numpy")
         except RuntimeError:  # No folder can be written, so each process compiles for itself.
             return numba.njit(self._loop, error_model="numpy")
+
+
+def _came_from_the_loop(error: Exception) -> bool:
+    """And not from Numba's own code. A loop that has begun must not run again."""
+    modules = [frame.f_globals.get("__name__", "") for frame, _ in traceback.walk_tb(error.__traceback__)]
+    return not any(name.startswith("numba.") for name in modules)
 
 
 @cache

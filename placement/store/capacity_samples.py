@@ -1,4 +1,4 @@
-"""Samples of the view `cluster_capacity`. All clusters are sampled at one time, so the rows of a time add up."""
+"""Samples of each cluster's capacity. All clusters are sampled at one time, so the rows of a time add up."""
 
 from collections.abc import Sequence
 from datetime import datetime
@@ -15,9 +15,9 @@ _AT = capacity_samples.c.sampled_at
 
 
 def figures_now(tx: Transaction) -> list[Row]:
-    """Those that the view gives. Its own query takes three times as long, and fails on a damaged reservation."""
-    reserved, of = reserved_sums.by_cluster(tx), capacities.c
-    query = select(of.cluster, of.resource, of.allocatable, of.allocated, of.allocating, clusters.c.joined)
+    """As the view `cluster_capacity` has them. That takes three times as long, and fails on a damaged row."""
+    reserved = reserved_sums.by_cluster(tx)
+    query = select(*capacities.c["cluster", "resource", "allocatable", "allocated", "allocating"], clusters.c.joined)
     rows: list[Row] = []
     for cluster, resource, allocatable, allocated, pending, joined in tx.execute(query.join_from(capacities, clusters)):
         figures = {

@@ -56,6 +56,14 @@ def test_a_signal_stops_it_cleanly_and_frees_the_lease(daemon, sqlite_url, setti
             assert tx.execute(text(held)).all() == []
 
 
+def test_it_samples_the_capacity_again_and_again(daemon, sqlite_url, settings, eventually):
+    with Store.open(sqlite_url) as store:
+        objects.apply(store, settings, [cluster("a", 8), binding("web", 2, 1)], "ann")
+        daemon(env={"PLACEMENT_DATABASE_URL": sqlite_url, "PLACEMENT_CAPACITY_SAMPLE_SECONDS": 1})
+        query = "SELECT sampled_at FROM capacity_history WHERE resource = 'cpu' AND reserved = 2"
+        eventually(lambda: len(rows(store, query)) >= 2)
+
+
 def test_each_role_does_only_its_own_work(daemon, sqlite_url, settings, eventually):
     env = {"PLACEMENT_DATABASE_URL": sqlite_url, "PLACEMENT_LOG_RETENTION_SECONDS": 0.1}
     with Store.open(sqlite_url) as store:

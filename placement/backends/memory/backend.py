@@ -130,7 +130,7 @@ class MemoryBackend:
         self.forget_repeats()
         try:
             with self.fleet.trial(), self._records.trial() as originals:
-                self.fleet.keep_layout(self.fleet.clusters)
+                self.fleet.restore_layout_on_undo(self.fleet.clusters)
                 yield originals
         finally:
             self.outlook, self.queue, self._as_last_followed, self._deleted = outlook, MemoryQueue(), {}, set()

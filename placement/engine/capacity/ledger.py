@@ -121,6 +121,10 @@ class Capacity:
     def reservation(self, slot: int, key: Hashable) -> Reservation | None:
         return self._ledger[slot].get(key)
 
+    def entries(self, slot: int) -> list[Hashable]:
+        """The key of everything that is entered on a cluster, also of the pods that are supposed gone."""
+        return list(self._ledger[slot])
+
     def holders(self, slot: int) -> list[Key]:
         """The bindings that have a reservation on a cluster."""
         return [key for key in self._ledger[slot] if isinstance(key, Key)]
@@ -163,7 +167,10 @@ class Capacity:
         return True
 
     def enter_stored(self, stored: Iterable[tuple[Sequence[int], Hashable, Reservation]]) -> None:
-        """Fill an empty ledger, with each reservation on some clusters. Equal amounts are added up in one go."""
+        """Fill an empty ledger, with each reservation on some clusters. No trial takes that back.
+
+        Where a reservation is only a sum, equal amounts are added up in one go, which takes half off their booking.
+        """
         alike: dict[int, tuple[Amounts, list[int]]] = {}
         for slots, key, reservation in stored:
             is_only_a_sum = self._detailed.isdisjoint(slots) and not reservation.demand.claims

@@ -67,7 +67,7 @@ class Packing:
             self._restored.add(key)
             return
         turn = next_turn(is_ordinary=not reservation.nominated) if was is None else was.turn
-        if was is not None:
+        if was is not None:  # It comes back with other loads or to other nodes, so it may not lie where it did.
             self._era = object()
         self._pack(key, turn, loads, reservation.nodes)
         if reservation.nominated and key in self._incomplete and not self._departures:

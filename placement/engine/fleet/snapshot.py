@@ -71,7 +71,7 @@ class Fleet:
         if slot is None:
             self._journal.on_undo(self._drop, cluster.name)
         else:
-            self.keep_layout([slot])
+            self.restore_layout_on_undo([slot])
             self._journal.on_undo(self._set, self.clusters[slot], self.inventories[slot])
         has_more_room = self._set(cluster, inventory or cluster.status.extensions.inventory or Inventory())
         if has_more_room:
@@ -80,8 +80,8 @@ class Fleet:
     def remove(self, name: str) -> None:
         """Forget a cluster, and the reservations on it."""
         slot = self.slots[name]
-        self.keep_layout([slot])
-        for key in reversed(self.capacity.holders(slot)):
+        self.restore_layout_on_undo([slot])
+        for key in reversed(self.capacity.entries(slot)):
             self._enter(slot, key, None)
         self._journal.on_undo(self._set, self.clusters[slot], self.inventories[slot])
         self._drop(name)
@@ -168,7 +168,7 @@ class Fleet:
         """The one way to try something. What changes within the `with` is taken back, unless the trial is kept."""
         return Trial(self._journal)
 
-    def keep_layout(self, slots: Iterable[int]) -> None:
+    def restore_layout_on_undo(self, slots: Iterable[int]) -> None:
         """If the present trial is taken back, have these clusters' reservations lie on the very nodes that they do now.
 
         They do so anyway unless a cluster is packed anew, as after a change to it or a nomination on it.

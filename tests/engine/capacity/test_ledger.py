@@ -6,6 +6,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from placement.engine.capacity import admission, rules
 from placement.engine.fleet.snapshot import Fleet
 from placement.model.demand import Demand, decode_demand, encode_demand
 from placement.model.inventory import Inventory, Node
@@ -131,6 +132,32 @@ def test_stored_reservations_that_are_entered_at_once_count_as_they_do_one_by_on
     for _, key, _ in stored:
         at_once.unbook(key)
     assert room(at_once) == room(Fleet(clusters))
+
+
+def test_pods_that_were_supposed_gone_are_taken_back_with_the_removal_of_their_cluster():
+    fleet = Fleet([member(100)])
+    with fleet.trial():
+        fleet.suppose(0, Key("default", "web"), None, DEMANDS[3], DEMANDS[3].request, {})
+        with fleet.trial():
+            fleet.remove("a")
+        assert fleet.capacity.total.free("cpu", 0) == 105_000
+    assert fleet.capacity.total.free("cpu", 0) == 100_000
+
+
+def test_the_layout_comes_back_though_a_reservation_returns_as_other_objects():
+    fleet = Fleet([member(nodes=[node("n1", 6), node("n2", 5)])])
+    first, second = Key("default", "first"), Key("default", "second")
+    for key in (first, second):
+        fleet.reserve(0, key, Reservation(DEMANDS[2], DEMANDS[2].request, 1))
+    fleet.reserve(0, first, None)
+    with fleet.trial():
+        fleet.restore_layout_on_undo([0])
+        fleet.reserve(0, second, None)
+        admission.admitted.cache_clear()
+        rules._as_written.cache_clear()
+        fleet.capacity.rules.replica(0, DEMANDS[0])
+    [placing] = fleet.capacity.nodes.packings[0].placings(second)
+    assert placing.offsets.tolist() == [1]
 
 
 def test_a_reservation_that_is_put_back_after_its_room_was_taken_moves():
