@@ -145,7 +145,7 @@ def test_pods_that_were_supposed_gone_are_taken_back_with_the_removal_of_their_c
 
 
 def test_the_layout_comes_back_though_a_reservation_returns_as_other_objects():
-    fleet = Fleet([member(nodes=[node("n1", 6), node("n2", 5)])])
+    fleet = Fleet([member(nodes=[node("n1", 4), node("n2", 4)])])
     first, second = Key("default", "first"), Key("default", "second")
     for key in (first, second):
         fleet.reserve(0, key, Reservation(DEMANDS[2], DEMANDS[2].request, 1))
