@@ -1,15 +1,14 @@
 """What the targets reserve on each cluster, added up. A fleet can have millions of them."""
 
-from collections.abc import Iterator
 from typing import Any
 
-from sqlalchemy import ColumnElement, Row, Select, func, select
+from sqlalchemy import ColumnElement, Select, func, select
 
 from placement.model.quantity import Amounts, total
 from placement.store.db.transaction import Transaction
 from placement.store.documents import amounts_in, raw
 from placement.store.tables import targets
-from placement.store.targets import reservations
+from placement.store.targets import pieces, reservations
 
 _BINDINGS_A_QUERY = 10_000
 
@@ -18,7 +17,8 @@ def by_cluster(tx: Transaction, name: str | None = None) -> dict[str, Amounts]:
     """For every cluster that has a reservation, or for the one that is named."""
     sums: dict[str, Amounts] = {}
     damaged: set[str] = set()
-    rows = _in_pieces(tx) if name is None else tx.execute(_lines(targets.c.cluster == name)).all()
+    tests = pieces(tx, _BINDINGS_A_QUERY) if name is None else [targets.c.cluster == name]
+    rows = (row for test in tests for row in tx.execute(_lines(test)).all())
     for cluster, count, lines in rows:
         decoded = list(map(amounts_in, lines.splitlines()))
         if None in decoded or len(decoded) != count:
@@ -29,17 +29,7 @@ def by_cluster(tx: Transaction, name: str | None = None) -> dict[str, Amounts]:
     return sums
 
 
-def _in_pieces(tx: Transaction) -> Iterator[Row[*tuple[Any, ...]]]:
-    """In the order in which the table is stored, and few enough at a time to be sorted in memory."""
-    binding = targets.c.binding_id
-    start = tx.execute(select(func.min(binding))).scalar()
-    while start is not None:
-        end = start + _BINDINGS_A_QUERY
-        yield from tx.execute(_lines(binding >= start, binding < end)).all()
-        start = tx.execute(select(func.min(binding)).where(binding >= end)).scalar()
-
-
-def _lines(*tests: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
+def _lines(test: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
     """Selects each cluster, how many reservations it has, and those as one text with a line for each."""
     query = select(targets.c.cluster, func.count(), raw(func.aggregate_strings(targets.c.reserved, "\n")))
-    return query.where(targets.c.reserved.is_not(None), *tests).group_by(targets.c.cluster)
+    return query.where(targets.c.reserved.is_not(None), test).group_by(targets.c.cluster)

@@ -4,11 +4,13 @@ import sys
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from functools import cache, lru_cache
+from operator import itemgetter
 from typing import Any, NamedTuple
 
 import orjson
 from sqlalchemy import ColumnElement, Select, func, select, tuple_
 
+from placement.garbage import handed_over
 from placement.model.binding import Binding
 from placement.model.demand import Demand
 from placement.model.inventory import Usage, Workload
@@ -17,7 +19,7 @@ from placement.model.quantity import MAX_AMOUNT, Amounts, times
 from placement.model.targets import NOTHING, Reservation, Target
 from placement.store import documents, tables
 from placement.store.db.dialects import Row
-from placement.store.db.transaction import Transaction, chunks
+from placement.store.db.transaction import Transaction
 from placement.store.stand_ins.bindings import binding_stand_in
 from placement.store.tables import bindings, targets
 from placement.store.workloads import on_cluster as usage_on_cluster
@@ -68,23 +70,41 @@ def of_bindings(tx: Transaction, by_id: Mapping[int, Binding]) -> dict[int, dict
 def reservations(
     tx: Transaction, *, clusters: Collection[str] | None = None, keys: Collection[Key] | None = None
 ) -> Iterator[tuple[Key, list[str], Reservation]]:
-    """Each with the clusters that have it, in order of the binding's revision. Use it up inside the transaction."""
+    """Each with the clusters that have it, in order of the binding's revision."""
+    found = sorted(_unsorted_reservations(tx, clusters, keys), key=itemgetter(0))
+    return ((key, names.split("\n"), reservation) for _, key, names, reservation in handed_over(found))
+
+
+def pieces(tx: Transaction, bindings_each: int) -> Iterator[ColumnElement[bool]]:
+    """Tests that cut the table into pieces, in the order in which it is stored. Sorting it whole would go to disk."""
+    binding = targets.c.binding_id
+    start = tx.execute(select(func.min(binding))).scalar()
+    while start is not None:
+        end = start + bindings_each
+        yield (binding >= start) & (binding < end)
+        start = tx.execute(select(func.min(binding)).where(binding >= end)).scalar()
+
+
+def _unsorted_reservations(
+    tx: Transaction, clusters: Collection[str] | None, keys: Collection[Key] | None
+) -> Iterator[tuple[int, Key, str, Reservation]]:
+    """Each after its binding's revision and key, and the names of its clusters as lines of one text."""
     unbound_pods = _unbound_pods(tx, clusters, keys)
     demand_in = cache(documents.demand_in)  # A large store has more kinds of demand than the lasting cache holds.
     for row in _reservation_rows(tx, clusters, keys):
-        namespace, name, footprint, listed, held, nominated, stored, *workload = row
-        key, names = Key(sys.intern(namespace), name), listed.split("\n")
+        revision, namespace, name, footprint, names, held, nominated, stored, *workload = row
+        key = Key(sys.intern(namespace), name)
         reservation = _reservation(demand_in(footprint) or _demand(tx, key, footprint), held, nominated, stored)
         unbound = unbound_pods.get(tuple(workload))
         if not (unbound or reservation.avoids_running_pods):
-            yield key, names, reservation
+            yield revision, key, names, reservation
             continue
-        for cluster in names:
+        for cluster in names.split("\n"):
             own = reservation._replace(unbound=(unbound or {}).get(cluster, 0))
             if own.avoids_running_pods:
                 running = usage_on_cluster(tx, cluster, [Workload(*workload)])
                 own = own.beside(running.get(Workload(*workload), Usage()))
-            yield key, [cluster], own
+            yield revision, key, cluster, own
 
 
 def _unbound_pods(
@@ -107,20 +127,18 @@ def _unbound_pods(
 def _reservation_rows(
     tx: Transaction, clusters: Collection[str] | None, keys: Collection[Key] | None
 ) -> Iterator[Sequence[Any]]:
-    """The whole store is read in pieces, since sorting its rows at once would spill onto the disk."""
     tests = [] if clusters is None else [tx.among(targets.c.cluster, clusters)]
     if keys is not None:
         tests.append(targets.c.binding_id.in_(select(bindings.c.id).where(tx.among_keys(bindings, keys))))
     if tests:
         yield from tx.execute(_alike_reservations(*tests))
         return
-    oldest_first = tx.execute(select(bindings.c.id).order_by(bindings.c.revision)).scalars().all()
-    for ids in chunks(oldest_first, _BINDINGS_A_QUERY):
-        yield from tx.execute(_alike_reservations(tx.among(targets.c.binding_id, ids))).all()
+    for piece in pieces(tx, _BINDINGS_A_QUERY):
+        yield from tx.execute(_alike_reservations(piece)).all()
 
 
 def _alike_reservations(*tests: ColumnElement[bool]) -> Select[*tuple[Any, ...]]:
-    """Selects a binding's key and footprint, some of its clusters, the figures that those share, and its workload.
+    """Selects a binding's revision, key and footprint, some clusters, the figures that those share, and its workload.
 
     Most bindings reserve the same on each of their clusters, and so take one row.
     """
@@ -129,8 +147,8 @@ def _alike_reservations(*tests: ColumnElement[bool]) -> Select[*tuple[Any, ...]]
     query = query.where(targets.c.reserved.is_not(None), *tests)
     held = query.group_by(targets.c.binding_id, *figures).subquery()
     reservation = held.c.clusters, held.c.replicas, held.c.nominated, documents.raw(held.c.reserved)
-    owners = select(bindings.c.namespace, bindings.c.name, _FOOTPRINT, *reservation, *_WORKLOAD)
-    return owners.join_from(held, bindings, bindings.c.id == held.c.binding_id).order_by(bindings.c.revision)
+    owners = select(*bindings.c["revision", "namespace", "name"], _FOOTPRINT, *reservation, *_WORKLOAD)
+    return owners.join_from(held, bindings, bindings.c.id == held.c.binding_id)
 
 
 def put(tx: Transaction, changes: Sequence[tuple[Key, str, Target | None]]) -> None:
