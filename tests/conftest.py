@@ -36,7 +36,7 @@ def pytest_collection_finish():
 def pytest_collection_modifyitems(config, items):
     if os.environ.get("TESTS_LONG") != "1":
         _leave_out_long_forms(config, items)
-    items.sort(key=lambda item: not item.nodeid.startswith("tests/web/test_large_fleet"))  # The slowest goes first.
+    items.sort(key=lambda item: not item.nodeid.startswith("tests/web/"))  # Coming last, they would leave a core idle.
     _group_by_servers(items)
 
 

@@ -89,7 +89,11 @@ def matches(affinity, member):
     return (not selector or selector.matches(member.metadata.labels)) and (not names or member.name in names)
 
 
-@pytest.mark.parametrize("seed", range(10))
+def half_of_them_long(seeds):
+    return [pytest.param(seed, marks=pytest.mark.long) if seed % 2 else seed for seed in seeds]
+
+
+@pytest.mark.parametrize("seed", half_of_them_long(range(10)))
 def test_a_result_breaks_no_rule_and_a_failure_only_scales_down(seed):
     for rng, clusters, given in worlds(seed):
         outcome, placed = decide(clusters, given, fresh=rng.random() < 0.2)
@@ -130,7 +134,7 @@ def test_the_order_of_clusters_never_matters(seed):
         assert one.condition("Scheduled").message == other.condition("Scheduled").message
 
 
-@pytest.mark.parametrize("seed", [*range(20, 30), 131, 166, 203])
+@pytest.mark.parametrize("seed", [*half_of_them_long(range(20, 30)), 131, 166, 203])
 def test_deciding_a_result_again_changes_nothing(seed):
     for _, clusters, given in worlds(seed):
         outcome, placed = decide(clusters, given)
@@ -163,7 +167,7 @@ def test_a_scale_up_shrinks_no_cluster_and_a_scale_down_grows_none(seed):
                 assert all(count <= before.get(name, 0) for name, count in after.items())
 
 
-@pytest.mark.parametrize("seed", range(40, 50))
+@pytest.mark.parametrize("seed", half_of_them_long(range(40, 50)))
 def test_spread_is_refused_only_when_no_subset_would_do(seed):
     rng = random.Random(seed)
     for _ in range(40):

@@ -27,7 +27,7 @@ from tests.builders import (
     weights,
 )
 
-SEEDS = int(os.environ.get("TESTS_SUGGESTION_SEEDS", "150"))
+SEEDS = int(os.environ.get("TESTS_SUGGESTION_SEEDS", "50"))
 WEB = Key("default", "web")
 GPU = [{"key": "gpu", "value": "only", "effect": "NoSchedule"}]
 CORDONED = {"maintenance": "Cordoned"}

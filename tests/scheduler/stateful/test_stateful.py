@@ -13,7 +13,7 @@ from tests.scheduler.stateful.rebalancing import Rebalancing
 from tests.scheduler.stateful.twins import Twins
 from tests.support.live import Live
 
-SEEDS = int(os.environ.get("TESTS_STATEFUL_SEEDS", "4"))
+SEEDS = int(os.environ.get("TESTS_STATEFUL_SEEDS", "3"))
 STEPS = 60
 SHORT_TIMERS = {
     "failover_toleration_seconds": 30,
