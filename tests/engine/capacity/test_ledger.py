@@ -66,6 +66,14 @@ def random_reservation(rng):
     return Reservation(demand, times(demand.request, count), count)
 
 
+def reserve_at_random(rng, keys, *fleets):
+    """Set or end the same reservation in each fleet, and give its key."""
+    key, reservation = rng.choice(keys), rng.choice([None, random_reservation(rng), random_reservation(rng)])
+    for fleet in fleets:
+        fleet.reserve(0, key, reservation)
+    return key
+
+
 @pytest.mark.parametrize("seed", range(20))
 def test_a_trial_leaves_no_trace_even_where_reservations_do_not_all_fit(seed):
     rng = random.Random(seed)
@@ -73,9 +81,7 @@ def test_a_trial_leaves_no_trace_even_where_reservations_do_not_all_fit(seed):
     tried, untouched = Fleet([member()], inventories), Fleet([member()], inventories)
     keys = [Key("default", f"w{index}") for index in range(9)]
     for _ in range(25):
-        key, reservation = rng.choice(keys), rng.choice([None, random_reservation(rng), random_reservation(rng)])
-        for fleet in (tried, untouched):
-            fleet.reserve(0, key, reservation)
+        key = reserve_at_random(rng, keys, tried, untouched)
         with tried.trial():
             for other in rng.choices(keys, k=4):
                 demand, kept = rng.choice(DEMANDS), rng.choice([None, random_reservation(rng)])
@@ -92,9 +98,7 @@ def test_a_trial_that_changes_or_removes_the_cluster_leaves_its_reservations_on_
     tried, untouched = (Fleet([member()], {"a": Inventory(nodes)}) for _ in range(2))
     keys = [Key("default", f"w{index}") for index in range(9)]
     for _ in range(25):
-        key, reservation = rng.choice(keys), rng.choice([None, random_reservation(rng), random_reservation(rng)])
-        for fleet in (tried, untouched):
-            fleet.reserve(0, key, reservation)
+        reserve_at_random(rng, keys, tried, untouched)
         with tried.trial():
             tried.reserve(0, rng.choice(keys), random_reservation(rng))
             with tried.trial() as inner:
